@@ -1,0 +1,1 @@
+../../../config/crd/controllerrings.yaml

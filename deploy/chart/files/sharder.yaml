@@ -1,0 +1,1 @@
+../../sharder.yaml

@@ -1,0 +1,19 @@
+{{- if .Values.crd.install }}
+{{- /* Deleting the CRD would delete every ring. */}}
+{{- include "sharder.objects" (dict "root" . "file" "crd.yaml" "annotations" (dict "helm.sh/resource-policy" "keep")) }}
+{{- end }}
+{{- include "sharder.objects" (dict "root" . "file" "rbac.yaml" "edit" "sharder.editElection") }}
+{{- include "sharder.objects" (dict "root" . "file" "sharder.yaml" "edit" "sharder.editDeployment") }}
+{{- with include "sharder.config" . }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: sharder-config
+  namespace: {{ quote $.Release.Namespace }}
+  labels:
+    {{- include "sharder.labels" $ | nindent 4 }}
+data:
+  config: |
+    {{- nindent 4 . }}
+{{- end }}
