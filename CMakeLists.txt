@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.25)
+project(sharder VERSION 0.1.0 DESCRIPTION "Shards Kubernetes controllers" LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# Most of a file's compile time goes to headers, so each library is compiled as one file.
+if(NOT DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_BUILD_TYPE MATCHES "^(Debug|None)$")
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+option(BUILD_TESTING "Build the tests and the benchmark's programs" ON)
+option(SHARDER_WERROR "Treat compiler warnings as errors" OFF)
+set(SHARDER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(GNUInstallDirs)
+include(cmake/Targets.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(absl REQUIRED)
+find_package(RapidJSON REQUIRED)
+
+# Each folder may use only those before it.
+foreach(folder base placement protocol kube fleet control admin runtime cmd)
+  sharder_add_folder(sharder/${folder})
+endforeach()
+
+if(BUILD_TESTING)
+  enable_testing()
+  find_package(Catch2 2 REQUIRED)
+  foreach(folder test/unit test/sim test/fuzz test/e2e bench)
+    sharder_add_folder(${folder})
+  endforeach()
+endif()
+
+include(cmake/Packaging.cmake OPTIONAL)

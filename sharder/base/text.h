@@ -1,0 +1,28 @@
+// Keeps users' text text: in URLs, in messages and on terminals.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+
+namespace sharder {
+
+// Percent-encodes all but unreserved characters, for a path segment or a query value.
+std::string UrlEscape(absl::string_view text);
+
+// Escapes control characters and invalid UTF-8, so that the result is one harmless line.
+std::string Printable(absl::string_view text);
+
+// Printable, in double quotes, and cut if it is longer than any Kubernetes name.
+std::string Quoted(absl::string_view text);
+
+// At most `max_bytes` (3 or more) long. What is cut, at a character's boundary, ends in "...".
+std::string Truncated(absl::string_view text, size_t max_bytes);
+
+// RFC 3339 in UTC, as Kubernetes' Time and MicroTime are written.
+std::string FormatTimestamp(absl::Time time);
+std::string FormatMicroTimestamp(absl::Time time);
+
+}  // namespace sharder

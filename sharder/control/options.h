@@ -1,0 +1,31 @@
+// What a Sharder is told at its start.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/time/time.h"
+#include "sharder/fleet/provider.h"
+#include "sharder/kube/election.h"
+#include "sharder/kube/rest_config.h"
+#include "sharder/protocol/ring.h"
+#include "sharder/protocol/selector.h"
+
+namespace sharder {
+
+struct SharderOptions {
+  RestConfig control_cluster;
+  std::string identity;                    // Of this replica: <hostname>_<random>.
+  std::optional<ElectionConfig> election;  // Empty to lead without one.
+  FleetConfig fleet;
+
+  std::string own_namespace = "sharding-system";
+  Selector default_namespace_selector = DefaultNamespaceSelector("sharding-system");
+  absl::Duration sync_period = absl::Minutes(5);
+  int concurrent_moves = 100;  // For each cluster.
+  // Limits requests for single objects in each cluster. Zero for no limit.
+  double qps = 0;
+  int burst = 0;
+};
+
+}  // namespace sharder

@@ -1,0 +1,39 @@
+// The whole daemon but for its edges: it campaigns, and while it leads it runs every ring.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "sharder/base/env.h"
+#include "sharder/control/options.h"
+#include "sharder/control/report.h"
+#include "sharder/control/scope.h"
+
+namespace sharder {
+
+// Lives on the loop. Destroying it without Stop is the same as a crash, and as safe.
+class Sharder {
+ public:
+  static std::unique_ptr<Sharder> Start(Env& env, SharderOptions options);
+  virtual ~Sharder() = default;
+
+  // Starts no further write, gives up leadership, and then calls back.
+  virtual void Stop(std::function<void()> done) = 0;
+
+  // Whether the control cluster has answered. Workload clusters play no part.
+  virtual bool ready() const = 0;
+  virtual Report MakeReport() const = 0;
+
+  // A copy of the ring's scope in each of its clusters; none for an unknown ring, or on a standby.
+  virtual std::vector<Scope> Scopes(absl::string_view ring) const = 0;
+  // Whether a process may be reconciling the objects labelled `shard`, for Handover::Review.
+  virtual bool MayBeRunning(absl::string_view ring, absl::string_view shard) const = 0;
+
+  // `observer` is told of every write to an object, and must not block.
+  virtual void Observe(std::function<void(const WriteEvent&)> observer) = 0;
+};
+
+}  // namespace sharder

@@ -1,0 +1,67 @@
+// Where workload clusters come from.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sharder/base/env.h"
+#include "sharder/kube/api_client.h"
+#include "sharder/kube/event_recorder.h"
+#include "sharder/kube/rest_config.h"
+#include "sharder/protocol/object.h"
+
+namespace sharder {
+
+struct SecretRef {
+  std::string ns;
+  std::string name;
+  std::string uid;
+
+  friend bool operator==(const SecretRef&, const SecretRef&) = default;
+};
+
+struct ClusterSpec {
+  std::string name;  // Never empty.
+  // Includes kClusterNameLabel, and leaves out the shard and drain labels of the Secret.
+  Labels labels;
+  RestConfig config;
+  std::string source;  // For people: `Secret fleet/eu-1`, `context "eu-1" of /etc/fleet.yaml`.
+  std::optional<SecretRef> secret;
+
+  friend bool operator==(const ClusterSpec&, const ClusterSpec&) = default;
+};
+
+// Told of clusters as they come, change and go. Never called before the provider's constructor has
+// returned, or from its destructor.
+struct ClusterListener {
+  std::function<void(const ClusterSpec&)> on_update;  // Only when it is new or differs.
+  std::function<void(const std::string& name)> on_remove;
+};
+
+class ClusterProvider {
+ public:
+  virtual ~ClusterProvider() = default;
+
+  // Whether it has looked at all of its sources once, with success or not.
+  virtual bool synced() const = 0;
+  // What is wrong with its sources now, one sentence each.
+  virtual std::vector<std::string> problems() const = 0;
+};
+
+struct FleetConfig {
+  std::string kubeconfig_path;    // --workload-kubeconfig
+  std::string secrets_namespace;  // --workload-secrets
+  bool cluster_api = false;       // --workload-secrets-cluster-api
+
+  bool enabled() const { return !kubeconfig_path.empty() || !secrets_namespace.empty(); }
+};
+
+// All configured providers as one, with distinct names: of two sources for one name, the first
+// keeps it. `control` and `events` must outlive the result.
+std::unique_ptr<ClusterProvider> NewFleet(const FleetConfig& config, ApiClient& control,
+                                          EventRecorder& events, ClusterListener listener);
+
+}  // namespace sharder

@@ -1,0 +1,36 @@
+// One consistent list, read a page at a time at the reader's pace.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "sharder/kube/api_client.h"
+#include "sharder/kube/query.h"
+
+namespace sharder {
+
+struct Page {
+  std::vector<Object> objects;
+  std::string resource_version;  // The same on every page; a watch can start from it.
+  bool last = false;
+};
+
+class Pager {
+ public:
+  static constexpr int kPageSize = 500;
+
+  // Asks for the first page at once. `on_page` follows the contract of a Handle's callback. An
+  // error ends the list. A page that is too large is asked for again in smaller ones.
+  static std::unique_ptr<Pager> Start(ApiClient& client, Query query,
+                                      std::function<void(absl::StatusOr<Page>)> on_page);
+  virtual ~Pager() = default;
+
+  // Asks for the next page, in `on_page` or later. Does nothing while one is on its way, or after
+  // the last.
+  virtual void Next() = 0;
+};
+
+}  // namespace sharder

@@ -1,0 +1,57 @@
+// What to do about one object, and why.
+#pragma once
+
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace sharder {
+
+enum class Action {
+  kLeave,     // Nothing to do.
+  kWait,      // Something else must happen first.
+  kAssign,    // Give an object with no shard to `to`.
+  kDrain,     // Ask `from` to let go.
+  kWithdraw,  // Take that request back.
+  kMove,      // Change the label from `from` to `to` in one write.
+};
+
+enum class Reason {
+  kInPlace,
+  kPinned,
+  kNotSelected,
+  kNoController,
+  kNoShard,
+  kUnassigned,
+  kShardDead,
+  kShardUnknown,
+  kRebalance,
+  kCordoned,
+  kDraining,
+  kDrainNotNeeded,
+  kPaused,
+  kSticky,
+  kTargetAway,
+  kFollowsOwner,
+  kOwnerUnassigned,
+  kForeignLabel,
+  kReconciling,
+  kTerminating,
+};
+
+struct Decision {
+  Action action = Action::kLeave;
+  Reason reason = Reason::kInPlace;
+  std::string from;  // The shard that has the object; empty for none.
+  std::string to;    // The shard that should have it; empty for none.
+  // `from` is not available, so the write may be sent only while membership clears it.
+  bool needs_clearance = false;
+};
+
+// Stable identifiers for programs, such as "Drain" and "ShardDead".
+absl::string_view ActionName(Action action);
+absl::string_view ReasonName(Reason reason);
+// A clause for people, such as "its shard is dead".
+absl::string_view Describe(Reason reason);
+
+}  // namespace sharder

@@ -1,0 +1,29 @@
+// What unmodified Flux controllers do, and the handover that this allows.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "sharder/protocol/handover.h"
+#include "sharder/protocol/lease.h"
+#include "sharder/protocol/ring.h"
+
+namespace sharder {
+
+inline constexpr absl::Duration kFluxLeaseDuration = absl::Seconds(35);
+
+// The --watch-label-selector that a shard must run with, letter for letter.
+std::string FluxSelector(absl::string_view shard);
+
+// What the names of all of a controller's election Leases start with.
+std::string FluxLeasePrefix(const FluxSpec& flux);
+std::string FluxLeaseName(const FluxSpec& flux, absl::string_view shard);
+
+// Like Judge. Any holder counts, and with no fence to take, time alone makes a shard dead.
+Verdict JudgeFlux(const Lease& lease, absl::Duration unchanged_for, absl::Duration grace_period);
+
+std::shared_ptr<const Handover> NewFluxHandover(const RingSpec& spec);
+
+}  // namespace sharder

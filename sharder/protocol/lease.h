@@ -1,0 +1,58 @@
+// A shard's Lease, and the shard's state as a pure function of it and the time.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "sharder/base/json.h"
+#include "sharder/protocol/object.h"
+
+namespace sharder {
+
+inline constexpr absl::Duration kDefaultLeaseDuration = absl::Seconds(15);
+
+struct LeaseSpec {
+  std::string holder;
+  absl::Duration duration = kDefaultLeaseDuration;
+  // Kept as text: another machine's clock only tells us that something has changed.
+  std::string acquire_time;
+  std::string renew_time;
+  int64_t transitions = 0;
+
+  friend bool operator==(const LeaseSpec&, const LeaseSpec&) = default;
+};
+
+struct Lease {
+  ObjectMeta meta;
+  LeaseSpec spec;
+  std::optional<int> weight = 1;  // Empty if the annotation is not a valid weight.
+  bool cordoned = false;
+};
+
+// Never fails: what is missing or makes no sense takes its default.
+Lease ParseLease(JsonView lease);
+
+enum class ShardState { kReady, kExpired, kUncertain, kDead, kOrphaned };
+
+// As in the state label: "ready", "expired", "uncertain", "dead", "orphaned".
+absl::string_view StateName(ShardState state);
+
+// Whether a shard in this state gets and keeps objects.
+inline bool IsAvailable(ShardState state) { return state < ShardState::kDead; }
+
+struct Verdict {
+  ShardState state = ShardState::kDead;
+  // The shard is known to be down, and keeps its place only because of the grace period.
+  bool away = false;
+  // How much longer this holds if the Lease does not change.
+  absl::Duration holds_for = absl::InfiniteDuration();
+};
+
+// `unchanged_for` is how long we have seen the same spec, on our own clock.
+Verdict Judge(const Lease& lease, absl::Duration unchanged_for, absl::Duration grace_period);
+
+}  // namespace sharder

@@ -1,0 +1,69 @@
+// A ControllerRing's spec, checked and with its defaults filled in.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "sharder/base/json.h"
+#include "sharder/placement/key.h"
+#include "sharder/placement/placement.h"
+#include "sharder/protocol/object.h"
+#include "sharder/protocol/selector.h"
+
+namespace sharder {
+
+enum class Role { kMain, kControlled };
+
+struct RingResourceSpec {
+  GroupResource name;
+  Role role = Role::kMain;
+
+  friend bool operator==(const RingResourceSpec&, const RingResourceSpec&) = default;
+};
+
+struct ClusterSelector {
+  Selector provided;
+  bool include_control_cluster = false;
+
+  friend bool operator==(const ClusterSelector&, const ClusterSelector&) = default;
+};
+
+struct FluxSpec {
+  std::string controller;
+  std::string ns;
+  std::vector<std::string> shards;
+  bool rebalance = false;
+
+  friend bool operator==(const FluxSpec&, const FluxSpec&) = default;
+};
+
+struct RingSpec {
+  std::string name;
+  // Each resource once, the main ones first. One that is listed both ways is a main resource.
+  std::vector<RingResourceSpec> resources;
+  Selector namespace_selector;
+  Selector object_selector;
+  std::optional<ClusterSelector> cluster_selector;
+  PartitionBy partition_by = PartitionBy::kObject;
+  Algorithm algorithm = Algorithm::kRing;
+  bool admission_policy = false;
+  absl::Duration failover_grace_period;
+  std::optional<int> max_concurrent_drains;
+  bool paused = false;
+  std::optional<FluxSpec> flux;
+  std::vector<std::string> lease_namespaces;  // Empty for all.
+
+  friend bool operator==(const RingSpec&, const RingSpec&) = default;
+};
+
+// Reads a whole ControllerRing. An error names the field and the fix.
+absl::StatusOr<RingSpec> ParseRing(JsonView ring, const Selector& default_namespace_selector);
+
+// Leaves out kube-system and the sharder's own namespace.
+Selector DefaultNamespaceSelector(absl::string_view own_namespace);
+
+}  // namespace sharder

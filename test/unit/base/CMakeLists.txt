@@ -1,0 +1,1 @@
+sharder_test(base sharder_base)
