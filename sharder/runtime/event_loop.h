@@ -1,0 +1,50 @@
+// The real Env: clocks, timers, files, programs and HTTP, on one thread.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "sharder/base/env.h"
+
+namespace sharder {
+
+// Callbacks run inside Run, on the thread that called it. Apart from Post and Quit, use the loop
+// from that thread only. Destroy its Handles and clients before it.
+class EventLoop final : public Env {
+ public:
+  // Both must outlive the loop.
+  EventLoop(Logger& log, Metrics& metrics);
+  ~EventLoop() override;
+
+  // Runs callbacks until Quit is called. It may then be called again.
+  void Run();
+  // Makes Run return after the current callback. Thread-safe.
+  void Quit();
+  // Runs `callback` on the loop, in the order of posting, or drops it if the loop is destroyed
+  // first. Thread-safe.
+  void Post(std::function<void()> callback);
+
+  // Calls back on each SIGTERM and SIGINT.
+  [[nodiscard]] Handle OnStopSignal(std::function<void()> callback);
+
+  Instant Now() override;
+  absl::Time WallTime() override;
+  uint64_t Random() override;
+  [[nodiscard]] Handle After(absl::Duration delay, std::function<void()> callback) override;
+  std::unique_ptr<HttpClient> NewHttpClient(const Endpoint& endpoint) override;
+  absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) override;
+  [[nodiscard]] Handle Run(Command command,
+                           std::function<void(absl::StatusOr<std::string>)> done) override;
+  Logger& log() override { return log_; }
+  Metrics& metrics() override { return metrics_; }
+
+ private:
+  struct State;
+
+  Logger& log_;
+  Metrics& metrics_;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sharder
