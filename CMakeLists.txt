@@ -28,7 +28,7 @@ find_package(absl REQUIRED)
 find_package(RapidJSON REQUIRED)
 
 # Each folder may use only those before it.
-foreach(folder base placement protocol kube fleet control admin runtime cmd)
+foreach(folder base placement protocol kube fleet control config admin runtime cmd)
   sharder_add_folder(sharder/${folder})
 endforeach()
 
