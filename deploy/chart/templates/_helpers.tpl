@@ -10,7 +10,7 @@ added. .edit may name a template that changes each object first. Namespaces are 
 {{- define "sharder.objects" }}
 {{- $root := .root }}
 {{- $text := $root.Files.Get (print "files/" .file) | required (print "files/" .file " is missing; the chart needs its symbolic links") }}
-{{- range $document := splitList "\n---\n" $text }}
+{{- range $document := regexSplit "(?m)^---\\r?$" $text -1 }}
   {{- $object := fromYaml $document }}
   {{- if ne $object.kind "Namespace" }}
     {{- range $holder := append (default list $object.subjects) $object.metadata }}

@@ -1,0 +1,201 @@
+package deploy
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"sharder/test/e2e/harness"
+)
+
+// audited is a bare control plane that records what the sharder's service account asks for.
+type audited struct {
+	*harness.ControlPlane
+	t   *testing.T
+	log string
+}
+
+func startAudited(t *testing.T) audited {
+	policy := harness.WriteFile(t, "policy.yaml", []byte(`
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules: [{level: Metadata, users: ["system:serviceaccount:sharding-system:sharder"]}]`))
+	log := filepath.Join(harness.TempDir(t), "audit.log")
+	flags := []string{"--audit-policy-file=" + policy, "--audit-log-path=" + log}
+	return audited{harness.StartControlPlane(t, harness.Options{Bare: true, APIServerFlags: flags}), t, log}
+}
+
+func permission(verb, group, resource string) string { return verb + " " + path.Join(group, resource) }
+
+// requests returns the permissions that were used, and those that were refused.
+func (a audited) requests() (used, refused []string) {
+	content, err := os.ReadFile(a.log)
+	harness.Must(a.t, err)
+	for line := range strings.Lines(string(content)) {
+		var event struct {
+			Verb           string
+			ObjectRef      struct{ APIGroup, Resource, Subresource string }
+			ResponseStatus struct{ Code int }
+		}
+		if json.Unmarshal([]byte(line), &event) != nil {
+			continue // The last line may be half written.
+		}
+		request := permission(event.Verb, event.ObjectRef.APIGroup, path.Join(event.ObjectRef.Resource, event.ObjectRef.Subresource))
+		if event.ResponseStatus.Code == http.StatusForbidden {
+			refused = append(refused, request)
+		} else {
+			used = append(used, request)
+		}
+	}
+	return used, refused
+}
+
+// checkRoles waits until every verb in the roles has been used, and fails if any request was refused.
+func (a audited) checkRoles(objects manifests, roles ...string) {
+	a.t.Helper()
+	var granted []string
+	for _, role := range roles {
+		for _, rule := range as[rbacv1.ClusterRole](a.t, objects[role]).Rules {
+			for _, resource := range rule.Resources {
+				for _, verb := range rule.Verbs {
+					granted = append(granted, permission(verb, rule.APIGroups[0], resource))
+				}
+			}
+		}
+	}
+	harness.Eventually(a.t, "every granted verb was needed", func() error {
+		used, refused := a.requests()
+		if len(refused) > 0 {
+			a.t.Fatalf("these permissions are missing: %q", slices.Compact(slices.Sorted(slices.Values(refused))))
+		}
+		unused := slices.DeleteFunc(slices.Clone(granted), func(p string) bool { return slices.Contains(used, p) })
+		return harness.Equal(unused, []string{})
+	})
+}
+
+func rolesIn(objects manifests) (roles []string) {
+	for key, object := range objects {
+		if strings.HasSuffix(object.GetKind(), "Role") {
+			roles = append(roles, key)
+		}
+	}
+	return roles
+}
+
+func TestTheDeploymentNeedsEveryVerbItIsGrantedAndNoOther(t *testing.T) {
+	t.Parallel()
+	cp := startAudited(t)
+	cp.Kubectl(t, "apply", "-k", harness.RepoPath("deploy"))
+	cp.Kubectl(t, "wait", "--for=condition=Established", "crd/controllerrings.sharding.timebertt.dev")
+	grantRing(t, cp.ControlPlane, harness.SharderNamespace)
+	objects := parse(t, kustomize(t, harness.RepoPath("deploy")))
+	sharder := runPod(t, cp.ControlPlane, as[appsv1.Deployment](t, objects[deploymentKey]))
+
+	t.Log("a ring selects its namespace by label; one of its shards stops and is orphaned")
+	ring := cp.PrepareRing(t, "")
+	cp.Kubectl(t, "label", "namespace", ring.Namespace, "team=web")
+	ring.Create("namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: null, team: web}}")
+	applyLeftover(t, cp.ControlPlane, ring)
+	ring.StartShard("a")
+	b := ring.ManualShard("b")
+	ring.CreateObjects("object", 20)
+	ring.WaitUntilSettled("a", "b")
+	b.Release()
+	ring.WaitUntilSettled("a")
+	ring.WaitForCondition("Ready", metav1.ConditionTrue)
+	ring.WaitForEvent("LeftoverWebhook")
+
+	t.Log("Prometheus scrapes with the token of the service-monitor component")
+	monitoring := parse(t, kustomize(t, overlay(t, "service-monitor")))
+	cp.Create(t, monitoring["ClusterRole /sharding:metrics-reader"])
+	cp.Create(t, monitoring["ClusterRoleBinding /sharding:metrics-reader"])
+	token := cp.Token(t, harness.SharderNamespace, "sharder-metrics-reader")
+	var metrics string
+	harness.Eventually(t, "the scrape succeeds", func() error {
+		code, body, err := harness.Get("https://"+sharder.addresses["8080"]+"/metrics", token)
+		metrics = body
+		harness.Must(t, err)
+		return harness.Equal(code, http.StatusOK)
+	})
+	checkMonitoringUsesOnly(t, metrics)
+
+	harness.EventuallyWithin(t, 2*harness.Timeout, "the orphaned Lease is deleted", func() error {
+		err := cp.Client.Get(context.Background(), client.ObjectKeyFromObject(b.Lease()), b.Lease())
+		return harness.Equal(apierrors.IsNotFound(err), true)
+	})
+	sharder.Stop()
+	cp.checkRoles(objects, rolesIn(objects)...)
+}
+
+func TestTheFleetRolesAreNeededAndEnough(t *testing.T) {
+	t.Parallel()
+	control, workload := startAudited(t), startAudited(t)
+	rendered := kustomize(t, overlay(t, "workload-secrets", "partition-by-cluster"))
+	control.Apply(t, rendered)
+	inWorkload := kustomize(t, harness.RepoPath("deploy", "workload-cluster"))
+	workload.Apply(t, inWorkload)
+	grantRing(t, workload.ControlPlane, harness.SharderNamespace)
+	objects := parse(t, rendered)
+	runPod(t, control.ControlPlane, as[appsv1.Deployment](t, objects[deploymentKey]))
+
+	kubeconfig, err := os.ReadFile(workload.ServiceAccountKubeconfig(t, harness.SharderNamespace, "sharder"))
+	harness.Must(t, err)
+	cluster := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "sharding-clusters", Name: "eu-1", Labels: map[string]string{"sigs.k8s.io/multicluster-runtime-kubeconfig": "true"},
+		},
+		Data: map[string][]byte{"kubeconfig": kubeconfig},
+	}
+	control.Create(t, cluster)
+	ring := control.NewRing(t, "partitionBy: Cluster\nnamespaceSelector: {matchLabels: {kubernetes.io/metadata.name: null, team: web}}")
+	workload.CreateNamespace(t, ring.Namespace, map[string]string{"team": "web"})
+	workload.CreateConfigMaps(t, ring.Namespace, "object", 3)
+
+	a := ring.ManualShard("a")
+	ring.WaitUntilOn("a", cluster)
+	ring.ManualShard("b")
+	a.Release()
+	ring.WaitUntilOn("b", cluster)
+	harness.Eventually(t, "the objects follow", func() error {
+		return ring.Settled(workload.ControlPlane, func(string) string { return "b" })
+	})
+	control.checkRoles(objects,
+		"Role sharding-clusters/sharding:sharder:workload-secrets", "Role sharding-clusters/sharding:sharder:partition-by-cluster")
+	workload.checkRoles(parse(t, inWorkload), "ClusterRole /sharding:sharder:workload-cluster")
+}
+
+func TestTheAdmissionPolicyRoleIsNeededAndEnough(t *testing.T) {
+	t.Parallel()
+	cp := startAudited(t)
+	rendered := kustomize(t, overlay(t, "admission-policy"))
+	cp.Apply(t, rendered)
+	grantRing(t, cp.ControlPlane, harness.SharderNamespace)
+	objects := parse(t, rendered)
+	runPod(t, cp.ControlPlane, as[appsv1.Deployment](t, objects[deploymentKey]))
+
+	ring := cp.NewRing(t, "algorithm: Rendezvous\nadmissionPolicy: true")
+	ring.ManualShard("a")
+	if cp.Version.Minor() < 34 {
+		ring.WaitForCondition("AdmissionPolicyActive", metav1.ConditionFalse, "PolicyUnavailable")
+		return
+	}
+	ring.WaitForCondition("AdmissionPolicyActive", metav1.ConditionTrue)
+	ring.ManualShard("b")
+	ring.WaitForShards(2)
+	ring.Edit("admissionPolicy: false")
+	cp.checkRoles(objects, "ClusterRole /sharding:sharder:admission-policy")
+}
