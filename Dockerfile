@@ -1,0 +1,27 @@
+# The image holds the two programs, the libraries that they load and CA certificates. For a shell or
+# a kubeconfig's exec plugin, build with RUNTIME_IMAGE=docker.io/library/debian:12-slim.
+ARG BUILD_IMAGE=docker.io/library/debian:12-slim
+ARG RUNTIME_IMAGE=scratch
+
+FROM ${BUILD_IMAGE} AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends \
+      ca-certificates cmake dpkg-dev file g++ ninja-build pkg-config \
+      libabsl-dev libc-ares-dev libcli11-dev libcpprest-dev libgrpc++-dev libprotobuf-dev libssl-dev \
+      libxxhash-dev libyaml-cpp-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc \
+      rapidjson-dev zlib1g-dev
+WORKDIR /src
+COPY . .
+RUN cmake -B build -G Ninja -DBUILD_TESTING=OFF && cmake --build build --parallel "$(nproc)"
+RUN cpack --config build/CPackConfig.cmake -B build && mkdir /package && cp build/*.deb /package
+RUN hack/image-root.sh /image build/bin/sharder build/bin/sharderctl
+
+# The .deb alone: --target package --output DIR
+FROM scratch AS package
+COPY --from=build /package /
+
+FROM ${RUNTIME_IMAGE}
+COPY --from=build /image /
+LABEL org.opencontainers.image.title="sharder" org.opencontainers.image.licenses="Apache-2.0"
+ENV PATH=/usr/local/bin:/usr/bin
+USER 65532:65532
+ENTRYPOINT ["/usr/bin/sharder"]
