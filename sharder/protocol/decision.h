@@ -31,6 +31,7 @@ enum class Reason {
   kDrainNotNeeded,
   kPaused,
   kSticky,
+  kShardAway,
   kTargetAway,
   kFollowsOwner,
   kOwnerUnassigned,
@@ -46,6 +47,8 @@ struct Decision {
   std::string to;    // The shard that should have it; empty for none.
   // `from` is not available, so the write may be sent only while membership clears it.
   bool needs_clearance = false;
+
+  bool writes() const { return action != Action::kLeave && action != Action::kWait; }
 };
 
 // Stable identifiers for programs, such as "Drain" and "ShardDead".

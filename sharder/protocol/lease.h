@@ -55,4 +55,8 @@ struct Verdict {
 // `unchanged_for` is how long we have seen the same spec, on our own clock.
 Verdict Judge(const Lease& lease, absl::Duration unchanged_for, absl::Duration grace_period);
 
+// The part of Judge that applies while the Lease is held: ready, expired or uncertain.
+Verdict JudgeHeld(absl::Duration duration, absl::Duration unchanged_for,
+                  absl::Duration grace_period);
+
 }  // namespace sharder

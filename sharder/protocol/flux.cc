@@ -1,0 +1,101 @@
+#include "sharder/protocol/flux.h"
+
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace sharder {
+namespace {
+
+bool IsProgressing(JsonView object) {
+  const std::vector<JsonView> conditions = object["status"]["conditions"].elements();
+  return std::any_of(conditions.begin(), conditions.end(), [](JsonView condition) {
+    return condition["type"].view() == "Reconciling" && condition["status"].view() == "True" &&
+           condition["reason"].view() == "Progressing";
+  });
+}
+
+bool AnotherManagesLabel(JsonView object) {
+  const std::string field = absl::StrCat("f:", kFluxShardLabel);
+  const std::vector<JsonView> entries = object["metadata"]["managedFields"].elements();
+  return std::any_of(entries.begin(), entries.end(), [&](JsonView entry) {
+    return entry["manager"].view() != kFieldManager &&
+           !entry["fieldsV1"]["f:metadata"]["f:labels"][field].is_null();
+  });
+}
+
+// Flux cannot be asked to let go, so the best we can do is to take an object while it is idle.
+class FluxHandover : public Handover {
+ public:
+  explicit FluxHandover(const RingSpec& spec)
+      : keys_(LabelKeys::ForRing(spec.name)), flux_(spec.flux.value_or(FluxSpec())) {
+    keys_.shard = std::string(kFluxShardLabel);
+  }
+
+  const LabelKeys& keys() const override { return keys_; }
+  Action off_live_shard() const override { return Action::kMove; }
+  bool rebalances() const override { return flux_.rebalance; }
+
+  // The object that `flux bootstrap` makes deploys the shards, so it must not depend on one.
+  bool Exempts(const ObjectMeta& object) const override {
+    return object.ns == flux_.ns && (object.name == flux_.ns || object.name == "flux-system");
+  }
+
+  bool reviews_writes() const override { return true; }
+  Decision Review(Decision decision, JsonView whole_object, bool holder_running) const override {
+    const auto instead = [&](Action action, Reason reason) {
+      return Decision{action, reason, decision.from, decision.to};
+    };
+    if (!decision.writes()) return decision;
+    if (AnotherManagesLabel(whole_object)) return instead(Action::kLeave, Reason::kForeignLabel);
+    if (!holder_running) return decision;
+    if (!whole_object["metadata"]["deletionTimestamp"].is_null()) {
+      return instead(Action::kLeave, Reason::kTerminating);
+    }
+    if (IsProgressing(whole_object)) return instead(Action::kWait, Reason::kReconciling);
+    return decision;
+  }
+
+ private:
+  LabelKeys keys_;
+  FluxSpec flux_;
+};
+
+}  // namespace
+
+std::string FluxSelector(absl::string_view shard) {
+  return absl::StrCat(kFluxShardLabel, "=", shard);
+}
+
+std::string FluxLeasePrefix(const FluxSpec& flux) {
+  return absl::StrCat(flux.controller, "-leader-election");
+}
+
+std::string FluxLeaseName(const FluxSpec& flux, absl::string_view shard) {
+  const std::string selector = FluxSelector(shard);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
+  SHA256(reinterpret_cast<const unsigned char*>(selector.data()), selector.size(), hash.data());
+  return absl::StrFormat("%s-%02x%02x%02x%02x", FluxLeasePrefix(flux), hash[0], hash[1], hash[2],
+                         hash[3]);
+}
+
+Verdict JudgeFlux(const Lease& lease, absl::Duration unchanged_for, absl::Duration grace_period) {
+  if (!lease.spec.holder.empty()) {
+    const Verdict verdict = JudgeHeld(lease.spec.duration, unchanged_for, grace_period);
+    return verdict.state == ShardState::kUncertain ? Verdict{ShardState::kDead} : verdict;
+  }
+  // A rollout is not a death.
+  if (grace_period == absl::ZeroDuration()) grace_period = kFluxLeaseDuration;
+  if (unchanged_for >= grace_period) return {ShardState::kDead};
+  return {ShardState::kExpired, true, grace_period - unchanged_for};
+}
+
+std::shared_ptr<const Handover> NewFluxHandover(const RingSpec& spec) {
+  return std::make_shared<FluxHandover>(spec);
+}
+
+}  // namespace sharder

@@ -1,0 +1,34 @@
+#include "sharder/protocol/handover.h"
+
+#include "sharder/protocol/flux.h"
+
+namespace sharder {
+namespace {
+
+// For shards that speak the protocol. Their acknowledgement says all there is to know.
+class DrainHandover : public Handover {
+ public:
+  explicit DrainHandover(absl::string_view ring) : keys_(LabelKeys::ForRing(ring)) {}
+
+  const LabelKeys& keys() const override { return keys_; }
+  Action off_live_shard() const override { return Action::kDrain; }
+  bool rebalances() const override { return true; }
+  bool Exempts(const ObjectMeta& /*object*/) const override { return false; }
+  bool reviews_writes() const override { return false; }
+  Decision Review(Decision decision, JsonView /*whole_object*/,
+                  bool /*holder_running*/) const override {
+    return decision;
+  }
+
+ private:
+  LabelKeys keys_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Handover> Handover::For(const RingSpec& spec) {
+  if (spec.flux) return NewFluxHandover(spec);
+  return std::make_shared<DrainHandover>(spec.name);
+}
+
+}  // namespace sharder
