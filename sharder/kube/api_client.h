@@ -36,6 +36,8 @@ struct ApiRequest {
   absl::Duration timeout = absl::Seconds(15);
   // Asked right before each attempt is sent. If it says no, the call fails with kCancelled.
   std::function<bool()> precondition;
+  // Whether a GET counts as the verb "list" in metrics.
+  bool is_list = false;
 };
 
 // A reply other than 2xx is an error with the server's message and this code:

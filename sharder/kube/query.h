@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "absl/strings/string_view.h"
 #include "sharder/base/json.h"
 #include "sharder/protocol/object.h"
 
@@ -14,6 +15,9 @@ struct Query {
   std::string label_selector;
   std::string field_selector;
   bool whole_objects = false;  // Or else metadata only.
+
+  // The path and query of a request. `parameters` is not empty, and is escaped already.
+  std::string Target(absl::string_view parameters) const;
 };
 
 struct Object {

@@ -1,0 +1,219 @@
+#include "sharder/kube/api_client.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "sharder/kube/api_error.h"
+#include "sharder/kube/credentials.h"
+#include "sharder/kube/limits.h"
+
+namespace sharder {
+namespace {
+
+const char* AcceptHeader(Accept accept) {
+  switch (accept) {
+    case Accept::kMetadata:
+      return "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,"
+             "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+    case Accept::kMetadataList:
+      return "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,"
+             "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+    case Accept::kJson:
+      break;
+  }
+  return "application/json";
+}
+
+// As RBAC names it.
+absl::string_view VerbOf(const ApiRequest& request) {
+  if (request.method == "PATCH") return "patch";
+  if (request.method == "POST") return "create";
+  if (request.method == "PUT") return "update";
+  if (request.method == "DELETE") return "delete";
+  return request.is_list ? "list" : "get";
+}
+
+class RestClient final : public ApiClient {
+ public:
+  RestClient(Env& env, RestConfig config)
+      : env_(env),
+        headers_(config.headers),
+        credentials_(Credentials::Create(env, std::move(config))) {}
+
+  Handle Call(ApiRequest request, ApiCallback done) override;
+  Handle Stream(ApiRequest request, std::function<void(absl::string_view)> on_data,
+                ApiCallback done) override;
+
+  void SetWriteGate(std::function<bool()> gate) override { write_gate_ = std::move(gate); }
+
+  std::optional<absl::Time> credential_expiry() override {
+    std::shared_ptr<const Identity> identity = credentials_->Current();
+    if (!identity) identity = identity_;
+    return identity ? identity->expiry : std::nullopt;
+  }
+
+  Env& env() override { return env_; }
+
+ private:
+  class Exchange;
+
+  HttpClient& PoolFor(const std::shared_ptr<const Identity>& identity) {
+    if (!pool_ || (identity != identity_ && identity->endpoint != identity_->endpoint)) {
+      pool_ = env_.NewHttpClient(identity->endpoint);
+      ++pool_generation_;
+    }
+    identity_ = identity;
+    return *pool_;
+  }
+
+  // Whatever silenced one connection, such as a load balancer that forgot it, has likely silenced
+  // the idle ones too. Each of them would cost a later request its whole time-out.
+  void DistrustPool(uint64_t generation) {
+    if (generation == pool_generation_) pool_.reset();
+  }
+
+  Env& env_;
+  const std::vector<std::pair<std::string, std::string>> headers_;
+  const std::unique_ptr<Credentials> credentials_;
+  std::function<bool()> write_gate_;
+  std::shared_ptr<const Identity> identity_;  // The one last used.
+  std::unique_ptr<HttpClient> pool_;
+  uint64_t pool_generation_ = 0;
+};
+
+// One call: credentials, the request, and both once more after a 401.
+class RestClient::Exchange final : public Operation {
+ public:
+  Exchange(RestClient& client, ApiRequest request, std::function<void(absl::string_view)> on_data,
+           ApiCallback done)
+      : client_(client),
+        request_(std::move(request)),
+        deadline_(client.env_.Now() + request_.timeout),
+        on_data_(std::move(on_data)),
+        done_(std::move(done)) {
+    Attempt();
+  }
+
+ private:
+  bool is_write() const { return request_.method != "GET"; }
+
+  void Attempt() {
+    if (const auto identity = client_.credentials_->Current()) return Send(identity);
+    FailAfter(deadline_ - client_.env_.Now(),
+              absl::DeadlineExceededError("timed out waiting for credentials"));
+    step_ = client_.credentials_->Refresh([this](const absl::Status& status) {
+      timer_.reset();
+      const auto identity = status.ok() ? client_.credentials_->Current() : nullptr;
+      // The source's own code must not show: a missing token file is no missing object.
+      if (!identity) return Finish(absl::UnauthenticatedError(status.message()));
+      Send(identity);
+    });
+  }
+
+  void Send(const std::shared_ptr<const Identity>& identity) {
+    if ((is_write() && client_.write_gate_ && !client_.write_gate_()) ||
+        (request_.precondition && !request_.precondition())) {
+      return FailAfter(absl::ZeroDuration(),
+                       absl::CancelledError("not sent: its precondition no longer holds"));
+    }
+    HttpClient& pool = client_.PoolFor(identity);
+    pool_generation_ = client_.pool_generation_;
+    counted_ = false;
+    auto on_reply = [this](absl::StatusOr<HttpResponse> reply) { OnReply(std::move(reply)); };
+    if (!on_data_) {
+      step_ = pool.Send(Build(*identity), on_reply);
+      return;
+    }
+    // The closure has a copy of the callback, which may destroy us.
+    auto on_data = [this, deliver = on_data_](absl::string_view data) {
+      Count(200);
+      deliver(data);
+    };
+    step_ = pool.Stream(Build(*identity), std::move(on_data), on_reply);
+  }
+
+  HttpRequest Build(const Identity& identity) const {
+    HttpRequest http{.method = request_.method,
+                     .target = request_.target,
+                     .body = request_.body,
+                     .deadline = deadline_,
+                     .max_reply_bytes = kMaxReplyBytes};
+    http.headers.reserve(4 + client_.headers_.size());
+    http.headers.emplace_back("Accept", AcceptHeader(request_.accept));
+    http.headers.emplace_back("User-Agent", SHARDER_USER_AGENT);
+    if (!http.body.empty()) http.headers.emplace_back("Content-Type", request_.content_type);
+    if (!identity.bearer_token.empty()) {
+      http.headers.emplace_back("Authorization", absl::StrCat("Bearer ", identity.bearer_token));
+    }
+    http.headers.insert(http.headers.end(), client_.headers_.begin(), client_.headers_.end());
+    if (is_write()) {
+      // The server gives up when we do. To it, a time-out of zero would mean its default.
+      const int64_t millis = absl::ToInt64Milliseconds(deadline_ - client_.env_.Now());
+      absl::StrAppend(&http.target, absl::StrContains(request_.target, '?') ? "&" : "?",
+                      "fieldManager=", kFieldManager, "&timeout=", std::max<int64_t>(millis, 1),
+                      "ms");
+    }
+    return http;
+  }
+
+  void OnReply(absl::StatusOr<HttpResponse> reply) {
+    Count(reply.ok() ? reply->code : 0);
+    if (!reply.ok()) {
+      if (absl::IsDeadlineExceeded(reply.status())) client_.DistrustPool(pool_generation_);
+      if (absl::IsUnavailable(reply.status())) client_.credentials_->Invalidate();
+      return Finish(std::move(reply));
+    }
+    if (reply->code / 100 == 2) return Finish(std::move(reply));
+    if (reply->code == 401) {
+      client_.credentials_->Invalidate();
+      if (!std::exchange(retried_, true)) return Attempt();
+    }
+    Finish(ApiError(*reply));
+  }
+
+  void Count(int code) {
+    if (std::exchange(counted_, true)) return;
+    client_.env_.metrics().CountRequest(on_data_ ? "watch" : VerbOf(request_), code);
+  }
+
+  void FailAfter(absl::Duration delay, absl::Status error) {
+    timer_ = client_.env_.After(delay, [this, error = std::move(error)] { Finish(error); });
+  }
+
+  void Finish(absl::StatusOr<HttpResponse> outcome) {
+    step_.reset();
+    const ApiCallback done = std::move(done_);
+    done(std::move(outcome));
+  }
+
+  RestClient& client_;
+  const ApiRequest request_;
+  const Instant deadline_;
+  const std::function<void(absl::string_view)> on_data_;  // Empty unless this is a stream.
+  ApiCallback done_;
+  uint64_t pool_generation_ = 0;
+  bool retried_ = false;
+  bool counted_ = false;
+  Handle step_;
+  Handle timer_;  // Only while the transport is not keeping the deadline for us.
+};
+
+Handle RestClient::Call(ApiRequest request, ApiCallback done) {
+  return std::make_unique<Exchange>(*this, std::move(request), nullptr, std::move(done));
+}
+
+Handle RestClient::Stream(ApiRequest request, std::function<void(absl::string_view)> on_data,
+                          ApiCallback done) {
+  return std::make_unique<Exchange>(*this, std::move(request), std::move(on_data), std::move(done));
+}
+
+}  // namespace
+
+std::shared_ptr<ApiClient> ApiClient::Create(Env& env, RestConfig config) {
+  return std::make_shared<RestClient>(env, std::move(config));
+}
+
+}  // namespace sharder

@@ -1,0 +1,189 @@
+#include "sharder/kube/discovery.h"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "sharder/base/text.h"
+#include "sharder/kube/codec.h"
+
+namespace sharder {
+namespace {
+
+absl::StatusOr<JsonDocument> DocumentOf(absl::StatusOr<HttpResponse> reply) {
+  if (!reply.ok()) return reply.status();
+  return DecodeJson(std::move(reply->body));
+}
+
+bool HasString(JsonView array, absl::string_view wanted) {
+  const std::vector<JsonView> elements = array.elements();
+  return std::any_of(elements.begin(), elements.end(),
+                     [wanted](JsonView element) { return element.view() == wanted; });
+}
+
+// Asks for the group's versions, and then for the resources of each until one has ours.
+class ResourceSearch final : public Operation {
+ public:
+  ResourceSearch(ApiClient& client, GroupResource name,
+                 std::function<void(absl::StatusOr<ApiResource>)> done)
+      : client_(client), name_(std::move(name)), done_(std::move(done)) {
+    if (name_.group.empty()) {
+      versions_ = {"v1"};
+      TryNextVersion();
+    } else {
+      Get(GroupPath(), &ResourceSearch::OnGroup);
+    }
+  }
+
+ private:
+  std::string GroupPath() const {
+    return name_.group.empty() ? "/api" : absl::StrCat("/apis/", UrlEscape(name_.group));
+  }
+
+  // What is not found reads as an empty document.
+  void Get(std::string path, void (ResourceSearch::*next)(JsonView)) {
+    request_ =
+        client_.Call({.target = std::move(path)}, [this, next](absl::StatusOr<HttpResponse> reply) {
+          const absl::StatusOr<JsonDocument> document = DocumentOf(std::move(reply));
+          if (document.ok()) return (this->*next)(document->root());
+          if (absl::IsNotFound(document.status())) return (this->*next)(JsonView());
+          Finish(document.status());
+        });
+  }
+
+  void OnGroup(JsonView group) {
+    const absl::string_view preferred = group["preferredVersion"]["version"].view();
+    for (const JsonView entry : group["versions"].elements()) {
+      const absl::string_view version = entry["version"].view();
+      versions_.emplace(version == preferred ? versions_.begin() : versions_.end(), version);
+    }
+    TryNextVersion();
+  }
+
+  void TryNextVersion() {
+    if (versions_.empty()) {
+      return Finish(absl::NotFoundError(absl::StrCat(
+          name_.ToString(), " is not served; ",
+          plural_.empty() ? "install its CustomResourceDefinition, or correct the name"
+                          : absl::StrCat("name it by its plural, ", Quoted(plural_)))));
+    }
+    Get(absl::StrCat(GroupPath(), "/", UrlEscape(versions_.front())), &ResourceSearch::OnVersion);
+  }
+
+  void OnVersion(JsonView list) {
+    for (const JsonView entry : list["resources"].elements()) {
+      const absl::string_view resource = entry["name"].view();
+      if (resource == name_.resource) return Finish(Examine(entry));
+      if (!absl::StrContains(resource, '/') &&
+          (absl::EqualsIgnoreCase(entry["kind"].view(), name_.resource) ||
+           HasString(entry["shortNames"], name_.resource))) {
+        plural_ = std::string(resource);
+      }
+    }
+    versions_.pop_front();
+    TryNextVersion();
+  }
+
+  absl::StatusOr<ApiResource> Examine(JsonView entry) const {
+    std::vector<absl::string_view> missing;
+    for (const absl::string_view verb : {"get", "list", "watch", "patch"}) {
+      if (!HasString(entry["verbs"], verb)) missing.push_back(verb);
+    }
+    if (!missing.empty()) {
+      return absl::FailedPreconditionError(absl::StrCat(name_.ToString(),
+                                                        " cannot be sharded: it is served without ",
+                                                        absl::StrJoin(missing, ", ")));
+    }
+    return ApiResource{.group = name_.group,
+                       .version = versions_.front(),
+                       .resource = name_.resource,
+                       .kind = entry["kind"].string(),
+                       .namespaced = entry["namespaced"].boolean().value_or(false)};
+  }
+
+  void Finish(absl::StatusOr<ApiResource> outcome) {
+    const auto done = std::move(done_);
+    done(std::move(outcome));
+  }
+
+  ApiClient& client_;
+  const GroupResource name_;
+  std::function<void(absl::StatusOr<ApiResource>)> done_;
+  std::deque<std::string> versions_;  // Still to be tried, the best first.
+  std::string plural_;                // What was probably meant.
+  Handle request_;
+};
+
+class VerbReview final : public Operation {
+ public:
+  VerbReview(ApiClient& client, GroupResource name, std::string ns, std::vector<std::string> verbs,
+             std::function<void(absl::StatusOr<std::vector<std::string>>)> done)
+      : client_(client),
+        name_(std::move(name)),
+        ns_(std::move(ns)),
+        verbs_(std::move(verbs)),
+        done_(std::move(done)) {
+    if (verbs_.empty()) {
+      step_ = client_.env().After(absl::ZeroDuration(), [this] { Finish(missing_); });
+    } else {
+      Ask();
+    }
+  }
+
+ private:
+  void Ask() {
+    const Json attributes = Json::Object({{"group", name_.group},
+                                          {"resource", name_.resource},
+                                          {"namespace", ns_},
+                                          {"verb", verbs_[next_]}});
+    const Json review =
+        Json::Object({{"apiVersion", "authorization.k8s.io/v1"},
+                      {"kind", "SelfSubjectAccessReview"},
+                      {"spec", Json::Object({{"resourceAttributes", attributes}})}});
+    step_ = client_.Call({.method = "POST",
+                          .target = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+                          .body = review.text()},
+                         [this](absl::StatusOr<HttpResponse> reply) { OnReply(std::move(reply)); });
+  }
+
+  void OnReply(absl::StatusOr<HttpResponse> reply) {
+    const absl::StatusOr<JsonDocument> review = DocumentOf(std::move(reply));
+    if (!review.ok()) return Finish(review.status());
+    if (review->root()["status"]["allowed"].boolean() != true) missing_.push_back(verbs_[next_]);
+    if (++next_ < verbs_.size()) return Ask();
+    Finish(missing_);
+  }
+
+  void Finish(absl::StatusOr<std::vector<std::string>> outcome) {
+    const auto done = std::move(done_);
+    done(std::move(outcome));
+  }
+
+  ApiClient& client_;
+  const GroupResource name_;
+  const std::string ns_;
+  const std::vector<std::string> verbs_;
+  std::function<void(absl::StatusOr<std::vector<std::string>>)> done_;
+  size_t next_ = 0;
+  std::vector<std::string> missing_;
+  Handle step_;
+};
+
+}  // namespace
+
+Handle Discover(ApiClient& client, GroupResource name,
+                std::function<void(absl::StatusOr<ApiResource>)> done) {
+  return std::make_unique<ResourceSearch>(client, std::move(name), std::move(done));
+}
+
+Handle FindMissingVerbs(ApiClient& client, GroupResource name, std::string ns,
+                        std::vector<std::string> verbs,
+                        std::function<void(absl::StatusOr<std::vector<std::string>>)> done) {
+  return std::make_unique<VerbReview>(client, std::move(name), std::move(ns), std::move(verbs),
+                                      std::move(done));
+}
+
+}  // namespace sharder
