@@ -1,0 +1,90 @@
+// An in-memory Kubernetes API server. The contract test holds it to the real one's behaviour.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "test/sim/network.h"
+#include "test/sim/store.h"
+
+namespace sharder::sim {
+
+// Served from the start, beside rings, Leases, Namespaces, Secrets and webhook configurations.
+const ApiResource& ConfigMapResource();
+const ApiResource& EventResource();
+const ApiResource& WebhookResource();
+
+// Speaks JSON only, as a client must be prepared for.
+class ApiServer final : public Server {
+ public:
+  // Listens on https://`name`.
+  ApiServer(Network& network, std::string name);
+  ~ApiServer() override { network_.Listen(url_, nullptr); }
+
+  const std::string& name() const { return name_; }
+  const std::string& url() const { return url_; }
+  Store& store() { return store_; }
+
+  // Refuses connections and breaks those that are open.
+  void Stop();
+  // Comes back with its objects, and without their history.
+  void Start();
+  // Ends the watches in good order.
+  void EndWatches();
+
+  // RBAC for every caller. `resource` is spelt as by kubectl: "deployments.apps".
+  void Deny(const std::string& verb, const std::string& resource) {
+    denied_.emplace(verb, resource);
+  }
+  void Allow(const std::string& verb, const std::string& resource) {
+    denied_.erase({verb, resource});
+  }
+  // From now on, any other bearer token gets a 401.
+  void RequireToken(std::string token) { token_ = std::move(token); }
+  // Makes pages shorter than asked for, as the real server may.
+  void LimitPages(size_t objects) { page_limit_ = objects; }
+
+  // How many requests there have been with an RBAC verb on a resource.
+  int CountRequests(const std::string& verb, const std::string& resource) const;
+  // The messages of the Events with this reason.
+  std::vector<std::string> Events(absl::string_view reason) const;
+
+  void Serve(const Call& call, std::shared_ptr<Responder> responder) override;
+
+ private:
+  // What a path names.
+  struct Target {
+    const ApiResource* resource = nullptr;
+    std::string ns;
+    std::string name;
+    Part part = Part::kObject;
+  };
+  struct Watcher;
+
+  std::optional<Target> Resolve(const std::vector<absl::string_view>& path) const;
+  absl::StatusOr<HttpResponse> ReviewAccess(const Call& call) const;
+  absl::StatusOr<HttpResponse> List(const Call& call, const Target& target) const;
+  absl::StatusOr<HttpResponse> Access(const Call& call, const Target& target);
+  absl::Status Watch(const Call& call, const Target& target,
+                     const std::shared_ptr<Responder>& responder);
+  void Broadcast(const Commit& commit);
+
+  Network& network_;
+  std::string name_;
+  std::string url_;
+  Store store_;
+  std::set<std::pair<std::string, std::string>> denied_;
+  std::string token_;
+  size_t page_limit_ = 0;
+  std::map<std::pair<std::string, std::string>, int> requests_;
+  std::list<std::shared_ptr<Watcher>> watchers_;
+  Handle subscription_;
+};
+
+}  // namespace sharder::sim
