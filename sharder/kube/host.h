@@ -11,6 +11,9 @@
 
 namespace sharder {
 
+// Reads from the real file system. An error does not repeat the path.
+absl::StatusOr<std::string> ReadLocalFile(const std::string& path, size_t max_bytes);
+
 struct Host {
   // This process's variables and the real file system, for use before there is an Env.
   static Host Real();

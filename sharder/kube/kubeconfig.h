@@ -2,6 +2,7 @@
 // the fix, and never quotes a credential.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,9 @@
 #include "sharder/kube/rest_config.h"
 
 namespace sharder {
+
+// Of each of the lists `clusters`, `users` and `contexts`.
+inline constexpr size_t kMaxKubeconfigEntries = 5'000;
 
 struct KubeconfigChoice {
   std::string path;     // --kubeconfig

@@ -17,6 +17,7 @@ struct ExecPlugin {
   std::vector<std::pair<std::string, std::string>> env;
   bool provide_cluster_info = false;
   std::string install_hint;
+  std::string config_json;  // The cluster's extension for plugins; may be empty.
 
   friend bool operator==(const ExecPlugin&, const ExecPlugin&) = default;
 };
