@@ -63,10 +63,12 @@ void RefuseInSecret(const Field& field, absl::string_view what) {
 
 absl::Status CheckSelfContained(const RestConfig& config) {
   if (!absl::StartsWith(config.endpoint.url, "https://")) {
-    return absl::InvalidArgumentError("server: plain HTTP is not allowed in a Secret; use https://");
+    return absl::InvalidArgumentError(
+        "server: plain HTTP is not allowed in a Secret; use https://");
   }
-  const bool basic = std::any_of(config.headers.begin(), config.headers.end(),
-                                 [](const auto& header) { return header.first == "Authorization"; });
+  const bool basic =
+      std::any_of(config.headers.begin(), config.headers.end(),
+                  [](const auto& header) { return header.first == "Authorization"; });
   if (config.token.empty() && config.endpoint.client_cert_pem.empty() && !basic) {
     return absl::InvalidArgumentError(
         "has no credentials, and the sharder's own are never used; add a token or a client "

@@ -135,7 +135,8 @@ class RotatingCredentials final : public Credentials {
           plugin_error_.message(), "; ", Printable(Truncated(plugin.install_hint, 300))));
     }
     retry_at_ = env_.Now() + failures_.Next(env_);
-    if (waiters_.empty()) env_.log().Warning("cannot renew credentials", {{"error", plugin_error_}});
+    if (waiters_.empty())
+      env_.log().Warning("cannot renew credentials", {{"error", plugin_error_}});
     Notify(plugin_error_);
   }
 
@@ -148,8 +149,9 @@ class RotatingCredentials final : public Credentials {
     if (auto status = InspectIdentity(identity); !status.ok()) return status;
 
     const Instant now = env_.Now();
-    const absl::Duration lifetime = std::max(
-        credential->expiry.value_or(absl::InfiniteFuture()) - env_.WallTime(), kShortestExecLifetime);
+    const absl::Duration lifetime =
+        std::max(credential->expiry.value_or(absl::InfiniteFuture()) - env_.WallTime(),
+                 kShortestExecLifetime);
     expires_at_ = now + lifetime;
     renew_at_ = expires_at_ - std::min(lifetime / 5, absl::Minutes(1));
     if (std::exchange(rejected_, false)) trusted_until_ = now + rejections_.Next(env_);

@@ -23,7 +23,8 @@ absl::StatusOr<Identity> ReadIdentity(const Host& host, const RestConfig& config
 // Checks the client certificate and its key, and brings `expiry` forward to theirs or the token's.
 absl::Status InspectIdentity(Identity& identity);
 
-// Whether the files can be read, and all certificates and keys are sound. Costs a millisecond or two.
+// Whether the files can be read, and all certificates and keys are sound. Costs a millisecond or
+// two.
 absl::Status CheckCredentials(const Host& host, const RestConfig& config);
 
 }  // namespace sharder

@@ -50,10 +50,10 @@ class Kubeconfig {
       return absl::InvalidArgumentError(
           "contexts: there is none; add one that names a cluster and a user");
     }
-    return absl::InvalidArgumentError(absl::StrCat(
-        wanted.empty() ? "current-context: " : "",
-        name.empty() ? "is not set" : "there is no context " + Quoted(name), "; ",
-        Suggestion(name, Names(contexts_))));
+    return absl::InvalidArgumentError(
+        absl::StrCat(wanted.empty() ? "current-context: " : "",
+                     name.empty() ? "is not set" : "there is no context " + Quoted(name), "; ",
+                     Suggestion(name, Names(contexts_))));
   }
 
   absl::StatusOr<RestConfig> Resolve(const std::string& name) {

@@ -124,7 +124,8 @@ void ReadUserEntry(const Field& user, const EntryOrigin& origin, RestConfig& con
   ReadFileOrData(user, "client-certificate", origin, config.client_cert_file,
                  endpoint.client_cert_pem);
   ReadFileOrData(user, "client-key", origin, config.client_key_file, endpoint.client_key_pem);
-  const bool has_certificate = !config.client_cert_file.empty() || !endpoint.client_cert_pem.empty();
+  const bool has_certificate =
+      !config.client_cert_file.empty() || !endpoint.client_cert_pem.empty();
   const bool has_key = !config.client_key_file.empty() || !endpoint.client_key_pem.empty();
   if (has_certificate != has_key) {
     user.Fail(has_key ? "has a client key but no certificate; add client-certificate-data"

@@ -37,7 +37,8 @@ bool Exempts(absl::string_view entry, const ServerUrl& server) {
   if (const std::string network = PackedIp(subnet.first); !network.empty()) {
     return subnet.second.empty() ? ip == network : InSubnet(ip, network, subnet.second);
   }
-  const bool subdomains_only = absl::ConsumePrefix(&entry, "*.") || absl::ConsumePrefix(&entry, ".");
+  const bool subdomains_only =
+      absl::ConsumePrefix(&entry, "*.") || absl::ConsumePrefix(&entry, ".");
   const auto exempt = HostPort::Parse(entry);
   if (!exempt || exempt->host.empty()) return false;
   if (exempt->port && exempt->port != server.address.port.value_or(server.tls() ? 443 : 80)) {

@@ -15,8 +15,9 @@ namespace sharder {
 namespace {
 
 bool IsAlnumOr(absl::string_view others, absl::string_view text) {
-  return std::all_of(text.begin(), text.end(),
-                     [&](char c) { return absl::ascii_isalnum(c) || absl::StrContains(others, c); });
+  return std::all_of(text.begin(), text.end(), [&](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains(others, c);
+  });
 }
 
 }  // namespace
