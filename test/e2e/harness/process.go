@@ -272,7 +272,7 @@ var goBuilds sync.Map
 // for each run of this program, and returns its path.
 func GoBinary(t T, pkg string) string {
 	t.Helper()
-	path := filepath.Join(binDir(), "..", "go", pkg, filepath.Base(pkg))
+	path := filepath.Join(binDir(), "..", "go", filepath.Base(pkg))
 	build, _ := goBuilds.LoadOrStore(pkg, sync.OnceValue(func() error {
 		cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "./"+pkg)
 		cmd.Dir = RepoPath()

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Builds build/bin/sharder and build/bin/sharderctl, or the given CMake targets.
+#
+# usage: hack/build.sh [TARGET...]
+#
+#   BUILD_DIR    the build folder (build)
+#   CMAKE_ARGS   further arguments for cmake, such as -DSHARDER_WERROR=ON
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+case ${1:-} in -h | --help) sed -n '2,/^set /s/^# \?//p' hack/build.sh; exit ;; esac
+(($# > 0)) || set -- sharder sharderctl
+
+hack/setup.sh build
+build_dir=${BUILD_DIR:-build}
+read -ra cmake_args <<<"${CMAKE_ARGS:-}"
+# As a default, unlike -G, this leaves a folder that is already configured alone.
+CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S . -B "$build_dir" --log-level=WARNING "${cmake_args[@]}"
+cmake --build "$build_dir" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@"
