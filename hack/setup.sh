@@ -21,12 +21,11 @@ source hack/env.sh
 
 build_packages=(
   g++ cmake ninja-build pkg-config catch2
-  libabsl-dev libc-ares-dev libcli11-dev libcpprest-dev libssl-dev libxxhash-dev libyaml-cpp-dev
+  libabsl-dev libc-ares-dev libcli11-dev libcpprest-dev libssl-dev libxxhash-dev libyaml-dev
   rapidjson-dev libprotozero-dev prometheus-cpp-dev libcurl4-openssl-dev zlib1g-dev
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
 )
 demo_packages=(ca-certificates curl)
-test_packages=(promtool)
 lint_packages=(git clang clang-format clang-tidy libclang-rt-14-dev lld shellcheck)
 
 go_needed=$(sed -n 's/^go //p' go.mod)
@@ -123,14 +122,14 @@ install_go() {
   mv "$scratch/go" "$SHARDER_TOOLS/go"
 }
 
-# Installing the package would start etcd, now and at every boot.
-install_etcd() {
-  have_control_plane etcd && return
-  have apt-get || die "install etcd, or name a folder that has it in KUBEBUILDER_ASSETS"
-  say "unpacking Debian's etcd-server into $SHARDER_TOOLS/bin"
-  (cd "$scratch" && { apt-get download -q etcd-server || { apt_update && apt-get download -q etcd-server; }; })
-  dpkg-deb -x "$scratch"/etcd-server_*.deb "$scratch/etcd"
-  mv "$scratch/etcd/usr/bin/etcd" "$SHARDER_TOOLS/bin/"
+# unpack PACKAGE PROGRAM takes one program from a Debian package. Installing the
+# package would start its server, now and at every boot.
+unpack() {
+  have apt-get || die "there is no apt here; put $2 on the PATH"
+  say "unpacking $2 from Debian's $1 into $SHARDER_TOOLS/bin"
+  (cd "$scratch" && { apt-get download -q "$1" || { apt_update && apt-get download -q "$1"; }; })
+  dpkg-deb -x "$scratch/$1"_*.deb "$scratch/$1"
+  mv "$scratch/$1/usr/bin/$2" "$SHARDER_TOOLS/bin/"
 }
 
 install_kubernetes() {
@@ -168,9 +167,8 @@ install_helm() {
 goal=${1:-all}
 case $goal in
   build) apt_install "${build_packages[@]}"; exit ;;
-  demo) apt_install "${build_packages[@]}" "${demo_packages[@]}" ;;
-  test) apt_install "${build_packages[@]}" "${demo_packages[@]}" "${test_packages[@]}" ;;
-  all) apt_install "${build_packages[@]}" "${demo_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}" ;;
+  demo | test) apt_install "${build_packages[@]}" "${demo_packages[@]}" ;;
+  all) apt_install "${build_packages[@]}" "${demo_packages[@]}" "${lint_packages[@]}" ;;
   -h | --help) sed -n '2,/^set /s/^# \?//p' hack/setup.sh; exit ;;
   *) die "unknown argument \"$goal\"; give build, demo, test or all" ;;
 esac
@@ -182,6 +180,8 @@ scratch=$(mktemp -d "$SHARDER_TOOLS/download.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 
 install_go
-install_etcd
+have_control_plane etcd || unpack etcd-server etcd
 install_kubernetes
-[[ $goal == demo ]] || install_helm
+[[ $goal != demo ]] || exit 0
+have promtool || unpack prometheus promtool
+install_helm
