@@ -10,16 +10,18 @@
 namespace sharder {
 
 // Callbacks run inside Run, on the thread that called it. Apart from Post and Quit, use the loop
-// from that thread only. Destroy its Handles and clients before it.
+// from that thread only. Destroy its Handles and clients before it. A process has one loop at a
+// time, and makes the first before it starts any thread, because that changes its environment.
 class EventLoop final : public Env {
  public:
-  // Both must outlive the loop.
-  EventLoop(Logger& log, Metrics& metrics);
+  // `log` and `metrics` must outlive the loop. `name_server` is an "address:port" to ask in place
+  // of those in /etc/resolv.conf.
+  EventLoop(Logger& log, Metrics& metrics, const std::string& name_server = "");
   ~EventLoop() override;
 
   // Runs callbacks until Quit is called. It may then be called again.
   void Run();
-  // Makes Run return after the current callback. Thread-safe.
+  // Makes Run return once the callbacks that are under way have. Thread-safe.
   void Quit();
   // Runs `callback` on the loop, in the order of posting, or drops it if the loop is destroyed
   // first. Thread-safe.

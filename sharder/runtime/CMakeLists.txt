@@ -1,0 +1,11 @@
+find_package(OpenSSL 3 REQUIRED)
+find_package(Boost 1.74 REQUIRED)
+find_package(cpprestsdk REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+pkg_check_modules(cares REQUIRED IMPORTED_TARGET libcares)
+
+sharder_library(runtime
+  PUBLIC sharder_kube Boost::headers OpenSSL::SSL Threads::Threads
+  PRIVATE prometheus-cpp::core cpprestsdk::cpprest PkgConfig::cares)
+# Without this, cpprestsdk defines a macro named U.
+target_compile_definitions(sharder_runtime PRIVATE _TURN_OFF_PLATFORM_STRING)

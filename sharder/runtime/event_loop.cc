@@ -1,0 +1,213 @@
+#include "sharder/runtime/event_loop.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <map>
+#include <mutex>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "absl/time/clock.h"
+#include "sharder/kube/host.h"
+#include "sharder/runtime/connection.h"
+#include "sharder/runtime/reactor.h"
+#include "sharder/runtime/resolver.h"
+#include "sharder/runtime/subprocess.h"
+#include "sharder/runtime/tls.h"
+#include "sharder/runtime/transport.h"
+
+namespace sharder {
+namespace {
+
+// A fleet needs a few descriptors for each cluster, and the usual soft limit is 1,024.
+void RaiseDescriptorLimit() {
+  constexpr rlim_t kPlenty = 1 << 20;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kPlenty));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void WakeReactor() {
+  boost::asio::post(Reactor(), [] {});
+}
+
+// By due time, and then by the order of setting.
+using TimerQueue = std::map<std::pair<Instant, uint64_t>, std::function<void()>>;
+
+class Timer final : public Operation {
+ public:
+  Timer(TimerQueue& queue, TimerQueue::key_type key) : queue_(queue), key_(std::move(key)) {}
+  // Not erase: the callback may own other timers, and must not die while the map is changing.
+  ~Timer() override { queue_.extract(key_); }
+
+ private:
+  TimerQueue& queue_;
+  TimerQueue::key_type key_;
+};
+
+class StopSignals final : public Operation {
+ public:
+  explicit StopSignals(std::function<void()> callback)
+      : callback_(std::make_shared<std::function<void()>>(std::move(callback))) {
+    Wait();
+  }
+
+ private:
+  void Wait() {
+    signals_.async_wait(
+        [this, weak = std::weak_ptr(callback_)](const boost::system::error_code& error, int) {
+          const auto callback = weak.lock();
+          if (!callback || error) return;
+          Wait();
+          (*callback)();
+        });
+  }
+
+  std::shared_ptr<std::function<void()>> callback_;
+  boost::asio::signal_set signals_{Reactor(), SIGTERM, SIGINT};
+};
+
+}  // namespace
+
+struct EventLoop::State {
+  State(Env& env, const std::string& name_server) : resolver(env, name_server), programs(env) {}
+
+  void RunPosted() {
+    if (!has_posted) return;
+    std::vector<std::function<void()>> batch;
+    {
+      const std::lock_guard lock(posted_mutex);
+      batch.swap(posted);
+      has_posted = false;
+    }
+    for (const auto& callback : batch) callback();
+  }
+
+  // Only those that are due already, so that a timer that keeps setting itself starves nobody.
+  void RunDueTimers() {
+    const TimerQueue::key_type end{MonotonicNow(), timers_set};
+    while (!quit && !timers.empty() && timers.begin()->first < end) {
+      timers.extract(timers.begin()).mapped()();
+    }
+  }
+
+  // Runs one I/O handler, and waits for one unless a timer is due.
+  void RunHandler() {
+    const Instant now = MonotonicNow();
+    const Instant due = timers.empty() ? Instant::Future() : timers.begin()->first.first;
+    if (due <= now) {
+      reactor.poll_one();
+      return;
+    }
+    // Most timers are deadlines that never ring. Waking in vain is cheaper than following them.
+    if (due < *wake_at) {
+      const absl::Duration delay = std::min(due - now, absl::Hours(1));
+      *wake_at = now + delay;
+      wake.expires_after(absl::ToChronoNanoseconds(delay));
+      wake.async_wait([at = wake_at](const boost::system::error_code& error) {
+        if (!error) *at = Instant::Future();
+      });
+    }
+    reactor.run_one();
+  }
+
+  boost::asio::io_context& reactor = Reactor();
+  std::atomic<bool> quit = false;
+
+  TimerQueue timers;
+  uint64_t timers_set = 0;
+  boost::asio::steady_timer wake{reactor};
+  std::shared_ptr<Instant> wake_at = std::make_shared<Instant>(Instant::Future());
+
+  std::mutex posted_mutex;
+  std::vector<std::function<void()>> posted;
+  std::atomic<bool> has_posted = false;
+
+  std::mt19937_64 random{(uint64_t{std::random_device()()} << 32) | std::random_device()()};
+  Resolver resolver;
+  Subprocesses programs;
+};
+
+EventLoop::EventLoop(Logger& log, Metrics& metrics, const std::string& name_server)
+    : log_(log), metrics_(metrics) {
+  HideSystemRoots();
+  RaiseDescriptorLimit();
+  std::signal(SIGPIPE, SIG_IGN);
+  state_ = std::make_unique<State>(*this, name_server);
+}
+
+EventLoop::~EventLoop() {
+  state_->posted.clear();
+  state_.reset();
+  // What was cancelled still has handlers to run before it is freed. None waits for the network.
+  const Instant give_up = MonotonicNow() + absl::Seconds(1);
+  do {
+    RunContinuations();
+  } while ((Reactor().poll_one() > 0 || Connection::AnyOpen()) && MonotonicNow() < give_up);
+}
+
+void EventLoop::Run() {
+  while (true) {
+    state_->RunPosted();
+    state_->RunDueTimers();
+    RunContinuations();
+    if (state_->quit.exchange(false)) return;
+    state_->RunHandler();
+    RunContinuations();
+  }
+}
+
+void EventLoop::Quit() {
+  state_->quit = true;
+  WakeReactor();
+}
+
+void EventLoop::Post(std::function<void()> callback) {
+  {
+    const std::lock_guard lock(state_->posted_mutex);
+    state_->posted.push_back(std::move(callback));
+    state_->has_posted = true;
+  }
+  WakeReactor();
+}
+
+Handle EventLoop::OnStopSignal(std::function<void()> callback) {
+  return std::make_unique<StopSignals>(std::move(callback));
+}
+
+Instant EventLoop::Now() { return MonotonicNow(); }
+
+absl::Time EventLoop::WallTime() { return absl::Now(); }
+
+uint64_t EventLoop::Random() { return state_->random(); }
+
+Handle EventLoop::After(absl::Duration delay, std::function<void()> callback) {
+  const TimerQueue::key_type key{Now() + std::max(delay, absl::ZeroDuration()),
+                                 state_->timers_set++};
+  state_->timers.emplace(key, std::move(callback));
+  return std::make_unique<Timer>(state_->timers, key);
+}
+
+std::unique_ptr<HttpClient> EventLoop::NewHttpClient(const Endpoint& endpoint) {
+  return NewTransport(*this, state_->resolver, endpoint);
+}
+
+absl::StatusOr<std::string> EventLoop::ReadFile(const std::string& path, size_t max_bytes) {
+  return ReadLocalFile(path, max_bytes);
+}
+
+Handle EventLoop::Run(Command command, std::function<void(absl::StatusOr<std::string>)> done) {
+  return state_->programs.Run(command, std::move(done));
+}
+
+}  // namespace sharder

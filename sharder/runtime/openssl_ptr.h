@@ -1,0 +1,22 @@
+// Ownership of OpenSSL's objects.
+#pragma once
+
+#include <openssl/bio.h>
+#include <openssl/evp.h>
+#include <openssl/x509.h>
+
+#include <memory>
+
+namespace sharder {
+
+struct OpenSslDeleter {
+  void operator()(BIO* bio) const { BIO_free(bio); }
+  void operator()(EVP_PKEY* key) const { EVP_PKEY_free(key); }
+  void operator()(X509* certificate) const { X509_free(certificate); }
+  void operator()(X509_STORE* store) const { X509_STORE_free(store); }
+};
+
+template <typename T>
+using OpenSslPtr = std::unique_ptr<T, OpenSslDeleter>;
+
+}  // namespace sharder

@@ -1,0 +1,47 @@
+#include "sharder/runtime/socket_ref.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+
+namespace sharder {
+namespace {
+
+ino_t SocketInode(int fd) {
+  struct stat status {};
+  return fd >= 0 && fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+template <typename T>
+void SetSocketOption(int fd, int level, int name, T value) {
+  setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+}  // namespace
+
+SocketRef::SocketRef(int fd, bool impatient) : fd_(fd), inode_(SocketInode(fd)) {
+  // Keeps a quiet watch alive in load balancers, and finds a vanished peer within a minute.
+  SetSocketOption(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+  SetSocketOption(fd, IPPROTO_TCP, TCP_KEEPIDLE, 30);
+  SetSocketOption(fd, IPPROTO_TCP, TCP_KEEPINTVL, 5);
+  SetSocketOption(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
+  if (impatient) SetSocketOption(fd, IPPROTO_TCP, TCP_SYNCNT, 1);
+}
+
+bool SocketRef::IsOpen() const { return inode_ != 0 && SocketInode(fd_) == inode_; }
+
+bool SocketRef::IsQuiet() const {
+  char byte = 0;
+  return IsOpen() && recv(fd_, &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+}
+
+void SocketRef::Abort() const {
+  if (!IsOpen()) return;
+  SetSocketOption(fd_, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
+  shutdown(fd_, SHUT_RDWR);
+}
+
+}  // namespace sharder

@@ -1,0 +1,28 @@
+// A socket that cpprestsdk owns, and may close at any time without telling us.
+#pragma once
+
+#include <sys/types.h>
+
+namespace sharder {
+
+class SocketRef {
+ public:
+  SocketRef() = default;
+  // Turns on keep-alive probes. With `impatient`, connecting gives up after about 3 s.
+  SocketRef(int fd, bool impatient);
+
+  // False once it was closed, even if its number has been given to another socket.
+  bool IsOpen() const;
+  // Open, and the peer has neither sent anything that is unread nor hung up.
+  bool IsQuiet() const;
+
+  // Ends the I/O under way. What the kernel has not yet delivered is dropped when the socket is
+  // closed, where it would otherwise be sent again for minutes.
+  void Abort() const;
+
+ private:
+  int fd_ = -1;
+  ino_t inode_ = 0;
+};
+
+}  // namespace sharder

@@ -1,0 +1,220 @@
+#include "sharder/runtime/subprocess.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <map>
+#include <memory>
+#include <system_error>
+#include <utility>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "sharder/base/text.h"
+#include "sharder/runtime/reactor.h"
+#include "sharder/runtime/tls.h"
+
+namespace sharder {
+namespace {
+
+constexpr size_t kMaxStderrBytes = 512;
+constexpr absl::Duration kExitPollPeriod = absl::Milliseconds(10);
+
+std::vector<std::string> ChildEnvironment(const Command& command) {
+  std::map<std::string, std::string> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    variables.insert(
+        std::pair<std::string, std::string>(absl::StrSplit(*entry, absl::MaxSplits('=', 1))));
+  }
+  RestoreSystemRoots(variables);
+  for (const auto& [name, value] : command.env) variables[name] = value;
+
+  std::vector<std::string> entries;
+  entries.reserve(variables.size());
+  for (const auto& [name, value] : variables) entries.push_back(absl::StrCat(name, "=", value));
+  return entries;
+}
+
+std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// Starts the program in a process group of its own. Returns an errno.
+int Spawn(const Command& command, int out, int err, pid_t& pid) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, out, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, err, STDERR_FILENO);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  // Asio does not mark its sockets close-on-exec.
+  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t ignored_by_us;
+  sigemptyset(&ignored_by_us);
+  sigaddset(&ignored_by_us, SIGPIPE);
+  posix_spawnattr_setsigdefault(&attributes, &ignored_by_us);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+
+  std::vector<std::string> args = command.args;
+  args.insert(args.begin(), command.program);
+  std::vector<std::string> environment = ChildEnvironment(command);
+  const int error = posix_spawnp(&pid, command.program.c_str(), &files, &attributes,
+                                 NullTerminated(args).data(), NullTerminated(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  return error;
+}
+
+}  // namespace
+
+class Subprocesses::Child final : public Operation {
+ public:
+  Child(Subprocesses& owner, const Command& command, Callback done)
+      : owner_(owner),
+        name_(Quoted(command.program)),
+        max_output_bytes_(command.max_output_bytes),
+        done_(std::move(done)),
+        exit_poll_(owner.env_, [this] { CheckExit(); }) {
+    if (const int error = Start(command); error != 0) {
+      FailAfter(absl::ZeroDuration(),
+                {error == ENOENT ? absl::StatusCode::kNotFound : absl::StatusCode::kUnavailable,
+                 absl::StrCat("cannot run ", name_, ": ", std::generic_category().message(error))});
+      return;
+    }
+    FailAfter(command.timeout, absl::DeadlineExceededError(absl::StrCat(
+                                   name_, " did not finish in ",
+                                   absl::FormatDuration(command.timeout), " and was killed")));
+    Read(out_);
+    Read(err_);
+  }
+  ~Child() override { Stop(); }
+
+ private:
+  struct Pipe {
+    boost::asio::posix::stream_descriptor descriptor{Reactor()};
+    std::array<char, 4096> buffer{};
+    std::string text;
+  };
+
+  int Start(const Command& command) {
+    std::array<int, 2> out{-1, -1};
+    std::array<int, 2> err{-1, -1};
+    const int error = pipe2(out.data(), O_CLOEXEC) != 0 || pipe2(err.data(), O_CLOEXEC) != 0
+                          ? errno
+                          : Spawn(command, out[1], err[1], pid_);
+    for (const auto& [ends, pipe] : {std::pair(out, out_), std::pair(err, err_)}) {
+      if (ends[0] < 0) continue;
+      close(ends[1]);
+      boost::system::error_code failed;  // Then the output reads as empty.
+      if (pipe->descriptor.assign(ends[0], failed)) close(ends[0]);
+    }
+    if (error != 0) pid_ = 0;
+    return error;
+  }
+
+  void Read(const std::shared_ptr<Pipe>& pipe) {
+    pipe->descriptor.async_read_some(
+        boost::asio::buffer(pipe->buffer), [this, pipe, running = std::weak_ptr(running_)](
+                                               boost::system::error_code end, size_t size) {
+          if (running.expired()) return;
+          if (pipe == out_ || pipe->text.size() <= kMaxStderrBytes) {
+            pipe->text.append(pipe->buffer.data(), size);
+          }
+          if (out_->text.size() > max_output_bytes_) {
+            Finish(absl::ResourceExhaustedError(
+                absl::StrCat(name_, " printed more than ", max_output_bytes_, " bytes")));
+          } else if (!end) {
+            Read(pipe);
+          } else if (--open_pipes_ == 0) {
+            CheckExit();
+          }
+        });
+  }
+
+  // The output has ended, so the exit is at hand.
+  void CheckExit() {
+    int status = 0;
+    if (waitpid(pid_, &status, WNOHANG) == 0) {
+      exit_poll_.RingAfter(kExitPollPeriod);
+      return;
+    }
+    pid_ = 0;
+    if (status == 0) {
+      Finish(std::move(out_->text));
+      return;
+    }
+    std::string message = WIFEXITED(status)
+                              ? absl::StrCat(name_, " exited with status ", WEXITSTATUS(status))
+                              : absl::StrCat(name_, " was ended by signal ", WTERMSIG(status));
+    if (const auto complaint = absl::StripAsciiWhitespace(err_->text); !complaint.empty()) {
+      absl::StrAppend(&message, ": ", Printable(Truncated(complaint, kMaxStderrBytes)));
+    }
+    Finish(absl::UnavailableError(message));
+  }
+
+  void FailAfter(absl::Duration delay, const absl::Status& status) {
+    failure_ = owner_.env_.After(delay, [this, status] { Finish(status); });
+  }
+
+  void Stop() {
+    if (pid_ != 0) owner_.Kill(std::exchange(pid_, 0));
+    running_.reset();
+    failure_.reset();
+    exit_poll_.Cancel();
+    boost::system::error_code ignored;
+    out_->descriptor.close(ignored);
+    err_->descriptor.close(ignored);
+  }
+
+  void Finish(absl::StatusOr<std::string> result) {
+    Stop();
+    std::exchange(done_, nullptr)(std::move(result));
+  }
+
+  Subprocesses& owner_;
+  std::string name_;
+  size_t max_output_bytes_;
+  Callback done_;
+  pid_t pid_ = 0;
+  std::shared_ptr<Pipe> out_ = std::make_shared<Pipe>();
+  std::shared_ptr<Pipe> err_ = std::make_shared<Pipe>();
+  int open_pipes_ = 2;
+  std::shared_ptr<bool> running_ = std::make_shared<bool>();  // Handlers watch it expire.
+  Handle failure_;
+  Alarm exit_poll_;
+};
+
+Subprocesses::Subprocesses(Env& env) : env_(env), reaper_(env, [this] { Reap(); }) {}
+
+Handle Subprocesses::Run(const Command& command, Callback done) {
+  return std::make_unique<Child>(*this, command, std::move(done));
+}
+
+// Waiting here could block: a process that is stuck in the kernel does not die at once.
+void Subprocesses::Kill(pid_t pid) {
+  kill(-pid, SIGKILL);
+  killed_.push_back(pid);
+  reaper_.RingWithin(kExitPollPeriod);
+}
+
+void Subprocesses::Reap() {
+  std::erase_if(killed_, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
+  if (!killed_.empty()) reaper_.RingAfter(absl::Seconds(1));
+}
+
+}  // namespace sharder

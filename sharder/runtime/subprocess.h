@@ -1,0 +1,36 @@
+// Runs programs, such as exec plugins, without blocking the loop.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "sharder/base/alarm.h"
+#include "sharder/base/env.h"
+
+namespace sharder {
+
+class Subprocesses {
+ public:
+  using Callback = std::function<void(absl::StatusOr<std::string>)>;
+
+  explicit Subprocesses(Env& env);
+
+  // As Env::Run. Cancelling kills the program and whatever it has started. An error is kNotFound if
+  // there is no such program, and quotes its standard error but never its standard output.
+  [[nodiscard]] Handle Run(const Command& command, Callback done);
+
+ private:
+  class Child;
+
+  void Kill(pid_t pid);
+  void Reap();
+
+  Env& env_;
+  std::vector<pid_t> killed_;
+  Alarm reaper_;
+};
+
+}  // namespace sharder
