@@ -9,21 +9,11 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "sharder/base/log.h"
+#include "sharder/config/bind_address.h"
 #include "sharder/control/options.h"
 #include "sharder/kube/host.h"
 
 namespace sharder {
-
-struct BindAddress {
-  std::string host;  // A name or an IP address without brackets; empty for all interfaces.
-  int port = 0;      // Zero for any free one.
-
-  // "127.0.0.1:8082", "[::1]:8082" or ":8080".
-  std::string ToString() const;
-  bool loopback() const;
-
-  friend bool operator==(const BindAddress&, const BindAddress&) = default;
-};
 
 struct AdminTlsFiles {
   std::string cert_file;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -52,9 +53,10 @@ class ClusterProvider {
 };
 
 struct FleetConfig {
-  std::string kubeconfig_path;    // --workload-kubeconfig
-  std::string secrets_namespace;  // --workload-secrets
-  bool cluster_api = false;       // --workload-secrets-cluster-api
+  std::string kubeconfig_path;                         // --workload-kubeconfig
+  std::string secrets_namespace;                       // --workload-secrets
+  bool cluster_api = false;                            // --workload-secrets-cluster-api
+  std::map<std::string, std::string> proxy_variables;  // For the kubeconfig, never for Secrets.
 
   bool enabled() const { return !kubeconfig_path.empty() || !secrets_namespace.empty(); }
 };

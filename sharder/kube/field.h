@@ -36,6 +36,7 @@ class Field {
 
   // Not missing, null or the empty string.
   bool given() const;
+  const std::string& path() const { return path_; }
 
   // Without the white space around it.
   std::string String() const;

@@ -1,0 +1,1 @@
+sharder_library(fleet PUBLIC sharder_kube)

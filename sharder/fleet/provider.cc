@@ -1,0 +1,72 @@
+#include "sharder/fleet/provider.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sharder/base/alarm.h"
+#include "sharder/fleet/file_provider.h"
+#include "sharder/fleet/roster.h"
+#include "sharder/fleet/secret_provider.h"
+
+namespace sharder {
+namespace {
+
+class CombinedProvider final : public ClusterProvider {
+ public:
+  CombinedProvider(const FleetConfig& config, ApiClient& control, EventRecorder& events,
+                   ClusterListener listener)
+      : env_(control.env()),
+        events_(events),
+        report_(env_, [this] { ReportDuplicates(); }),
+        roster_(std::move(listener), [this] { report_.RingSoon(); }) {
+    // The file is read before any list can be answered, so at a start its contexts come first.
+    if (!config.kubeconfig_path.empty()) {
+      providers_.push_back(NewFileProvider(env_, config, roster_));
+    }
+    if (!config.secrets_namespace.empty()) {
+      providers_.push_back(NewSecretProvider(config, control, events, roster_));
+    }
+  }
+
+  bool synced() const override {
+    return std::all_of(providers_.begin(), providers_.end(),
+                       [](const auto& provider) { return provider->synced(); });
+  }
+
+  std::vector<std::string> problems() const override {
+    std::vector<std::string> all;
+    for (const auto& provider : providers_) {
+      for (std::string& problem : provider->problems()) all.push_back(std::move(problem));
+    }
+    for (const Roster::Duplicate& duplicate : roster_.Duplicates())
+      all.push_back(duplicate.message);
+    return all;
+  }
+
+ private:
+  void ReportDuplicates() {
+    for (const Roster::Duplicate& duplicate : roster_.Duplicates()) {
+      if (const auto& secret = duplicate.ignored->secret) {
+        events_.Warn(SubjectOf(*secret), "DuplicateCluster", duplicate.message);
+      } else {
+        env_.log().Warning("a cluster has two sources", {{"error", duplicate.message}});
+      }
+      report_.RingWithin(kEventReminderPeriod);
+    }
+  }
+
+  Env& env_;
+  EventRecorder& events_;
+  Alarm report_;
+  Roster roster_;
+  std::vector<std::unique_ptr<ClusterProvider>> providers_;
+};
+
+}  // namespace
+
+std::unique_ptr<ClusterProvider> NewFleet(const FleetConfig& config, ApiClient& control,
+                                          EventRecorder& events, ClusterListener listener) {
+  return std::make_unique<CombinedProvider>(config, control, events, std::move(listener));
+}
+
+}  // namespace sharder
