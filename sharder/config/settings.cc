@@ -225,6 +225,10 @@ absl::StatusOr<Settings> LoadSettings(const std::vector<std::string>& args, cons
   const std::string kubeconfig = flags.Text("--kubeconfig");
   auto control = LoadRestConfig(host, {.path = kubeconfig.empty() ? file->kubeconfig : kubeconfig});
   if (!control.ok()) return control.status();
+  // Only messages use it: the election and the default selector stay where the original has them.
+  if (!host.Variable("KUBERNETES_SERVICE_HOST").empty() && IsDnsLabel(control->ns)) {
+    options.own_namespace = control->ns;
+  }
   options.control_cluster = *std::move(control);
   return settings;
 }
