@@ -7,7 +7,7 @@ FROM ${BUILD_IMAGE} AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends \
       ca-certificates cmake dpkg-dev file g++ ninja-build pkg-config \
       libabsl-dev libc-ares-dev libcli11-dev libcpprest-dev libgrpc++-dev libprotobuf-dev libssl-dev \
-      libxxhash-dev libyaml-cpp-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc \
+      libxxhash-dev libyaml-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc \
       rapidjson-dev zlib1g-dev
 WORKDIR /src
 COPY . .
