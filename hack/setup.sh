@@ -75,16 +75,16 @@ architecture() {
   esac
 }
 
-# conda_install FOLDER PACKAGE fails if there is no conda client or no such package.
+# conda_install FOLDER PACKAGE... fails if there is no conda client or no such package.
 conda_install() {
   local client
   for client in micromamba mamba conda; do
     have "$client" || continue
-    say "installing $2 from conda-forge into $1"
+    say "installing ${*:2} from conda-forge into $1"
     rm -rf "$1"
-    "$client" create -y -p "$1" --override-channels -c conda-forge "$2" && return
+    "$client" create -y -p "$1" --override-channels -c conda-forge "${@:2}" && return
     rm -rf "$1"
-    say "$client could not install $2"
+    say "$client could not install ${*:2}"
     break
   done
   return 1
@@ -136,7 +136,7 @@ install_kubernetes() {
   have_control_plane kube-apiserver kubectl && return
   [[ $SHARDER_KUBERNETES =~ ^1\.[0-9]+(\.[0-9]+)?$ ]] || die "KUBERNETES_VERSION is \"$SHARDER_KUBERNETES\"; write it like 1.29 or 1.29.4"
   local folder=$SHARDER_TOOLS/kubernetes-$SHARDER_KUBERNETES
-  conda_install "$folder" "kubernetes-server=$SHARDER_KUBERNETES" && return
+  conda_install "$folder" kubernetes-{server,client}="$SHARDER_KUBERNETES" && return
 
   local mirror=${KUBERNETES_MIRROR:-https://dl.k8s.io/release} release=v$SHARDER_KUBERNETES tool
   if [[ $release != *.*.* ]]; then

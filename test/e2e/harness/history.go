@@ -130,3 +130,20 @@ func (h *History) Moves() (moves []Move) {
 	}
 	return moves
 }
+
+// WaitForWrites returns as soon as there have been n updates.
+func (h *History) WaitForWrites(n int) {
+	h.ring.t.Helper()
+	// This looks far more often than Eventually, as callers want to act in mid-move.
+	for deadline := time.Now().Add(Timeout); ; time.Sleep(10 * time.Millisecond) {
+		h.mu.Lock()
+		seen := len(h.writes)
+		h.mu.Unlock()
+		if seen >= n {
+			return
+		}
+		if time.Now().After(deadline) {
+			h.ring.t.Fatalf("waited %v for %d writes, and saw %d", Timeout, n, seen)
+		}
+	}
+}

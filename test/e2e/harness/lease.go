@@ -56,6 +56,8 @@ type ManualShard struct {
 	Name string
 	// Crash stops renewing the Lease.
 	Crash func()
+	// ReleasedAt is just before Release sent its write.
+	ReleasedAt time.Time
 
 	ring *Ring
 }
@@ -89,6 +91,7 @@ func (s *ManualShard) Lease() *coordinationv1.Lease { return s.ring.Lease(s.Name
 func (s *ManualShard) Release() {
 	s.ring.t.Helper()
 	s.Crash()
+	s.ReleasedAt = time.Now()
 	Must(s.ring.t, s.updateLease(func(spec *coordinationv1.LeaseSpec) {
 		spec.HolderIdentity, spec.LeaseDurationSeconds, spec.RenewTime = ptr.To(""), ptr.To[int32](1), ptr.To(metav1.NowMicro())
 	}))

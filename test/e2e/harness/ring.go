@@ -76,6 +76,13 @@ func (r *Ring) Create(spec string) {
 	r.t.Cleanup(func() { _ = r.cp.Client.Delete(context.Background(), r.Object()) })
 }
 
+// In is the same ring for use in a subtest, whose T its methods then fail.
+func (r *Ring) In(t T) *Ring {
+	nested := *r
+	nested.t = t
+	return &nested
+}
+
 // Object names the ControllerRing, for use with a client.
 func (r *Ring) Object() *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: map[string]any{
