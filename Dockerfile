@@ -4,12 +4,10 @@ ARG BUILD_IMAGE=docker.io/library/debian:12-slim
 ARG RUNTIME_IMAGE=scratch
 
 FROM ${BUILD_IMAGE} AS build
-RUN apt-get update && apt-get install --yes --no-install-recommends \
-      ca-certificates cmake dpkg-dev file g++ ninja-build pkg-config \
-      libabsl-dev libc-ares-dev libcli11-dev libcpprest-dev libgrpc++-dev libprotobuf-dev libssl-dev \
-      libxxhash-dev libyaml-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc \
-      rapidjson-dev zlib1g-dev
 WORKDIR /src
+COPY go.mod ./
+COPY hack/env.sh hack/setup.sh hack/
+RUN hack/setup.sh build && apt-get install --yes --no-install-recommends ca-certificates dpkg-dev file
 COPY . .
 RUN cmake -B build -G Ninja -DBUILD_TESTING=OFF && cmake --build build --parallel "$(nproc)"
 RUN cpack --config build/CPackConfig.cmake -B build && mkdir /package && cp build/*.deb /package
