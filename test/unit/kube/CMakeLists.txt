@@ -1,0 +1,1 @@
+sharder_test(kube sharder_kube sharder_sim)
