@@ -84,3 +84,10 @@ func newKey(t T) *ecdsa.PrivateKey {
 	Must(t, err)
 	return key
 }
+
+// Pool trusts this authority alone.
+func (ca *CA) Pool() *x509.CertPool {
+	pool := x509.NewCertPool()
+	pool.AppendCertsFromPEM(ca.PEM)
+	return pool
+}
