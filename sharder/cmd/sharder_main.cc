@@ -1,0 +1,131 @@
+// The daemon: wires its parts together, and runs them until it is told to stop.
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "sharder/config/settings.h"
+#include "sharder/control/sharder.h"
+#include "sharder/runtime/authorizer.h"
+#include "sharder/runtime/endpoints.h"
+#include "sharder/runtime/event_loop.h"
+#include "sharder/runtime/http_server.h"
+#include "sharder/runtime/log_writer.h"
+#include "sharder/runtime/prometheus_metrics.h"
+
+namespace sharder {
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitUsage = 2;
+
+std::string NewIdentity(Env& env) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return absl::StrCat(host.data(), "_", absl::Hex(env.Random(), absl::kZeroPad16));
+}
+
+absl::Status BlameFlag(const absl::Status& status, absl::string_view flag) {
+  return {status.code(),
+          absl::StrCat(status.message(), "; change ", flag, ", or set it to 0 to turn it off")};
+}
+
+class Daemon {
+ public:
+  explicit Daemon(Settings settings) : settings_(std::move(settings)) {}
+
+  absl::Status Run() {
+    const Handle signals = loop_.OnStopSignal([this] { Stop(); });
+    settings_.sharder.identity = NewIdentity(loop_);
+    // Nothing is sent before the loop runs, so a port in use leaves no trace in the cluster.
+    sharder_ = Sharder::Start(loop_, settings_.sharder);
+    if (absl::Status status = ServeHealth(); !status.ok()) return status;
+    if (absl::Status status = ServeMetrics(); !status.ok()) return status;
+
+    log_.Info("Starting", {{"version", SHARDER_VERSION},
+                           {"identity", settings_.sharder.identity},
+                           {"health", health_ ? health_->address().ToString() : "off"},
+                           {"metrics", scrapes_ ? scrapes_->address().ToString() : "off"}});
+    for (const std::string& note : settings_.notes) log_.Info("Setting ignored", {{"note", note}});
+    loop_.Run();
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status ServeHealth() {
+    if (!settings_.health) return absl::OkStatus();
+    auto server = HttpServer::Listen(loop_, {.address = *settings_.health},
+                                     HealthHandler([this] { return sharder_->ready(); }));
+    if (!server.ok()) return BlameFlag(server.status(), "--health-probe-bind-address");
+    health_ = *std::move(server);
+    return absl::OkStatus();
+  }
+
+  absl::Status ServeMetrics() {
+    if (!settings_.metrics) return absl::OkStatus();
+    if (settings_.metrics_secure) {
+      // Not the Sharder's own client, which refuses to post anything on a standby.
+      reviews_ = ApiClient::Create(loop_, settings_.sharder.control_cluster);
+      authorizer_ = std::make_unique<Authorizer>(*reviews_);
+    }
+    auto server = HttpServer::Listen(
+        loop_, {.address = *settings_.metrics, .tls = settings_.metrics_secure},
+        MetricsHandler([this] { return metrics_.Scrape(sharder_->MakeReport()); },
+                       authorizer_.get(), log_));
+    if (!server.ok()) return BlameFlag(server.status(), "--metrics-bind-address");
+    scrapes_ = *std::move(server);
+    return absl::OkStatus();
+  }
+
+  // Leaving at any moment is safe. All that waiting buys is that a standby takes over sooner.
+  void Stop() {
+    if (stop_deadline_) {
+      log_.Info("Stopping at once on a second signal");
+      loop_.Quit();
+      return;
+    }
+    log_.Info("Stopping");
+    stop_deadline_ = loop_.After(settings_.shutdown_timeout, [this] {
+      log_.Warning("Stopping before leadership was given up, because gracefulShutDown has passed");
+      loop_.Quit();
+    });
+    sharder_->Stop([this] { loop_.Quit(); });
+  }
+
+  Settings settings_;
+  LogWriter log_{settings_.log};
+  PrometheusMetrics metrics_{SHARDER_VERSION};
+  EventLoop loop_{log_, metrics_};
+  std::unique_ptr<Sharder> sharder_;
+  std::shared_ptr<ApiClient> reviews_;
+  std::unique_ptr<Authorizer> authorizer_;
+  std::unique_ptr<HttpServer> health_;
+  std::unique_ptr<HttpServer> scrapes_;
+  Handle stop_deadline_;
+};
+
+int Complain(const absl::Status& status, int exit_code) {
+  std::fputs(absl::StrCat("sharder: ", status.message(), "\n").c_str(), stderr);
+  return exit_code;
+}
+
+}  // namespace
+}  // namespace sharder
+
+int main(int argc, char** argv) {
+  absl::StatusOr<sharder::Settings> settings =
+      sharder::LoadSettings({argv + 1, argv + argc}, sharder::Host::Real(), SHARDER_VERSION);
+  if (!settings.ok()) return sharder::Complain(settings.status(), sharder::kExitUsage);
+  if (!settings->output.empty()) {
+    std::fputs(settings->output.c_str(), stdout);
+    return 0;
+  }
+  const absl::Status status = sharder::Daemon(*std::move(settings)).Run();
+  return status.ok() ? 0 : sharder::Complain(status, sharder::kExitFailure);
+}
