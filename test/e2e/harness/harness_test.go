@@ -1,6 +1,12 @@
 package harness
 
-import "testing"
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+)
 
 func TestTokenRingMatchesTheProtocolsVectors(t *testing.T) {
 	three := NewTokenRing("shard-a", "shard-b", "shard-c")
@@ -21,4 +27,25 @@ func TestOverlapsAreFound(t *testing.T) {
 	if findOverlap(append(handover, Reconciliation{"a", "y", 29, 40})) == nil {
 		t.Error("two shards reconciled y at once, and it went unnoticed")
 	}
+}
+
+func TestNoProcessOutlivesAKilledProgram(t *testing.T) {
+	if os.Getenv("BE_THE_PARENT") != "" {
+		child := StartProcess(t, "child", exec.Command("sleep", "600"))
+		fmt.Printf("%d is running\n", child.Pid())
+		child.Wait()
+	}
+	cmd := exec.Command(os.Args[0], "-test.run="+t.Name())
+	cmd.Env = append(os.Environ(), "BE_THE_PARENT=1", "TMPDIR="+t.TempDir())
+	parent := StartProcess(t, "parent", cmd)
+	parent.WaitForLog("is running")
+	commandLine := "/proc/" + strings.Fields(parent.Log())[0] + "/cmdline"
+	alive := func() bool {
+		content, _ := os.ReadFile(commandLine) // A zombie's is empty.
+		return len(content) > 0
+	}
+	Must(t, Equal(alive(), true))
+
+	parent.Kill()
+	Eventually(t, "the child is gone", func() error { return Equal(alive(), false) })
 }
