@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -38,4 +39,44 @@ func NewTokenRing(shards ...string) TokenRing {
 func (r TokenRing) Owner(key string) string {
 	next, _ := slices.BinarySearch(r.tokens, xxhash.Sum64String(key))
 	return r.owners[r.tokens[next%len(r.tokens)]]
+}
+
+// Rendezvous says which shard owns a key under `algorithm: Rendezvous`. Like
+// TokenRing, it is a second implementation on purpose.
+type Rendezvous struct {
+	shards      []string
+	multipliers []uint64
+}
+
+const rendezvousPrime = 1<<31 - 1
+
+// NewRendezvous places keys on the given shards. A shard is named as many times
+// as it weighs.
+func NewRendezvous(shards ...string) Rendezvous {
+	r := Rendezvous{shards: slices.Sorted(slices.Values(shards))}
+	for i, shard := range r.shards {
+		entry := fmt.Sprintf("%s/%d", shard, i-slices.Index(r.shards, shard))
+		r.multipliers = append(r.multipliers, xxhash.Sum64String(entry)%(rendezvousPrime-1)+1)
+	}
+	return r
+}
+
+// Owner is the shard that key belongs to.
+func (r Rendezvous) Owner(key string) string {
+	var digits []byte
+	for _, b := range []byte(key) {
+		digits = strconv.AppendInt(strconv.AppendInt(digits, int64(b/16), 10), int64(b%16), 10)
+	}
+	var sum uint64
+	coefficient := uint64(1_327_217_885)
+	for chunk := range slices.Chunk(digits, 18) {
+		number, _ := strconv.ParseUint(string(chunk), 10, 64) // They are digits.
+		sum = (sum + number%rendezvousPrime*coefficient) % rendezvousPrime
+		coefficient = (coefficient + 889_516_853) % rendezvousPrime
+	}
+	scores := make([]uint64, len(r.multipliers))
+	for i, multiplier := range r.multipliers {
+		scores[i] = sum * sum % rendezvousPrime * multiplier % rendezvousPrime
+	}
+	return r.shards[slices.Index(scores, slices.Max(scores))]
 }

@@ -1,0 +1,1 @@
+sharder_test(placement sharder_placement)
