@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "sharder/protocol/decision.h"
@@ -38,6 +39,8 @@ enum class ProblemKind {
 // Also the reason of its Event: "InvalidRing", "DrainStuck".
 absl::string_view ProblemName(ProblemKind kind);
 inline bool BlocksReadiness(ProblemKind kind) { return kind < ProblemKind::kNoShardAvailable; }
+// What a failed list or watch means: kMissingPermission or kClusterUnreachable.
+ProblemKind KindOfFailure(const absl::Status& status);
 
 struct Problem {
   ProblemKind kind = ProblemKind::kInvalidRing;

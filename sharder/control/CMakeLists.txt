@@ -1,0 +1,1 @@
+sharder_library(control PUBLIC sharder_fleet sharder_kube sharder_protocol)

@@ -1,0 +1,47 @@
+#include "sharder/control/followers.h"
+
+#include <utility>
+
+namespace sharder {
+namespace {
+
+constexpr size_t kMaxFollowers = 10'000;
+
+}  // namespace
+
+bool Followers::Add(const ObjectId& owner, size_t resource, const ObjectMeta& child) {
+  if (size_ >= kMaxFollowers) return false;
+  if (families_[owner].children.insert_or_assign(ObjectId::Of(resource, child), child).second) {
+    ++size_;
+  }
+  return true;
+}
+
+Followers::Family Followers::Take(const ObjectId& owner) {
+  auto family = families_.extract(owner);
+  if (family.empty()) return {};
+  size_ -= family.mapped().children.size();
+  return std::move(family.mapped().children);
+}
+
+void Followers::Confirm(const ObjectId& owner) {
+  if (const auto found = families_.find(owner); found != families_.end()) {
+    found->second.confirmed = true;
+  }
+}
+
+Followers::Family Followers::TakeUnconfirmed() {
+  Family children;
+  for (auto family = families_.begin(); family != families_.end();) {
+    if (std::exchange(family->second.confirmed, false)) {
+      ++family;
+      continue;
+    }
+    size_ -= family->second.children.size();
+    children.merge(family->second.children);
+    family = families_.erase(family);
+  }
+  return children;
+}
+
+}  // namespace sharder

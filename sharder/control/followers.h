@@ -1,0 +1,36 @@
+// The children that will have to move when their owner does, remembered until then.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <vector>
+
+#include "sharder/control/site.h"
+
+namespace sharder {
+
+class Followers {
+ public:
+  using Family = std::map<ObjectId, ObjectMeta>;
+
+  // False if there is no room. Such a child then moves after its owner, in a later sweep.
+  bool Add(const ObjectId& owner, size_t resource, const ObjectMeta& child);
+  Family Take(const ObjectId& owner);
+  void Clear() { *this = Followers(); }
+
+  // A sweep confirms each owner that is yet to be handed over. The children of the others have
+  // nothing to wait for.
+  void Confirm(const ObjectId& owner);
+  Family TakeUnconfirmed();
+
+ private:
+  struct Entry {
+    Family children;
+    bool confirmed = false;
+  };
+
+  std::map<ObjectId, Entry> families_;
+  size_t size_ = 0;
+};
+
+}  // namespace sharder

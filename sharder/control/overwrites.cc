@@ -1,0 +1,59 @@
+#include "sharder/control/overwrites.h"
+
+#include "sharder/base/backoff.h"
+
+namespace sharder {
+namespace {
+
+constexpr size_t kAssignmentsPerGeneration = 2048;
+constexpr size_t kMaxOffenders = 256;
+constexpr int kRepairsToReport = 2;
+constexpr absl::Duration kForgiveAfter = absl::Minutes(5);
+
+}  // namespace
+
+bool Overwrites::NoteAssigned(const ObjectId& id, const ObjectMeta& object) {
+  const size_t hash = std::hash<std::string>()(object.uid);
+  const bool again = !recent_.insert(hash).second || older_.contains(hash);
+  if (recent_.size() >= kAssignmentsPerGeneration) older_ = std::exchange(recent_, {});
+  if (!again && !offenders_.contains(object.uid)) return false;
+
+  const Instant now = site_.env.Now();
+  std::erase_if(offenders_,
+                [&](const auto& entry) { return now - entry.second.last_repair > kForgiveAfter; });
+  if (offenders_.size() >= kMaxOffenders && !offenders_.contains(object.uid)) return false;
+  Offender& offender = offenders_[object.uid];
+  offender = {id, object.last_manager, offender.repairs + 1, now};
+  return offender.repairs == kRepairsToReport;
+}
+
+void Overwrites::NoteDrained(const ObjectMeta& object) {
+  const size_t hash = std::hash<std::string>()(object.uid);
+  recent_.erase(hash);
+  older_.erase(hash);
+  offenders_.erase(object.uid);
+}
+
+absl::Duration Overwrites::Delay(const ObjectMeta& object) const {
+  const auto found = offenders_.find(object.uid);
+  if (found == offenders_.end()) return absl::ZeroDuration();
+  const Offender& offender = found->second;
+  const Backoff backoff(absl::Milliseconds(250), absl::Minutes(1));
+  return offender.last_repair + backoff.Delay(site_.env, offender.repairs - 1) - site_.env.Now();
+}
+
+std::vector<Problem> Overwrites::Problems() const {
+  std::vector<Problem> problems;
+  for (const auto& [uid, offender] : offenders_) {
+    if (offender.repairs < kRepairsToReport) continue;
+    if (site_.env.Now() - offender.last_repair > kForgiveAfter) continue;
+    problems.push_back(site_.ProblemWith(
+        offender.id, ProblemKind::kLabelOverwritten,
+        absl::StrCat(site_.Describe(offender.id), " keeps losing its shard label; it was last ",
+                     "written by field manager ", Quoted(offender.manager),
+                     ", which should patch the object, or keep its labels when it replaces it")));
+  }
+  return problems;
+}
+
+}  // namespace sharder

@@ -1,0 +1,43 @@
+// Notices objects that keep losing their label to another writer, so that we do not race it.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "sharder/control/report.h"
+#include "sharder/control/site.h"
+
+namespace sharder {
+
+class Overwrites {
+ public:
+  explicit Overwrites(const Site& site) : site_(site) {}
+
+  // The object was given a label. True if that has become a problem.
+  bool NoteAssigned(const ObjectId& id, const ObjectMeta& object);
+  // The object is about to lose its label for a good reason.
+  void NoteDrained(const ObjectMeta& object);
+
+  // How long to wait before labelling the object again.
+  absl::Duration Delay(const ObjectMeta& object) const;
+  std::vector<Problem> Problems() const;
+
+ private:
+  struct Offender {
+    ObjectId id;
+    std::string manager;
+    int repairs = 0;
+    Instant last_repair;
+  };
+
+  const Site& site_;
+  // Hashes of the uids assigned lately, in two generations. They are never iterated.
+  std::unordered_set<size_t> recent_;
+  std::unordered_set<size_t> older_;
+  std::map<std::string, Offender> offenders_;  // By uid.
+};
+
+}  // namespace sharder

@@ -1,0 +1,237 @@
+#include "sharder/control/ring_runner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sharder/control/search.h"
+#include "sharder/protocol/labels.h"
+
+namespace sharder {
+namespace {
+
+constexpr absl::Duration kStatusPatience = absl::Seconds(3);
+constexpr absl::Duration kAssessDelay = absl::Milliseconds(50);
+// Some problems end by nothing but the passing of time.
+constexpr absl::Duration kReassessPeriod = absl::Seconds(30);
+
+// Whether both specs draw their shards from the same Leases.
+bool SameLeases(const RingSpec& a, const RingSpec& b) {
+  if (!a.flux || !b.flux) return a.flux.has_value() == b.flux.has_value();
+  return a.flux->controller == b.flux->controller && a.flux->ns == b.flux->ns;
+}
+
+// The same for as long as a problem lasts, while the wording of an error may vary.
+std::string IdentityOf(const Problem& problem) {
+  const bool varies = problem.kind == ProblemKind::kClusterUnreachable ||
+                      problem.kind == ProblemKind::kStaleWatch ||
+                      problem.kind == ProblemKind::kPatchRejected;
+  return absl::StrCat(ProblemName(problem.kind), "\n", problem.cluster.value_or(""), "\n",
+                      problem.resource, "\n", problem.object, "\n", varies ? "" : problem.message);
+}
+
+void Append(std::vector<Problem> more, std::vector<Problem>& problems) {
+  std::move(more.begin(), more.end(), std::back_inserter(problems));
+}
+
+}  // namespace
+
+RingRunner::RingRunner(Term& term, std::string name, std::string uid)
+    : term_(term),
+      name_(std::move(name)),
+      uid_(std::move(uid)),
+      refresh_(term.env, [this] { RefreshView(); }),
+      assess_(term.env, [this] { Assess(); }),
+      status_(*term.control->client, name_) {}
+
+void RingRunner::Update(JsonView ring) {
+  status_.SetObserved(RingStatus::Parse(ring["status"]));
+  absl::StatusOr<RingSpec> spec = ParseRing(ring, term_.options.default_namespace_selector);
+  const int64_t generation = ring["metadata"]["generation"].integer().value_or(0);
+  if (std::exchange(generation_, generation) == generation && spec == spec_) return;
+
+  term_.env.log().Info("Applying a ring", {{"ring", name_}, {"generation", generation}});
+  if (!spec.ok() || !spec_.ok() || !SameLeases(*spec, *spec_)) Stop();
+  spec_ = std::move(spec);
+  patience_ends_ = term_.env.Now() + kStatusPatience;
+  if (membership_ != nullptr) {
+    membership_->Configure(*spec_);
+  } else if (spec_.ok()) {
+    StartMembership();
+  }
+  Refresh();
+}
+
+void RingRunner::Retire() {
+  term_.env.log().Info("A ring was deleted; its objects keep their labels", {{"ring", name_}});
+  Stop();
+  term_.env.metrics().ForgetRing(name_);
+}
+
+void RingRunner::StartMembership() {
+  Membership::Callbacks callbacks{
+      .on_change = [this] { Refresh(); },
+      .on_clearance = [this] { sites_->Reconsider(); },
+      .has_objects =
+          [this](const std::string& shard, std::function<void(bool)> done) {
+            return SearchShard(term_.env, view_ ? *view_ : RingView(*spec_, {}), Scopes(), shard,
+                               std::move(done));
+          }};
+  membership_ = spec_->flux ? Membership::ForFlux(term_.leases, *spec_, std::move(callbacks))
+                            : Membership::ForNativeShards(term_.leases, term_.events, *spec_,
+                                                          std::move(callbacks));
+  sites_ = std::make_unique<RingSites>(term_, uid_, *membership_,
+                                       [this] { assess_.RingWithin(kAssessDelay); });
+}
+
+void RingRunner::Stop() {
+  if (sites_ != nullptr) sites_->RetirePolicies();
+  sites_.reset();
+  view_.reset();
+  membership_.reset();
+}
+
+void RingRunner::RefreshView() {
+  assess_.RingWithin(kAssessDelay);
+  if (membership_ == nullptr || !membership_->synced()) return;
+  if (view_ == nullptr || view_->spec() != *spec_ || view_->shards() != membership_->shards()) {
+    auto view = std::make_shared<const RingView>(*spec_, membership_->shards(), view_.get());
+    if (view_ == nullptr || &view->placement() != &view_->placement()) {
+      term_.env.metrics().CountRingCalculation(name_);
+    }
+    LogShardChanges(*view);
+    view_ = std::move(view);
+  }
+  sites_->Sync(view_);
+}
+
+void RingRunner::LogShardChanges(const RingView& next) const {
+  for (const Shard& shard : next.shards()) {
+    const Shard* before = view_ == nullptr ? nullptr : view_->Find(shard.name);
+    if (before != nullptr && before->state == shard.state) continue;
+    term_.env.log().Info(
+        "A shard changed its state",
+        {{"ring", name_}, {"shard", shard.name}, {"state", StateName(shard.state)}});
+  }
+}
+
+RingFacts RingRunner::GatherFacts() const {
+  RingFacts facts{.generation = generation_, .view = view_.get()};
+  std::vector<Problem>& problems = facts.problems;
+  if (const std::string webhook = "controllerring-" + name_;
+      term_.webhook_configurations.contains(webhook)) {
+    problems.push_back({ProblemKind::kLeftoverWebhook,
+                        absl::StrCat("the webhook sharder's configuration is left over, and slows ",
+                                     "every create; remove it with: kubectl delete ",
+                                     "mutatingwebhookconfiguration ", webhook)});
+  }
+  if (!spec_.ok()) {
+    problems.push_back({ProblemKind::kInvalidRing, std::string(spec_.status().message())});
+    return facts;
+  }
+  Append(membership_->Problems(), problems);
+  if (view_ == nullptr) return facts;
+
+  if (view_->available().empty()) {
+    problems.push_back(
+        {ProblemKind::kNoShardAvailable,
+         spec_->flux ? "no shard is available; start those in spec.flux.shards"
+                     : absl::StrCat("no shard is available; start one that holds a Lease with the ",
+                                    "label ", kRingLabel, "=", name_)});
+  }
+  const std::vector<const SiteRunner*> runners = sites_->runners();
+  facts.selected_clusters = static_cast<int64_t>(runners.size());
+  facts.policy_active = spec_->admission_policy && !runners.empty();
+  for (const SiteRunner* runner : runners) {
+    Append(runner->Problems(), problems);
+    if (!runner->assessed()) facts.unassessed_clusters.push_back(runner->site().cluster.name());
+    facts.policy_active = facts.policy_active && runner->policy_active();
+  }
+  if (const SiteRunner* secrets = sites_->secrets()) {
+    for (Problem& problem : secrets->Problems()) {
+      problem.cluster.reset();  // The control cluster need not be one of the ring's.
+      problems.push_back(std::move(problem));
+    }
+  }
+  if (runners.empty() && term_.fleet_synced) {
+    problems.push_back({ProblemKind::kNoClusterSelected,
+                        "no cluster is selected; provide one that matches spec.clusterSelector, or "
+                        "set spec.clusterSelector.includeControlCluster"});
+  }
+  return facts;
+}
+
+void RingRunner::Assess() {
+  const Instant now = term_.env.Now();
+  RingFacts facts = GatherFacts();
+  // A new leader must not take back a ring's readiness just because it has not looked yet.
+  const bool complete =
+      !spec_.ok() || (view_ != nullptr && term_.fleet_synced && facts.unassessed_clusters.empty());
+  if (!complete && now < patience_ends_) return assess_.RingBy(patience_ends_);
+
+  std::map<std::string, Instant> known;
+  for (const Problem& problem : facts.problems) {
+    std::string identity = IdentityOf(problem);
+    const auto before = known_problems_.find(identity);
+    const bool is_new = before == known_problems_.end();
+    known[std::move(identity)] = is_new ? now : before->second;
+    // A Lease has Events of its own.
+    if (is_new && !(problem.kind == ProblemKind::kInvalidLease && !problem.object.empty())) {
+      term_.events.Warn({RingResource(), "", name_, uid_}, ProblemName(problem.kind),
+                        problem.message);
+    }
+  }
+  known_problems_ = std::move(known);
+  if (!facts.problems.empty()) assess_.RingWithin(kReassessPeriod);
+
+  // With no answer from any cluster and nothing known to be wrong, there is nothing to say yet.
+  const bool unheard = facts.selected_clusters == std::ssize(facts.unassessed_clusters);
+  const bool blocked = std::any_of(facts.problems.begin(), facts.problems.end(),
+                                   [](const Problem& p) { return BlocksReadiness(p.kind); });
+  if (blocked || !unheard) status_.SetWanted(Summarize(facts));
+}
+
+RingReport RingRunner::MakeReport() const {
+  RingFacts facts = GatherFacts();
+  RingReport report{.name = name_,
+                    .uid = uid_,
+                    .generation = generation_,
+                    .observed_generation = status_.observed().observed_generation,
+                    .view = view_,
+                    .ready = view_ != nullptr && facts.selected_clusters > 0,
+                    .policy_active = facts.policy_active,
+                    .problems = std::move(facts.problems)};
+  for (Problem& problem : report.problems) {
+    report.ready = report.ready && !BlocksReadiness(problem.kind);
+    const auto known = known_problems_.find(IdentityOf(problem));
+    if (known != known_problems_.end()) {
+      problem.age = std::max(problem.age, term_.env.Now() - known->second);
+    }
+  }
+  if (view_ == nullptr) return report;
+
+  const std::vector<Shard>& shards = view_->shards();
+  report.settled =
+      report.ready && !refresh_.pending() && !view_->available().empty() &&
+      std::none_of(shards.begin(), shards.end(), [](const Shard& s) { return s.away; });
+  for (const SiteRunner* runner : sites_->runners()) {
+    report.clusters.push_back(runner->MakeReport());
+    report.settled = report.settled && report.clusters.back().settled;
+  }
+  if (const SiteRunner* secrets = sites_->secrets()) {
+    report.settled = report.settled && secrets->MakeReport().settled;
+  }
+  return report;
+}
+
+std::vector<Scope> RingRunner::Scopes() const {
+  std::vector<Scope> scopes;
+  if (sites_ == nullptr) return scopes;
+  for (const SiteRunner* runner : sites_->runners()) scopes.push_back(runner->site().scope);
+  return scopes;
+}
+
+bool RingRunner::MayBeRunning(const std::string& shard) const {
+  return membership_ == nullptr || membership_->MayBeRunning(shard);
+}
+
+}  // namespace sharder

@@ -1,0 +1,59 @@
+// Runs one ControllerRing: its membership, its sites, its status and its Events.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sharder/control/membership.h"
+#include "sharder/control/ring_sites.h"
+#include "sharder/control/ring_status.h"
+#include "sharder/control/term.h"
+
+namespace sharder {
+
+class RingRunner {
+ public:
+  RingRunner(Term& term, std::string name, std::string uid);
+
+  // With each version of the ControllerRing.
+  void Update(JsonView ring);
+  // The fleet or the webhook configurations have changed.
+  void Refresh() { refresh_.RingSoon(); }
+  // The ring is gone. Only destruction may follow.
+  void Retire();
+
+  const std::string& uid() const { return uid_; }
+  RingReport MakeReport() const;
+  std::vector<Scope> Scopes() const;
+  bool MayBeRunning(const std::string& shard) const;
+
+ private:
+  void StartMembership();
+  void Stop();
+  void RefreshView();
+  void LogShardChanges(const RingView& next) const;
+  RingFacts GatherFacts() const;
+  void Assess();
+
+  Term& term_;
+  const std::string name_;
+  const std::string uid_;
+  int64_t generation_ = -1;
+  absl::StatusOr<RingSpec> spec_;
+  Instant patience_ends_;  // Until then, the status waits for every cluster's first answer.
+
+  // The sites set these as they go away, so they come first.
+  Alarm refresh_;
+  Alarm assess_;
+  StatusWriter status_;
+  std::map<std::string, Instant> known_problems_;  // By identity: since when.
+
+  std::unique_ptr<Membership> membership_;
+  std::shared_ptr<const RingView> view_;
+  std::unique_ptr<RingSites> sites_;
+};
+
+}  // namespace sharder

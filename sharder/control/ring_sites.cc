@@ -1,0 +1,143 @@
+#include "sharder/control/ring_sites.h"
+
+#include <utility>
+
+#include "sharder/protocol/decide.h"
+
+namespace sharder {
+
+RingSites::RingSites(Term& term, std::string ring_uid, Membership& membership,
+                     std::function<void()> on_status)
+    : term_(term),
+      reconsider_(term.env,
+                  [this] {
+                    for (auto& [name, entry] : entries_) entry.runner->Reconsider();
+                    if (secrets_) secrets_->Reconsider();
+                  }),
+      sweep_secrets_(term.env,
+                     [this] {
+                       if (secrets_) secrets_->SweepSoon();
+                     }),
+      budget_([this] { Reconsider(); }),
+      shared_{.options = term.options,
+              .ring_uid = std::move(ring_uid),
+              .membership = membership,
+              .budget = budget_,
+              .on_status = std::move(on_status),
+              .on_holders = [this] { sweep_secrets_.RingSoon(); },
+              .on_write = term.on_write} {}
+
+void RingSites::Sync(std::shared_ptr<const RingView> view) {
+  const bool keep = view_ != nullptr && SiteRunner::CanSwitch(view_->spec(), view->spec());
+  view_ = std::move(view);
+  const std::map<std::string, std::shared_ptr<Cluster>> selected = Selected();
+  std::erase_if(entries_, [&](const auto& named) {
+    const auto wanted = selected.find(named.first);
+    if (wanted == selected.end()) RetirePolicy(named.second);
+    return wanted == selected.end() || wanted->second != named.second.cluster || !keep;
+  });
+  for (const auto& [name, cluster] : selected) {
+    Entry& entry = entries_[name];
+    if (entry.runner != nullptr) {
+      entry.runner->SetView(view_);
+    } else {
+      entry = {cluster, std::make_unique<SiteRunner>(shared_, *cluster, view_)};
+    }
+  }
+  SyncSecrets();
+}
+
+void RingSites::RetirePolicies() {
+  for (auto& [name, entry] : entries_) RetirePolicy(entry);
+}
+
+std::vector<const SiteRunner*> RingSites::runners() const {
+  std::vector<const SiteRunner*> runners;
+  runners.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) runners.push_back(entry.runner.get());
+  return runners;
+}
+
+std::map<std::string, std::shared_ptr<Cluster>> RingSites::Selected() const {
+  const ClusterSelector selector = view_->spec().cluster_selector.value_or(
+      ClusterSelector{.include_control_cluster = !term_.options.fleet.enabled()});
+  std::map<std::string, std::shared_ptr<Cluster>> selected;
+  if (selector.include_control_cluster) selected[""] = term_.control;
+  for (const auto& [name, cluster] : term_.provided) {
+    if (selector.provided.Matches(cluster->spec.labels)) selected[name] = cluster;
+  }
+  return selected;
+}
+
+void RingSites::RetirePolicy(const Entry& entry) {
+  if (std::unique_ptr<PolicyKeeper> policy = entry.runner->TakePolicy()) {
+    term_.retire_policy(entry.cluster, std::move(policy));
+  }
+}
+
+void RingSites::SyncSecrets() {
+  const RingSpec& ring = view_->spec();
+  const std::string& ns = term_.options.fleet.secrets_namespace;
+  if (ring.partition_by != PartitionBy::kCluster || ns.empty() || ring.flux) {
+    secrets_.reset();
+    return;
+  }
+  std::map<std::string, std::string> cluster_by_secret;
+  for (const auto& [name, entry] : entries_) {
+    if (const auto& secret = entry.cluster->spec.secret) cluster_by_secret[secret->uid] = name;
+  }
+  const bool changed = cluster_by_secret != cluster_by_secret_;
+  cluster_by_secret_ = std::move(cluster_by_secret);
+
+  auto view =
+      std::make_shared<const RingView>(RingSpec{.name = ring.name,
+                                                .resources = {{SecretResource().name()}},
+                                                .partition_by = ring.partition_by,
+                                                .algorithm = ring.algorithm,
+                                                .failover_grace_period = ring.failover_grace_period,
+                                                .paused = ring.paused},
+                                       view_->shards(), view_.get());
+  if (secrets_ == nullptr) {
+    secrets_ = std::make_unique<SiteRunner>(
+        shared_, *term_.control, std::move(view), ns,
+        [this](const ObjectMeta& secret) { return DecideSecret(secret); });
+    return;
+  }
+  secrets_->SetView(std::move(view));
+  if (changed) secrets_->Rescan();
+}
+
+// A shard that has let go of a cluster's Secret cannot acknowledge a drain there. So the Secret is
+// with whichever live shard still has objects to hand over, and goes home last.
+Decision RingSites::DecideSecret(const ObjectMeta& secret) const {
+  const auto cluster = cluster_by_secret_.find(secret.uid);
+  if (cluster == cluster_by_secret_.end()) return {.reason = Reason::kNotSelected};
+  const RingView& ring = secrets_->site().ring();
+  const std::string key = MainKey(ring, cluster->second, SecretResource(), secret.ns, secret.name);
+  Decision decision = DecideMain(ring, secret, key, /*pin=*/"");
+
+  const bool draining = IsDraining(ring, secret);
+  const bool on_live_shard = ring.IsAvailable(decision.from);
+  const auto instead = [&](Action action, Reason reason, const std::string& to) {
+    return Decision{action, reason, decision.from, to};
+  };
+  const auto& holders = entries_.at(cluster->second).runner->holders();
+  if (!holders) {
+    const bool too_early =
+        decision.action == Action::kDrain || decision.action == Action::kWithdraw;
+    return too_early ? instead(Action::kLeave, Reason::kInPlace, decision.from) : decision;
+  }
+  if (holders->empty() || decision.to.empty()) return decision;
+  if (!on_live_shard) {
+    decision.to = *holders->begin();
+    return decision;
+  }
+  if (holders->contains(decision.from)) {
+    return draining ? instead(Action::kWithdraw, Reason::kDrainNotNeeded, decision.from)
+                    : instead(Action::kLeave, Reason::kInPlace, decision.from);
+  }
+  return draining ? instead(Action::kWait, Reason::kDraining, *holders->begin())
+                  : instead(Action::kDrain, Reason::kRebalance, *holders->begin());
+}
+
+}  // namespace sharder

@@ -1,0 +1,53 @@
+// Keeps one SiteRunner going in each cluster that a ring selects.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sharder/control/site_runner.h"
+#include "sharder/control/term.h"
+
+namespace sharder {
+
+// With `partitionBy: Cluster` one more runner labels the Secrets that provide the clusters.
+class RingSites {
+ public:
+  // `on_status` must only set an alarm.
+  RingSites(Term& term, std::string ring_uid, Membership& membership,
+            std::function<void()> on_status);
+
+  // After a change of the ring, its shards or the fleet.
+  void Sync(std::shared_ptr<const RingView> view);
+  void Reconsider() { reconsider_.RingSoon(); }
+  // For a ring that is going away.
+  void RetirePolicies();
+
+  // The runners in the selected clusters, by name.
+  std::vector<const SiteRunner*> runners() const;
+  const SiteRunner* secrets() const { return secrets_.get(); }
+
+ private:
+  struct Entry {
+    std::shared_ptr<Cluster> cluster;
+    std::unique_ptr<SiteRunner> runner;
+  };
+
+  std::map<std::string, std::shared_ptr<Cluster>> Selected() const;
+  void RetirePolicy(const Entry& entry);
+  void SyncSecrets();
+  Decision DecideSecret(const ObjectMeta& secret) const;
+
+  Term& term_;
+  std::shared_ptr<const RingView> view_;
+  Alarm reconsider_;
+  Alarm sweep_secrets_;
+  DrainBudget budget_;
+  SiteRunner::Shared shared_;
+  std::map<std::string, Entry> entries_;
+  std::map<std::string, std::string> cluster_by_secret_;  // By the Secret's uid.
+  std::unique_ptr<SiteRunner> secrets_;
+};
+
+}  // namespace sharder
