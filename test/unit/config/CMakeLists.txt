@@ -1,0 +1,1 @@
+sharder_test(config sharder_config sharder_test_support)

@@ -1,0 +1,1 @@
+sharder_test(fleet sharder_fleet sharder_test_support sharder_sim)

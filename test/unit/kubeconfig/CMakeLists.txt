@@ -1,0 +1,1 @@
+sharder_test(kubeconfig sharder_test_support sharder_sim)
