@@ -134,6 +134,10 @@ func (cp *ControlPlane) apiServerFlags(options Options) []string {
 		flags = append(flags, "--feature-gates=MutatingAdmissionPolicy=true",
 			"--runtime-config=admissionregistration.k8s.io/v1beta1=true")
 	}
+	if cp.Version.Minor() == 29 {
+		flags = append(flags, "--feature-gates=ValidatingAdmissionPolicy=true",
+			"--runtime-config=admissionregistration.k8s.io/v1beta1=true")
+	}
 	return append(flags, options.APIServerFlags...)
 }
 
