@@ -1,4 +1,5 @@
-add_library(sharder_fuzz_targets STATIC targets.cc)
+# The transport has one parser of ours, which is not worth building all of it for.
+add_library(sharder_fuzz_targets STATIC targets.cc "${PROJECT_SOURCE_DIR}/sharder/runtime/url.cc")
 target_link_libraries(sharder_fuzz_targets PUBLIC sharder_config)
 
 # Replays the corpus, so that it needs no libFuzzer and runs in every build.

@@ -1,0 +1,1 @@
+sharder_test(protocol sharder_protocol)
