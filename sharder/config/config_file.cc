@@ -134,6 +134,7 @@ absl::StatusOr<ConfigFile> ParseConfigFile(absl::string_view bytes) {
 
   ConfigFile file;
   Settings& settings = file.settings;
+  if (!root.given()) settings.notes.emplace_back("the config file is empty: using the defaults");
   if (const auto ignored = FindIgnoredFields(root); !ignored.empty()) {
     settings.notes.push_back(absl::StrCat("these fields of the config file have no effect here: ",
                                           absl::StrJoin(ignored, ", ")));

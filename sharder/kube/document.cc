@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "sharder/kube/encoding.h"
 
 namespace sharder {
@@ -181,6 +183,41 @@ class TreeBuilder {
   size_t bytes_ = 0;
 };
 
+// Blanks the whole-line `//` comments that editors allow in JSON. A JSON string cannot span lines,
+// so none is touched.
+std::string WithoutJsonComments(std::string text) {
+  bool is_json = false;
+  for (size_t at = text.find_first_not_of(" \t\n"); at != std::string::npos;) {
+    const size_t end = std::min(text.find('\n', at), text.size());
+    if (text.compare(at, 2, "//") == 0) {
+      text.replace(at, end - at, end - at, ' ');
+    } else if (!is_json && text[at] != '{') {
+      break;
+    } else {
+      is_json = true;
+    }
+    at = text.find_first_not_of(" \t\n", end);
+  }
+  return text;
+}
+
+// The likeliest cause of a syntax error at `line`, which counts from 0. Some cannot be seen.
+std::string SyntaxHint(absl::string_view text, size_t line) {
+  std::string hint = "check the indentation, quotes and brackets";
+  size_t number = 0;
+  for (const absl::string_view content : absl::StrSplit(text, '\n')) {
+    if (absl::StrContains(content, "\u00A0")) {
+      return absl::StrCat("line ", number + 1, " has a no-break space; type a plain one");
+    }
+    if (number++ < line) continue;
+    if (absl::StartsWith(content, "```")) return "remove the Markdown fence";
+    const absl::string_view indent = content.substr(0, content.find_first_not_of(" \t"));
+    if (absl::StrContains(indent, '\t')) hint += ", and indent with spaces, not tabs";
+    break;
+  }
+  return hint;
+}
+
 // libyaml's messages are constants, so they cannot give a credential away.
 absl::Status SyntaxError(const yaml_parser_t& parser, absl::string_view text) {
   const char* problem = parser.problem != nullptr ? parser.problem : "out of memory";
@@ -189,14 +226,11 @@ absl::Status SyntaxError(const yaml_parser_t& parser, absl::string_view text) {
     return ErrorAtLine(std::count(before.begin(), before.end(), '\n') + 1,
                        absl::StrCat(problem, "; save the file as UTF-8 text"));
   }
-  const size_t index = parser.problem_mark.index;
-  const bool at_tab = index < text.size() && text[index] == '\t';
   std::string message = absl::StrCat("not valid YAML or JSON: ", problem);
   if (parser.context != nullptr && parser.context_mark.line != parser.problem_mark.line) {
     absl::StrAppend(&message, " ", parser.context, " from line ", parser.context_mark.line + 1);
   }
-  absl::StrAppend(&message, at_tab ? "; indent with spaces, not tabs"
-                                   : "; check the indentation, quotes and brackets");
+  absl::StrAppend(&message, "; ", SyntaxHint(text, parser.problem_mark.line));
   return ErrorAtLine(parser.problem_mark.line + 1, message);
 }
 
@@ -207,8 +241,9 @@ absl::StatusOr<Document> ParseDocument(absl::string_view bytes) {
     return absl::InvalidArgumentError(
         absl::StrCat("larger than the limit of ", kMaxDocumentBytes >> 20, " MiB"));
   }
-  const auto text = DecodeText(bytes);
+  auto text = DecodeText(bytes);
   if (!text.ok()) return text.status();
+  *text = WithoutJsonComments(*std::move(text));
 
   yaml_parser_t parser;
   if (yaml_parser_initialize(&parser) == 0) return absl::ResourceExhaustedError("out of memory");

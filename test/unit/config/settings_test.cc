@@ -50,7 +50,7 @@ TEST_CASE_METHOD(Launch,
   CHECK(settings.admin == BindAddress{"127.0.0.1", 8082});
   CHECK(settings.metrics_secure);
   CHECK(settings.shutdown_timeout == absl::Seconds(15));
-  CHECK(settings.notes.empty());
+  CHECK(settings.notes.size() == (way == 0 ? 1 : 0));  // An empty file may be an accident.
 }
 
 TEST_CASE_METHOD(Launch, "every field of the webhook sharder's config is accepted") {

@@ -42,6 +42,7 @@ TEST_CASE("a file reads the same however it was saved") {
       "---\n---\n# nothing\n---\n" + clean + "...\n---\n",
       "{\n\t\"a\": {\"b\":\"caf\\u00e9 😀\",\n\t\t\"c\":[1,true]}\n}",
       "a:\n  <<: [{b: café 😀}, {b: second, c: merged}]\n  c: [1, true]",
+      "// top\n{\"a\": {\n  // why: so\n\"b\": \"café 😀\", \"c\": [1, true],}}",
       clean + "  b: café 😀\n",
   }));
   CAPTURE(saved);
@@ -61,6 +62,8 @@ TEST_CASE("what is damaged or ambiguous is refused by its line, and is never quo
   const auto [text, message] = GENERATE(table<std::string, std::string>({
       {"a: 1\ntoken: \"SECRET", "line 2: not valid YAML or JSON: found unexpected end of stream"},
       {"a:\n\tb: SECRET", "indent with spaces, not tabs"},
+      {"```yaml\na: SECRET\n```", "remove the Markdown fence"},
+      {"a:\u00A0SECRET\nb: 1", "line 1 has a no-break space"},
       {"SECRET: 1\nSECRET: 2", "line 2: repeats the key whose value is on line 1"},
       {"a: SECRET\n---\nb: 2", "line 3: a second document begins"},
       {"a: *SECRET", "line 1: an alias (*) has no finished anchor"},

@@ -1,0 +1,239 @@
+package main
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"path"
+	"strconv"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"sharder/test/e2e/harness"
+)
+
+type hang int
+
+const (
+	healthy hang = iota
+	// The watch goes on and delivers new objects, but no other request is answered.
+	hangsInPatches
+	// These two also break the watch, so that the sharder keeps reconnecting.
+	hangsInHandshake
+	hangsInMidReply
+)
+
+// shardLabels says what the sharder is expected to write.
+type shardLabels struct {
+	namespace, key string
+	owner          func(cluster, name string) string
+}
+
+type object struct {
+	version  int
+	created  time.Time
+	labelled func(after time.Duration)
+}
+
+// cluster answers the few requests that a ring of ConfigMaps makes. Like the
+// sharder's watch, it knows only the objects that have no shard yet.
+type cluster struct {
+	t      harness.T
+	name   string
+	shard  shardLabels
+	ca     []byte
+	client harness.KeyPair
+	tls    *tls.Config
+
+	mu         sync.Mutex
+	version    int
+	unlabelled map[string]object
+	watches    map[chan []byte]bool
+	hang       hang
+	hangEnded  chan struct{}
+}
+
+func newCluster(t harness.T, name string, shard shardLabels) *cluster {
+	ca := harness.NewCA(t)
+	pair := ca.ServerCert(t, name)
+	certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
+	harness.Must(t, err)
+	return &cluster{
+		t: t, name: name, shard: shard, ca: ca.PEM, client: ca.ClientCert(t, "sharder"),
+		tls:     &tls.Config{Certificates: []tls.Certificate{certificate}, ClientCAs: ca.Pool(), ClientAuth: tls.RequireAndVerifyClientCert},
+		version: 1, unlabelled: map[string]object{}, watches: map[chan []byte]bool{}, hangEnded: make(chan struct{}),
+	}
+}
+
+func (c *cluster) create(labelled func(after time.Duration)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.version++
+	name := "object-" + strconv.Itoa(c.version)
+	c.unlabelled[name] = object{c.version, time.Now(), labelled}
+	c.broadcast(c.event("ADDED", name, c.version))
+}
+
+func (c *cluster) setHang(kind hang) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	close(c.hangEnded)
+	c.hang, c.hangEnded = kind, make(chan struct{})
+	if kind == hangsInHandshake || kind == hangsInMidReply {
+		for watch := range c.watches {
+			c.drop(watch)
+		}
+	}
+}
+
+func (c *cluster) state() (kind hang, ended <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.hang, c.hangEnded
+}
+
+// settled is a check that the cluster is watched and has nothing left to label.
+func (c *cluster) settled() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.watches) != 1 || len(c.unlabelled) > 0 {
+		return fmt.Errorf("%s has %d watches and %d unlabelled objects", c.name, len(c.watches), len(c.unlabelled))
+	}
+	return nil
+}
+
+func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	w.Header().Set("Content-Type", "application/json")
+	isWatch := r.URL.Query().Has("watch")
+	if kind, ended := c.state(); kind != healthy && (kind != hangsInPatches || !isWatch) {
+		if kind == hangsInMidReply {
+			send(w, []byte(`{"metadata":`))
+		}
+		select {
+		case <-ended:
+		case <-r.Context().Done():
+		}
+		panic(http.ErrAbortHandler)
+	}
+	switch last := path.Base(r.URL.Path); {
+	case r.Method == http.MethodPatch:
+		c.patch(w, last, body)
+	case last == "configmaps" && isWatch:
+		c.watch(w, r)
+	case last == "configmaps":
+		c.list(w)
+	case last == "selfsubjectaccessreviews":
+		fmt.Fprint(w, `{"status":{"allowed":true}}`)
+	case r.URL.Path == "/api/v1":
+		fmt.Fprint(w, `{"resources":[{"name":"configmaps","kind":"ConfigMap","namespaced":true,"verbs":["get","list","watch","patch"]}]}`)
+	default:
+		harness.Reject(w, http.StatusNotFound, "the stand-in does not serve "+r.URL.Path)
+	}
+}
+
+func (c *cluster) list(w io.Writer) {
+	c.mu.Lock()
+	list := metav1.PartialObjectMetadataList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(c.version)}, Items: []metav1.PartialObjectMetadata{}}
+	for name, o := range c.unlabelled {
+		list.Items = append(list.Items, c.metadata(name, o.version))
+	}
+	c.mu.Unlock()
+	w.Write(line(list))
+}
+
+func (c *cluster) watch(w http.ResponseWriter, r *http.Request) {
+	since, _ := strconv.Atoi(r.URL.Query().Get("resourceVersion"))
+	seconds, _ := strconv.Atoi(r.URL.Query().Get("timeoutSeconds"))
+	events := make(chan []byte, 256)
+	var missed []byte
+	c.mu.Lock()
+	c.watches[events] = true
+	for name, o := range c.unlabelled {
+		if o.version > since {
+			missed = append(missed, c.event("ADDED", name, o.version)...)
+		}
+	}
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.watches, events)
+	}()
+
+	send(w, missed)
+	for timeout := time.After(time.Duration(seconds) * time.Second); ; {
+		select {
+		case event, open := <-events:
+			if !open {
+				panic(http.ErrAbortHandler)
+			}
+			send(w, event)
+		case <-timeout:
+			return
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+func (c *cluster) patch(w http.ResponseWriter, name string, body []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	o, found := c.unlabelled[name]
+	if !found {
+		harness.Reject(w, http.StatusConflict, "the object has been modified")
+		return
+	}
+	o.labelled(time.Since(o.created))
+	var patch metav1.PartialObjectMetadata
+	if err := json.Unmarshal(body, &patch); err != nil || patch.Labels[c.shard.key] != c.shard.owner(c.name, name) {
+		c.t.Errorf("%s/%s belongs to %s, but got the patch %s", c.name, name, c.shard.owner(c.name, name), body)
+	}
+	delete(c.unlabelled, name)
+	c.version++
+	c.broadcast(c.event("DELETED", name, c.version))
+	reply := c.metadata(name, c.version)
+	reply.Labels = patch.Labels
+	w.Write(line(reply))
+}
+
+// broadcast and drop need the lock. As a real server does, they end a watch that falls behind.
+func (c *cluster) broadcast(event []byte) {
+	for watch := range c.watches {
+		select {
+		case watch <- event:
+		default:
+			c.drop(watch)
+		}
+	}
+}
+
+func (c *cluster) drop(watch chan []byte) {
+	close(watch)
+	delete(c.watches, watch)
+}
+
+func (c *cluster) metadata(name string, version int) metav1.PartialObjectMetadata {
+	return metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+		Namespace: c.shard.namespace, Name: name, UID: types.UID(name), ResourceVersion: strconv.Itoa(version)}}
+}
+
+func (c *cluster) event(kind, name string, version int) []byte {
+	return line(map[string]any{"type": kind, "object": c.metadata(name, version)})
+}
+
+func line(value any) []byte {
+	text, _ := json.Marshal(value) // Our own types always marshal.
+	return append(text, '\n')
+}
+
+func send(w http.ResponseWriter, data []byte) {
+	w.Write(data)
+	w.(http.Flusher).Flush()
+}
