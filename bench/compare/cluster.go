@@ -1,0 +1,166 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+
+	"sharder/test/e2e/harness"
+)
+
+// Each trial has the same ring, namespace and names, and so the same placement.
+const (
+	ringName   = "bench"
+	namespace  = "bench"
+	shardLabel = "shard.alpha.sharding.timebertt.dev/" + ringName
+	drainLabel = "drain.alpha.sharding.timebertt.dev/" + ringName
+)
+
+var (
+	background = context.Background()
+	payload    = strings.Repeat("0123456789", 100)
+)
+
+// cluster is a control plane that one trial after another has to itself.
+type cluster struct {
+	*harness.ControlPlane
+	api *kubernetes.Clientset
+}
+
+func startCluster(t harness.T) *cluster {
+	c := &cluster{ControlPlane: harness.StartControlPlane(t, harness.Options{})}
+	config := rest.CopyConfig(c.Config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	var err error
+	c.api, err = kubernetes.NewForConfig(config)
+	harness.Must(t, err)
+	c.CreateNamespace(t, namespace, nil)
+	return c
+}
+
+func newConfigMap(name string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": "bench"}},
+		Data:       map[string]string{"payload": payload},
+	}
+}
+
+// admit returns a ConfigMap as the API server would store it, and stores nothing.
+func (c *cluster) admit(object *corev1.ConfigMap) (*corev1.ConfigMap, error) {
+	return c.api.CoreV1().ConfigMaps(namespace).Create(background, object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+}
+
+// seed writes ConfigMaps straight into etcd, which is ten times as fast as
+// creating them. shardOf gives their labels, and may be nil.
+func (c *cluster) seed(t harness.T, names []string, shardOf func(name string) string) {
+	template, err := c.admit(newConfigMap("template"))
+	harness.Must(t, err)
+	template.APIVersion, template.Kind = "v1", "ConfigMap"
+	encoder := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
+
+	const operationsPerTransaction = 128 // The most that etcd takes by default.
+	var revision string
+	for batch := range slices.Chunk(names, operationsPerTransaction) {
+		var puts []any
+		for _, name := range batch {
+			template.Name, template.UID = name, uuid.NewUUID()
+			if shardOf != nil {
+				template.Labels[shardLabel] = shardOf(name)
+			}
+			value, err := runtime.Encode(encoder, template)
+			harness.Must(t, err)
+			puts = append(puts, map[string]any{"requestPut": map[string][]byte{"key": []byte(etcdFolder("configmaps") + name), "value": value}})
+		}
+		revision, _ = c.callEtcd(t, "txn", map[string]any{"success": puts})
+	}
+	c.waitForCache(t, "configmaps", revision)
+}
+
+// reset removes all that a trial has left.
+func (c *cluster) reset(t harness.T) {
+	admission := c.api.AdmissionregistrationV1beta1()
+	all := metav1.ListOptions{}
+	harness.Must(t, c.Client.DeleteAllOf(background, (&harness.Ring{}).Object()))
+	harness.Must(t, c.api.CoordinationV1().Leases(namespace).DeleteCollection(background, metav1.DeleteOptions{}, all))
+	harness.Must(t, c.api.AdmissionregistrationV1().MutatingWebhookConfigurations().DeleteCollection(background, metav1.DeleteOptions{}, all))
+	harness.Must(t, admission.MutatingAdmissionPolicyBindings().DeleteCollection(background, metav1.DeleteOptions{}, all))
+	harness.Must(t, admission.MutatingAdmissionPolicies().DeleteCollection(background, metav1.DeleteOptions{}, all))
+	for _, resource := range []string{"configmaps", "secrets"} {
+		folder := etcdFolder(resource)
+		revision, deleted := c.callEtcd(t, "deleterange", map[string][]byte{"key": []byte(folder), "range_end": []byte(folder + "\xff")})
+		if deleted {
+			c.waitForCache(t, resource, revision)
+		}
+	}
+	harness.Eventually(t, "admission labels nothing any more", func() error {
+		object, err := c.admit(newConfigMap("probe"))
+		if err != nil {
+			return err
+		}
+		return harness.Equal(object.Labels[shardLabel], "")
+	})
+}
+
+func etcdFolder(resource string) string { return "/registry/" + resource + "/" + namespace + "/" }
+
+func (c *cluster) callEtcd(t harness.T, method string, request any) (revision string, deleted bool) {
+	body, err := json.Marshal(request)
+	harness.Must(t, err)
+	response, err := http.Post(c.EtcdURL+"/v3/kv/"+method, "application/json", bytes.NewReader(body))
+	harness.Must(t, err)
+	defer response.Body.Close()
+	body, err = io.ReadAll(response.Body)
+	harness.Must(t, err)
+	if response.StatusCode != http.StatusOK {
+		t.Fatalf("etcd answered %s with %s: %s", method, response.Status, body)
+	}
+	var reply struct {
+		Header  struct{ Revision string }
+		Deleted string
+	}
+	harness.Must(t, json.Unmarshal(body, &reply))
+	return reply.Header.Revision, reply.Deleted != ""
+}
+
+// waitForCache waits until the API server has caught up with a write to etcd.
+func (c *cluster) waitForCache(t harness.T, resource, revision string) {
+	harness.Eventually(t, "the API server has seen revision "+revision, func() error {
+		return c.api.CoreV1().RESTClient().Get().Namespace(metav1.NamespaceDefault).Resource(resource).
+			Param("resourceVersion", revision).Param("resourceVersionMatch", "NotOlderThan").Do(background).Error()
+	})
+}
+
+// writes counts the requests that have tried to write a ConfigMap or a Secret.
+func (c *cluster) writes(t harness.T) (total float64) {
+	metrics, err := c.api.RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(background)
+	harness.Must(t, err)
+	for line := range strings.Lines(string(metrics)) {
+		labels, found := strings.CutPrefix(line, "apiserver_request_total{")
+		if found && hasLabel(labels, "dry_run", "") && hasLabel(labels, "resource", "configmaps", "secrets") &&
+			hasLabel(labels, "verb", "POST", "PUT", "PATCH") {
+			count, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+			harness.Must(t, err)
+			total += count
+		}
+	}
+	return total
+}
+
+func hasLabel(labels, name string, anyOf ...string) bool {
+	return slices.ContainsFunc(anyOf, func(value string) bool { return strings.Contains(labels, fmt.Sprintf(",%s=%q", name, value)) })
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+var scenarioNames = []string{"steady", "cold", "membership", "frozen"}
+
+// A plan says how much of each scenario to run.
+type plan struct {
+	// longRepeats is for the frozen sharder and for more than longObjects.
+	repeats, longRepeats int
+
+	// The first of creates is the one that the targets are judged on.
+	creates []load
+	updates load
+
+	coldObjects []int
+	idleTime    time.Duration
+
+	membershipObjects int
+	addedLatencies    []time.Duration
+	// replacedShards is how many of the shards the rolling update gets to.
+	replacedShards int
+
+	freeze time.Duration
+}
+
+const longObjects = 10_000
+
+var fullPlan = plan{
+	repeats: 3, longRepeats: 1,
+	creates: []load{
+		{rate: 200, count: 1200},
+		{rate: 400, count: 800},
+		{rate: 800, count: 1200},
+		{rate: 1600, count: 1600},
+		{rate: 100, count: 300, children: true},
+		{rate: 400, count: 600, children: true},
+	},
+	updates:           load{rate: 200, count: 400},
+	coldObjects:       []int{2_000, 20_000, 100_000},
+	idleTime:          3 * time.Second,
+	membershipObjects: 2_000,
+	addedLatencies:    []time.Duration{0, 50 * time.Millisecond},
+	replacedShards:    shardCount,
+	freeze:            30 * time.Second,
+}
+
+var quickPlan = plan{
+	repeats: 1, longRepeats: 1,
+	creates:           []load{{rate: 200, count: 600}, {rate: 800, count: 600}, {rate: 100, count: 100, children: true}},
+	updates:           load{rate: 200, count: 200},
+	coldObjects:       []int{2_000},
+	idleTime:          time.Second,
+	membershipObjects: 500,
+	addedLatencies:    []time.Duration{0},
+	replacedShards:    shardCount,
+	freeze:            2 * time.Second,
+}
+
+var tinyPlan = plan{
+	repeats: 1, longRepeats: 1,
+	creates:           []load{{rate: 200, count: 20}, {rate: 200, count: 10, children: true}},
+	updates:           load{rate: 200, count: 10},
+	coldObjects:       []int{50},
+	idleTime:          100 * time.Millisecond,
+	membershipObjects: 50,
+	addedLatencies:    []time.Duration{10 * time.Millisecond},
+	replacedShards:    1,
+	freeze:            200 * time.Millisecond,
+}
+
+// In a heat, the modes take turns at one scenario on one new control plane.
+type heat struct {
+	name  string
+	round int
+	modes []string
+	run   func(*trial)
+}
+
+// heats orders the plan in rounds, each of which starts with another mode. So
+// neither a warm control plane nor a slow minute favours any of them.
+func (p plan) heats(scenarios, modes []string) (heats []heat) {
+	for round := range p.repeats {
+		add := func(scenario, detail string, suitable []string, run func(*trial)) {
+			chosen := slices.DeleteFunc(slices.Clone(modes), func(mode string) bool { return !slices.Contains(suitable, mode) })
+			if slices.Contains(scenarios, scenario) && len(chosen) > 0 {
+				first := round * 2 % len(chosen)
+				heats = append(heats, heat{scenario + detail, round, slices.Concat(chosen[first:], chosen[:first]), run})
+			}
+		}
+		long := round < p.longRepeats
+
+		add("steady", "", allModes, func(t *trial) { t.steady(p.creates, p.updates) })
+		for _, latency := range p.addedLatencies {
+			add("membership", latencySuffix(latency), sharderModes, func(t *trial) {
+				t.membership(p.membershipObjects, p.replacedShards, latency)
+			})
+		}
+		if long {
+			add("frozen", "", allModes[1:], func(t *trial) { t.frozen(p.freeze) })
+		}
+		for _, objects := range p.coldObjects {
+			cold := func(t *trial) { t.cold(objects, p.idleTime) }
+			detail := fmt.Sprintf(", %d objects", objects)
+			if objects <= longObjects {
+				add("cold", detail, sharderModes, cold)
+			} else if long {
+				// So many objects leave their mark on a control plane, so none is shared.
+				for _, mode := range sharderModes {
+					add("cold", detail, []string{mode}, cold)
+				}
+			}
+		}
+	}
+	return heats
+}
+
+func latencySuffix(latency time.Duration) string {
+	if latency == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", %d ms added", latency.Milliseconds())
+}

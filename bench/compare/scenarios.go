@@ -1,0 +1,252 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"sharder/test/e2e/harness"
+)
+
+// A trial is one mode's turn at one scenario.
+type trial struct {
+	harness.T
+	*cluster
+	mode, peer string
+
+	// A scenario may set these before it launches the mode.
+	addedLatency, originalSyncPeriod time.Duration
+
+	shards  *shardSet
+	sharder *harness.Process // Nil for prelabelled.
+	samples []sample
+}
+
+func (t *trial) run(scope harness.T, scenario func(*trial)) {
+	t.T, t.originalSyncPeriod = scope, 5*time.Minute
+	t.shards = newShardSet(t)
+	for _, name := range objectNames("shard", shardCount) {
+		t.shards.start(name)
+	}
+	t.createRing()
+	scenario(t)
+	t.verify()
+}
+
+// verify asks the API server, not the shards, whether each object is in place.
+func (t *trial) verify() {
+	harness.Eventually(t, "every object is on its shard", func() error {
+		for _, kind := range []string{"ConfigMapList", "SecretList"} {
+			list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind}}
+			fromCache := &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+			harness.Must(t, t.Client.List(background, list, fromCache))
+			for _, object := range list.Items {
+				if want := t.shards.owner(object.Name); object.Labels[shardLabel] != want || object.Labels[drainLabel] != "" {
+					return fmt.Errorf("%s belongs on %s, and has the labels %v", object.Name, want, object.Labels)
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (t *trial) record(scenario, name string, parts ...values) {
+	all := values{}
+	for _, part := range parts {
+		maps.Copy(all, part)
+	}
+	t.samples = append(t.samples, sample{Scenario: scenario, Case: name, Mode: t.mode, Values: all})
+}
+
+// warmUp launches the mode, and has it open its connections and fill its caches.
+func (t *trial) warmUp() {
+	t.launch()
+	t.waitForAdmission()
+	requests := t.offer(load{rate: 400, count: 100}, parentPrefix+"-warm", nil, t.create)
+	t.shards.await(namesOf(requests, childSuffix), nil)
+}
+
+// latencies gives the time until each request was answered, and until seenAt.
+func latencies(requests []*request, seenAt func(name string) time.Time) values {
+	if len(requests) == 0 {
+		return nil
+	}
+	var answered, seen []float64
+	for _, r := range requests {
+		answered = append(answered, milliseconds(r.answered.Sub(r.due)))
+		if seenAt != nil {
+			seen = append(seen, milliseconds(seenAt(r.name).Sub(r.due)))
+		}
+	}
+	result := values{requestP50: quantile(answered, 0.5), requestP99: quantile(answered, 0.99)}
+	if seenAt != nil {
+		result[seenP50], result[seenP99] = quantile(seen, 0.5), quantile(seen, 0.99)
+	}
+	return result
+}
+
+func (t *trial) firstSeen(name string) time.Time { return t.shards.sighting(name).first }
+
+// steady creates objects at several rates, and updates labelled ones. With
+// children, an object counts as seen once its shard has seen its child.
+func (t *trial) steady(creates []load, updates load) {
+	t.warmUp()
+	for i, l := range creates {
+		name, prefix, suffix := fmt.Sprintf("%d creates/s", l.rate), fmt.Sprintf("object%d", i), ""
+		if l.children {
+			name, prefix, suffix = name+" with a child", fmt.Sprintf("%s%d", parentPrefix, i), childSuffix
+		}
+		cost := t.meter()
+		requests := t.offer(l, prefix, nil, t.create)
+		last := t.shards.await(namesOf(requests, suffix), nil)
+		t.record("steady", name, cost(l.count),
+			latencies(requests, func(name string) time.Time { return t.firstSeen(name + suffix) }),
+			values{throughput: float64(l.count) / last.Sub(requests[0].due).Seconds()})
+
+		// Before an overload has had a chance to leave its mark.
+		if i == 0 {
+			cost = t.meter()
+			requests = t.offer(updates, prefix, nil, t.update)
+			t.shards.await(namesOf(requests, ""), func(seen sighting) bool { return seen.updated })
+			t.record("updates", fmt.Sprintf("%d updates/s", updates.rate), cost(updates.count),
+				latencies(requests, func(name string) time.Time { return t.shards.sighting(name).latest }))
+		}
+	}
+}
+
+// cold starts the sharder on unlabelled objects, and then again on labelled ones.
+func (t *trial) cold(objects int, idleTime time.Duration) {
+	names := objectNames("object", objects)
+	t.seed(t, names, nil)
+	cost, began := t.meter(), time.Now()
+	t.launch()
+	last := t.shards.await(names, nil)
+	t.record("cold", objectsCase(objects), cost(objects), values{duration: last.Sub(began).Seconds()})
+
+	t.sharder.Kill()
+	cost = t.meter()
+	t.launch()
+	t.waitUntilQuiet()
+	start := cost(objects)
+	before := cpuTime(t, t.sharder)
+	time.Sleep(idleTime)
+	t.record("rest", objectsCase(objects), start, values{
+		idleCPU:    100 * (cpuTime(t, t.sharder) - before).Seconds() / idleTime.Seconds(),
+		peakMemory: peakMemoryMiB(t, t.sharder),
+	})
+}
+
+func objectsCase(objects int) string { return fmt.Sprintf("%d objects", objects) }
+
+// waitUntilQuiet waits until a new sharder has looked at every object. No signal
+// for that is common to all modes, but the work shows in their use of the CPU.
+func (t *trial) waitUntilQuiet() {
+	const window = time.Second
+	harness.EventuallyWithin(t, patience, "the sharder and the control plane are quiet", func() error {
+		sharder, controlPlane := cpuTime(t, t.sharder), cpuTime(t, t.APIServer, t.Etcd)
+		time.Sleep(window)
+		t.checkRunning()
+		sharder, controlPlane = cpuTime(t, t.sharder)-sharder, cpuTime(t, t.APIServer, t.Etcd)-controlPlane
+		if sharder > window/50 || controlPlane > window/5 {
+			return fmt.Errorf("they used %v and %v of CPU in %v", sharder, controlPlane, window)
+		}
+		return nil
+	})
+}
+
+// backgroundRate is that of the creates beside a change of shards or a freeze.
+const backgroundRate = 50
+
+// membership times changes of the set of shards, while objects are being created.
+func (t *trial) membership(objects, replaced int, addedLatency time.Duration) {
+	t.addedLatency = addedLatency
+	names := objectNames("object", objects)
+	t.seed(t, names, t.shards.owner)
+	t.warmUp()
+	t.shards.await(names, nil)
+
+	// Each step is over when the objects that it began with are in place.
+	measure := func(name, prefix string, steps ...func()) {
+		var requests []*request
+		var creating sync.WaitGroup
+		stop := make(chan struct{})
+		stopCreating := sync.OnceFunc(func() { close(stop); creating.Wait() })
+		defer stopCreating()
+		cost, began := t.meter(), time.Now()
+		creating.Go(func() { requests = t.offer(load{rate: backgroundRate, count: math.MaxInt}, prefix, stop, t.create) })
+		last, moves := began, 0
+		for _, step := range steps {
+			before := t.placement(t.shards.names())
+			step()
+			last = t.shards.await(names, nil)
+			for _, name := range names {
+				if before(name) != t.shards.owner(name) {
+					moves++
+				}
+			}
+		}
+		stopCreating()
+		t.shards.await(namesOf(requests, ""), nil)
+		t.record("membership", name+latencySuffix(addedLatency), cost(max(moves, 1)), latencies(requests, t.firstSeen),
+			values{duration: last.Sub(began).Seconds(), moveCount: float64(moves)})
+		t.verify()
+	}
+
+	old := t.shards.names()
+	measure("scale-out", "during-scale-out", func() { t.shards.start("shard-extra") })
+	measure("failover", "during-failover", func() { t.shards.release("shard-extra") })
+	// As a Deployment does it: a new shard comes up, and an old one is stopped.
+	var rollout []func()
+	for _, name := range old[:replaced] {
+		rollout = append(rollout, func() {
+			t.shards.start(name + "-new")
+			t.shards.release(name)
+		})
+	}
+	measure("rolling update", "during-rollout", rollout...)
+}
+
+// frozen creates objects while the sharder runs, and while it is suspended.
+func (t *trial) frozen(freeze time.Duration) {
+	// What misses the original's webhook waits for a resync: 5 minutes by default.
+	t.originalSyncPeriod = max(freeze/3, time.Second)
+	t.warmUp()
+	count := int(backgroundRate * freeze.Seconds())
+	requests := t.offer(load{rate: backgroundRate, count: min(count, 200)}, "running", nil, t.create)
+	t.shards.await(namesOf(requests, ""), nil)
+	t.record("frozen", "running", latencies(requests, t.firstSeen))
+
+	t.sharder.Freeze()
+	stop, thawed := make(chan struct{}), make(chan time.Time, 1)
+	time.AfterFunc(freeze, func() {
+		close(stop)
+		thawed <- time.Now()
+		t.sharder.Thaw()
+	})
+	requests = t.offer(load{rate: backgroundRate, count: math.MaxInt}, "frozen", stop, t.create)
+	thaw, names := <-thawed, namesOf(requests, "")
+	if t.mode == webhook {
+		// It never catches up: what has missed it is labelled only by an update.
+		t.record("frozen", "frozen", latencies(requests, nil))
+		t.offer(load{rate: 500, count: len(names)}, "frozen", nil, t.update)
+		t.shards.await(names, nil)
+		return
+	}
+	last := t.shards.await(names, nil)
+	t.record("frozen", "frozen", latencies(requests, t.firstSeen), values{catchUp: max(0, last.Sub(thaw).Seconds())})
+}
+
+// quantile is by nearest rank, but the median of an even number is the mean of two.
+func quantile(numbers []float64, q float64) float64 {
+	sorted := slices.Sorted(slices.Values(numbers))
+	if n := len(sorted); q == 0.5 && n%2 == 0 {
+		return (sorted[n/2-1] + sorted[n/2]) / 2
+	}
+	return sorted[max(0, int(math.Ceil(q*float64(len(sorted))))-1)]
+}

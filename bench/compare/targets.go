@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A verdict holds one mode to one of the project's targets.
+type verdict struct {
+	Target string  `json:"target"`
+	Mode   string  `json:"mode"`
+	Value  float64 `json:"value"`
+	Limit  float64 `json:"limit"`
+	Met    bool    `json:"met"`
+}
+
+var judgedModes = []string{watch, policy}
+
+// baseline is the mode that ours are compared with.
+func (r *results) baseline() string {
+	if slices.ContainsFunc(r.Samples, func(s sample) bool { return s.Mode == original }) {
+		return original
+	}
+	return webhook
+}
+
+// judge leaves out a target for which the run has no figures.
+func (r *results) judge() (verdicts []verdict) {
+	// A figure is a function of the mode, and one is the divisor of a target that is no ratio.
+	type figure func(mode string) spread
+	one := func(string) spread { return spread{median: 1, repeats: 1} }
+	of := func(scenario, name string, m metric) figure {
+		return func(mode string) spread { return r.spread(scenario, name, mode, m) }
+	}
+	// limits are for watch and policy, or one for both.
+	hold := func(target string, value, divisor figure, limits ...float64) {
+		for i, mode := range judgedModes {
+			if v, d, limit := value(mode), divisor(mode), limits[i%len(limits)]; v.repeats > 0 && d.median > 0 {
+				verdicts = append(verdicts, verdict{target, mode, v.median / d.median, limit, v.median/d.median <= limit})
+			}
+		}
+	}
+	compare := func(target string, value figure, limits ...float64) {
+		hold(target+", over "+r.baseline(), value, func(string) spread { return value(r.baseline()) }, limits...)
+	}
+
+	if cases := r.cases("steady"); len(cases) > 0 {
+		compare("create latency p50", of("steady", cases[0], requestP50), 0.85, 0.9)
+		compare("create until seen p50", of("steady", cases[0], seenP50), 1.6, 0.9)
+		compare("create until seen p99", of("steady", cases[0], seenP99), 1.6, 0.9)
+		compare("control-plane CPU an object", of("steady", cases[0], controlPlaneCPU), 1.6, 1)
+		compare("sharder CPU an object", of("steady", cases[0], sharderCPU), 0.33, 0.05)
+	}
+	if cases := r.cases("cold"); len(cases) > 0 {
+		most := cases[len(cases)-1]
+		compare("peak memory at "+most, of("cold", most, peakMemory), 0.25)
+		hold("peak memory at "+most+", MiB", of("cold", most, peakMemory), one, 40)
+		hold("memory at rest, 20000 objects over 2000",
+			of("rest", objectsCase(20_000), peakMemory), of("rest", objectsCase(2_000), peakMemory), 1.15)
+		hold("idle CPU at "+most+", % of a core", of("rest", most, idleCPU), one, 1)
+	}
+	for _, name := range r.cases("membership") {
+		if !strings.HasPrefix(name, "rolling update") {
+			compare("time for "+name, of("membership", name, duration), 1)
+		}
+	}
+	// The target is "as when it runs", and runs differ by about a tenth.
+	hold("create latency p50, frozen over running", of("frozen", "frozen", requestP50), of("frozen", "running", requestP50), 1.1)
+	return verdicts
+}
+
+func (r *results) targetTable() string {
+	rows := [][]string{append([]string{"target"}, judgedModes...)}
+	for _, v := range r.Targets {
+		if rows[len(rows)-1][0] != v.Target {
+			rows = append(rows, []string{v.Target, "", ""})
+		}
+		outcome := "met"
+		if !v.Met {
+			outcome = "**missed**"
+		}
+		rows[len(rows)-1][1+slices.Index(judgedModes, v.Mode)] = fmt.Sprintf("%s (≤ %v: %s)", number(v.Value), v.Limit, outcome)
+	}
+	return markdownTable(rows)
+}
