@@ -27,8 +27,10 @@ find_package(PkgConfig REQUIRED)
 find_package(absl REQUIRED)
 find_package(RapidJSON REQUIRED)
 
+add_subdirectory(proto)
+
 # Each folder may use only those before it.
-foreach(folder base placement protocol kube fleet control config admin runtime cmd)
+foreach(folder base placement protocol kube fleet control config admin runtime ctl cmd)
   sharder_add_folder(sharder/${folder})
 endforeach()
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "sharder/admin/server.h"
 #include "sharder/config/settings.h"
 #include "sharder/control/sharder.h"
 #include "sharder/runtime/authorizer.h"
@@ -47,11 +48,13 @@ class Daemon {
     sharder_ = Sharder::Start(loop_, settings_.sharder);
     if (absl::Status status = ServeHealth(); !status.ok()) return status;
     if (absl::Status status = ServeMetrics(); !status.ok()) return status;
+    if (absl::Status status = ServeAdmin(); !status.ok()) return status;
 
     log_.Info("Starting", {{"version", SHARDER_VERSION},
                            {"identity", settings_.sharder.identity},
                            {"health", health_ ? health_->address().ToString() : "off"},
-                           {"metrics", scrapes_ ? scrapes_->address().ToString() : "off"}});
+                           {"metrics", scrapes_ ? scrapes_->address().ToString() : "off"},
+                           {"admin", admin_ ? settings_.admin->ToString() : "off"}});
     for (const std::string& note : settings_.notes) log_.Info("Setting ignored", {{"note", note}});
     loop_.Run();
     return absl::OkStatus();
@@ -83,6 +86,25 @@ class Daemon {
     return absl::OkStatus();
   }
 
+  absl::Status ServeAdmin() {
+    if (!settings_.admin) return absl::OkStatus();
+    BindAddress address = *settings_.admin;
+    if (address.host.empty()) address.host = "::";
+    const AdminTlsFiles tls = settings_.admin_tls.value_or(AdminTlsFiles());
+    const SharderOptions& options = settings_.sharder;
+    auto server = AdminServer::Start(
+        {loop_, *sharder_, ApiClient::Create(loop_, options.control_cluster), SHARDER_VERSION,
+         options.own_namespace, options.default_namespace_selector},
+        {address.ToString(), tls.cert_file, tls.key_file, tls.client_ca_file,
+         [this](std::function<void()> callback) { loop_.Post(std::move(callback)); }});
+    if (absl::IsUnavailable(server.status()))
+      return BlameFlag(server.status(), "--admin-bind-address");
+    if (!server.ok()) return server.status();
+    admin_ = *std::move(server);
+    settings_.admin->port = admin_->port();
+    return absl::OkStatus();
+  }
+
   // Leaving at any moment is safe. All that waiting buys is that a standby takes over sooner.
   void Stop() {
     if (stop_deadline_) {
@@ -107,6 +129,7 @@ class Daemon {
   std::unique_ptr<Authorizer> authorizer_;
   std::unique_ptr<HttpServer> health_;
   std::unique_ptr<HttpServer> scrapes_;
+  std::unique_ptr<AdminServer> admin_;
   Handle stop_deadline_;
 };
 

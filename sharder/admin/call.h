@@ -1,0 +1,67 @@
+// What the admin API's answers are made from, and the form that they share.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "sharder/base/env.h"
+#include "sharder/control/sharder.h"
+#include "sharder/kube/api_client.h"
+
+namespace sharder {
+
+namespace admin::v1 {}
+namespace api = admin::v1;
+
+// Used on the loop only. It outlives the calls that are answered from it.
+struct Backend {
+  Env& env;
+  Sharder& sharder;
+  std::shared_ptr<ApiClient> control;  // For reads that must not come from the daemon's memory.
+  std::string version;
+  std::string own_namespace;
+  Selector default_namespace_selector;
+};
+
+template <typename Response>
+using Reply = std::function<void(absl::StatusOr<Response>)>;
+
+// An answer that takes time is refused at once, or else replies under the Handle's contract.
+using Pending = absl::StatusOr<Handle>;
+
+// Fails with StandbyError on a standby.
+absl::StatusOr<Report> LeaderReport(const Backend& backend);
+
+// `leader` is empty if none is known. LeaderNamedBy is empty for any other status.
+absl::Status StandbyError(absl::string_view leader);
+std::optional<std::string> LeaderNamedBy(const absl::Status& status);
+
+// The errors of these two list the names that exist.
+absl::StatusOr<const RingReport*> FindRing(const Report& report, absl::string_view name);
+absl::Status CheckCluster(const Report& report, const std::optional<std::string>& cluster);
+
+// Both at once, for a request in which each is optional.
+absl::Status CheckNames(const Report& report, absl::string_view ring,
+                        const std::optional<std::string>& cluster);
+
+// Like FindRing, for answers that need the ring's view.
+absl::StatusOr<const RingReport*> FindUsableRing(const Report& report, absl::string_view name);
+
+template <typename Request>
+std::optional<std::string> ClusterOf(const Request& request) {
+  if (!request.has_cluster()) return std::nullopt;
+  return request.cluster();
+}
+
+// `the control cluster`, or `cluster "eu-1"`.
+std::string ClusterPhrase(absl::string_view cluster);
+// "1 object", "2 objects".
+std::string CountOf(int64_t count, absl::string_view noun);
+// The first few of `names`, and how many more there are.
+std::string FirstFew(const std::vector<std::string>& names);
+
+}  // namespace sharder

@@ -1,0 +1,101 @@
+#include "sharder/admin/inspection.h"
+
+#include <utility>
+
+#include "sharder/base/alarm.h"
+
+namespace sharder {
+namespace {
+
+class Inspector : public Operation {
+ public:
+  Inspector(const Backend& backend, const InspectionRequest& request, const Report& report,
+            std::function<void(Inspection)> done)
+      : backend_(backend), done_(std::move(done)), finish_(backend.env, [this] { Finish(); }) {
+    result_.leader = report.identity;
+    if (request.ring.empty()) result_.problems = report.problems;
+    for (const RingReport& ring : report.rings) {
+      if (request.ring.empty() || request.ring == ring.name) result_.rings.push_back({ring});
+    }
+    for (RingInspection& inspection : result_.rings) {
+      if (!request.skip_counts && inspection.ring.view) Begin(request, report, inspection);
+    }
+    finish_.RingAt(unfinished_ == 0 ? Instant::Past() : request.deadline + kGrace);
+  }
+
+ private:
+  // Surveys end at the deadline by themselves; this cuts off the fresh reads just after them.
+  static constexpr absl::Duration kGrace = absl::Milliseconds(20);
+
+  void Begin(const InspectionRequest& request, const Report& report, RingInspection& inspection) {
+    inspection.census.emplace();
+    inspection.doubt = "the control cluster does not answer the sharder";
+    unfinished_ += 2;
+    SurveyRequest survey{
+        inspection.ring.view, request.cluster, request.deadline,
+        [&inspection](const Sighting& s) { inspection.census->Add(*inspection.ring.view, s); }};
+    work_.push_back(Survey(backend_, report, inspection.ring, std::move(survey),
+                           [this, &inspection](std::vector<Gap> gaps) {
+                             inspection.gaps = std::move(gaps);
+                             OnPartDone();
+                           }));
+    work_.push_back(ReadRingAndLeases(backend_, inspection.ring.name,
+                                      [this, &inspection](absl::StatusOr<FreshRing> fresh) {
+                                        OnFreshRead(inspection, std::move(fresh));
+                                      }));
+  }
+
+  void OnFreshRead(RingInspection& inspection, absl::StatusOr<FreshRing> fresh) {
+    if (fresh.ok()) {
+      inspection.doubt = UnseenChange(inspection.ring, *fresh);
+      inspection.fresh = *std::move(fresh);
+    } else {
+      inspection.doubt = std::string(fresh.status().message());
+    }
+    OnPartDone();
+  }
+
+  void OnPartDone() {
+    if (--unfinished_ == 0) finish_.RingSoon();
+  }
+
+  void Finish() {
+    if (!work_.empty()) DoubtChangedViews();
+    work_.clear();
+    std::exchange(done_, nullptr)(std::move(result_));
+  }
+
+  void DoubtChangedViews() {
+    const Report report = backend_.sharder.MakeReport();
+    for (RingInspection& inspection : result_.rings) {
+      if (!inspection.census || !inspection.doubt.empty()) continue;
+      const RingView& before = *inspection.ring.view;
+      const absl::StatusOr<const RingReport*> now = FindUsableRing(report, inspection.ring.name);
+      if (!now.ok() || (*now)->view->spec() != before.spec() ||
+          (*now)->view->shards() != before.shards()) {
+        inspection.doubt = "the ring or its shards changed during the count";
+      }
+    }
+  }
+
+  const Backend& backend_;
+  std::function<void(Inspection)> done_;
+  Inspection result_;
+  int unfinished_ = 0;
+  Alarm finish_;
+  std::vector<Handle> work_;
+};
+
+}  // namespace
+
+Pending Inspect(const Backend& backend, const InspectionRequest& request,
+                std::function<void(Inspection)> done) {
+  const absl::StatusOr<Report> report = LeaderReport(backend);
+  if (!report.ok()) return report.status();
+  if (absl::Status known = CheckNames(*report, request.ring, request.cluster); !known.ok()) {
+    return known;
+  }
+  return Handle(std::make_unique<Inspector>(backend, request, *report, std::move(done)));
+}
+
+}  // namespace sharder

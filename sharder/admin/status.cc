@@ -1,0 +1,146 @@
+// GetStatus.
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "sharder/admin/answers.h"
+#include "sharder/admin/describe.h"
+#include "sharder/admin/inspection.h"
+#include "sharder/base/text.h"
+
+namespace sharder {
+namespace {
+
+void AddShards(const RingInspection& inspection, api::Ring& out) {
+  const RingView& view = *inspection.ring.view;
+  std::map<std::string, Census::Share> shares;
+  if (inspection.census) shares = inspection.census->shards;
+  for (const Shard& shard : view.shards()) shares.try_emplace(shard.name);
+
+  for (const auto& [name, share] : shares) {
+    api::Shard& shard = *out.add_shards() = DescribeShard(view, name);
+    if (!inspection.census) continue;
+    api::ShardCounts& counts = *shard.mutable_objects();
+    counts.set_main(share.main);
+    counts.set_controlled(share.controlled);
+    counts.set_draining(share.draining);
+    counts.set_pinned(share.pinned);
+    counts.set_target(share.target);
+    counts.set_unmanaged(share.unmanaged);
+  }
+}
+
+api::ObjectCounts DescribeCensus(const Census& census) {
+  api::ObjectCounts out;
+  out.set_total(census.total());
+  out.set_in_place(census.in_place);
+  out.set_unassigned(census.unassigned.count);
+  out.set_without_live_shard(census.without_live_shard.count);
+  out.set_moving(census.moving);
+  out.set_held(census.held);
+  out.set_draining(census.draining);
+  out.set_unmanaged(census.unmanaged);
+  return out;
+}
+
+void AddQueues(const RingClusterReport& cluster, api::Queues& sum) {
+  sum.set_new_objects(sum.new_objects() + cluster.queues.fresh);
+  sum.set_failover(sum.failover() + cluster.queues.failover);
+  sum.set_drain(sum.drain() + cluster.queues.drain);
+  sum.set_waiting(sum.waiting() + cluster.queues.waiting);
+  sum.set_drains_in_progress(sum.drains_in_progress() + cluster.drains_in_progress);
+  sum.set_drains_stuck(sum.drains_stuck() + cluster.drains_stuck);
+}
+
+void AddShardsInDoubt(const RingView& view, std::vector<std::string>& reasons) {
+  if (view.available().empty()) reasons.emplace_back("no shard is available");
+  for (const Shard& shard : view.shards()) {
+    if (shard.away) {
+      reasons.push_back(absl::StrCat(shard.name, " is down and within its grace period"));
+    } else if (IsAvailable(shard.state) && shard.state != ShardState::kReady) {
+      reasons.push_back(absl::StrCat(shard.name, " has stopped renewing its Lease"));
+    }
+  }
+}
+
+void AddPendingWork(const Census& census, const api::Queues& queues,
+                    std::vector<std::string>& reasons) {
+  const auto add = [&](uint32_t count, absl::string_view noun, absl::string_view state) {
+    if (count > 0) reasons.push_back(absl::StrCat(CountOf(count, noun), " ", state));
+  };
+  add(census.unassigned.count, "object", "unassigned");
+  add(census.without_live_shard.count, "object", "on no live shard");
+  add(census.moving, "object", "to move");
+  add(queues.drains_stuck(), "drain", "stuck");
+}
+
+std::vector<std::string> UnsettledReasons(const RingInspection& inspection,
+                                          const api::Queues& queues) {
+  const RingReport& ring = inspection.ring;
+  std::vector<std::string> reasons;
+  if (!ring.ready) {
+    std::set<std::string> kinds;
+    for (const Problem& problem : ring.problems) {
+      if (BlocksReadiness(problem.kind)) kinds.emplace(ProblemName(problem.kind));
+    }
+    reasons.push_back(
+        absl::StrCat("the ring is not Ready (",
+                     kinds.empty() ? "starting" : FirstFew({kinds.begin(), kinds.end()}), ")"));
+  }
+  if (ring.view) AddShardsInDoubt(*ring.view, reasons);
+  if (inspection.census) AddPendingWork(*inspection.census, queues, reasons);
+  if (!inspection.gaps.empty()) reasons.emplace_back("some objects could not be counted");
+  if (!inspection.doubt.empty()) reasons.push_back(Printable(inspection.doubt));
+  if (reasons.empty() && !ring.settled) {
+    reasons.emplace_back("the sharder's last sweep has not come up empty yet");
+  }
+  return reasons;
+}
+
+api::Ring DescribeRing(const RingInspection& inspection, const std::optional<std::string>& only) {
+  const RingReport& ring = inspection.ring;
+  api::Ring out;
+  out.set_name(ring.name);
+  out.set_ready(ring.ready);
+  out.set_current(inspection.fresh && inspection.doubt.empty());
+  if (ring.view) {
+    *out.mutable_settings() = DescribeSettings(ring);
+    AddShards(inspection, out);
+  }
+  if (inspection.census) *out.mutable_objects() = DescribeCensus(*inspection.census);
+  api::Queues& queues = *out.mutable_queues();
+  for (const RingClusterReport& cluster : ring.clusters) {
+    if (only && *only != cluster.cluster) continue;
+    AddQueues(cluster, queues);
+    for (const WatchReport& watch : cluster.watches) {
+      *out.add_watches() = DescribeWatch(ring, cluster.cluster, watch);
+    }
+  }
+  for (const Problem& problem : ring.problems) {
+    if (Concerns(problem, only)) *out.add_problems() = DescribeProblem(ring.name, problem);
+  }
+  for (const Gap& gap : inspection.gaps) *out.add_gaps() = DescribeGap(gap);
+  for (const std::string& reason : UnsettledReasons(inspection, queues)) {
+    out.add_unsettled_reasons(reason);
+  }
+  out.set_settled(out.unsettled_reasons().empty());
+  return out;
+}
+
+}  // namespace
+
+Pending GetStatus(const Backend& backend, const api::GetStatusRequest& request, Instant deadline,
+                  Reply<api::GetStatusResponse> reply) {
+  const std::optional<std::string> cluster = ClusterOf(request);
+  return Inspect(backend, {request.ring(), cluster, request.skip_counts(), deadline},
+                 [cluster, reply = std::move(reply)](const Inspection& inspection) {
+                   api::GetStatusResponse response;
+                   response.set_leader(Printable(inspection.leader));
+                   for (const RingInspection& ring : inspection.rings) {
+                     *response.add_rings() = DescribeRing(ring, cluster);
+                   }
+                   reply(std::move(response));
+                 });
+}
+
+}  // namespace sharder

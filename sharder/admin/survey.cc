@@ -1,0 +1,283 @@
+#include "sharder/admin/survey.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "sharder/base/alarm.h"
+#include "sharder/kube/pager.h"
+#include "sharder/protocol/decide.h"
+
+namespace sharder {
+namespace {
+
+// Bounds the pages in memory. A cluster that has been silent for kLaneTime gives up its lane and
+// goes on beside the others, so that hung clusters cannot fill the lanes.
+constexpr int kLanes = 16;
+constexpr absl::Duration kLaneTime = absl::Milliseconds(500);
+
+bool IsHeld(const Decision& decision) {
+  return decision.reason == Reason::kPaused || decision.reason == Reason::kSticky;
+}
+
+std::string DestinationOf(const Decision& decision) {
+  const bool stays = decision.action == Action::kLeave || decision.action == Action::kWithdraw;
+  return stays || IsHeld(decision) ? decision.from : decision.to;
+}
+
+// The main objects of one cluster, as far as their children depend on them. Owners that are alike
+// in this share one entry.
+class OwnerIndex {
+ public:
+  struct Owner {
+    ObjectMeta example;
+    std::string destination;
+    bool held = false;
+    bool pinned = false;
+  };
+
+  void Add(const RingView& view, const Sighting& main) {
+    Likeness likeness(main.decision.from, PinOf(view, main.object), main.destination,
+                      main.decision.reason, IsDraining(view, main.object));
+    auto entry = alike_.find(likeness);
+    if (entry == alike_.end()) {
+      Owner owner{main.object, main.destination, main.held, main.pinned};
+      entry = alike_.emplace(std::move(likeness), std::move(owner)).first;
+    }
+    by_uid_[std::hash<std::string>()(main.object.uid)] = &entry->second;
+  }
+
+  const Owner* Find(const ObjectMeta& child) const {
+    if (!child.controller) return nullptr;
+    const auto entry = by_uid_.find(std::hash<std::string>()(child.controller->uid));
+    return entry == by_uid_.end() ? nullptr : entry->second;
+  }
+
+ private:
+  using Likeness = std::tuple<std::string, std::string, std::string, Reason, bool>;
+
+  std::map<Likeness, Owner> alike_;
+  absl::flat_hash_map<size_t, const Owner*> by_uid_;
+};
+
+// Reads one cluster's resources one after another, the main ones first.
+class ClusterWalk {
+ public:
+  ClusterWalk(const Backend& backend, const SurveyRequest& request, const Scope& scope,
+              std::vector<Gap>& gaps, std::function<void()> on_done)
+      : backend_(backend),
+        request_(request),
+        scope_(scope),
+        gaps_(gaps),
+        on_done_(std::move(on_done)),
+        patience_(backend.env, [this] {
+          GiveUp(absl::StrCat("no answer for ", absl::FormatDuration(kClusterPatience)));
+        }) {
+    ListNextResource();
+  }
+
+  bool done() const { return pager_ == nullptr; }
+  Instant last_heard() const { return last_heard_; }
+
+  void GiveUp(std::string error) {
+    gaps_.push_back({.cluster = scope_.cluster, .error = std::move(error)});
+    Finish();
+  }
+
+ private:
+  void ListNextResource() {
+    if (next_ == scope_.resources.size()) return Finish();
+    const ServedResource& resource = scope_.resources[next_++];
+    Heard();
+    pager_ = Pager::Start(
+        *scope_.client,
+        {.resource = resource.api, .whole_objects = request_.view->handover().reviews_writes()},
+        [this, &resource](const absl::StatusOr<Page>& page) { OnPage(resource, page); });
+  }
+
+  void OnPage(const ServedResource& resource, const absl::StatusOr<Page>& page) {
+    if (!page.ok()) {
+      std::string error(page.status().message());
+      if (HttpCodeOf(page.status()) == 0) return GiveUp(std::move(error));
+      gaps_.push_back({scope_.cluster, resource.api.name().ToString(), std::move(error)});
+      return ListNextResource();
+    }
+    for (const Object& object : page->objects) Visit(resource, object);
+    if (page->last) return ListNextResource();
+    Heard();
+    pager_->Next();
+  }
+
+  void Visit(const ServedResource& resource, const Object& object) {
+    const RingView& view = *request_.view;
+    const bool main = resource.role == Role::kMain;
+    const OwnerIndex::Owner* owner =
+        !main && scope_.OwnerResource(object.meta) != nullptr ? owners_.Find(object.meta) : nullptr;
+
+    Sighting sighting{scope_, resource, object.meta,
+                      DecideAsDaemon(backend_, view, scope_, resource, object.meta, object.whole,
+                                     owner != nullptr ? &owner->example : nullptr)};
+    if (owner != nullptr && !IsUnmanaged(sighting.decision)) {
+      sighting.destination = owner->destination;
+      sighting.held = owner->held;
+      sighting.pinned = owner->pinned;
+    } else {
+      sighting.destination = DestinationOf(sighting.decision);
+      sighting.held = IsHeld(sighting.decision);
+      sighting.pinned =
+          main && !sighting.destination.empty() && PinOf(view, object.meta) == sighting.destination;
+    }
+    if (main && scope_.resources.back().role == Role::kControlled) owners_.Add(view, sighting);
+    request_.on_object(sighting);
+  }
+
+  void Heard() {
+    last_heard_ = backend_.env.Now();
+    patience_.RingAfter(kClusterPatience);
+  }
+
+  void Finish() {
+    pager_.reset();
+    patience_.Cancel();
+    on_done_();
+  }
+
+  const Backend& backend_;
+  const SurveyRequest& request_;
+  const Scope& scope_;
+  std::vector<Gap>& gaps_;
+  std::function<void()> on_done_;  // Does not destroy the walk.
+  OwnerIndex owners_;
+  size_t next_ = 0;
+  Instant last_heard_;
+  Alarm patience_;
+  std::unique_ptr<Pager> pager_;
+};
+
+class FleetWalk : public Operation {
+ public:
+  FleetWalk(const Backend& backend, SurveyRequest request, std::vector<Scope> scopes,
+            std::vector<Gap> gaps, std::function<void(std::vector<Gap>)> done)
+      : backend_(backend),
+        request_(std::move(request)),
+        scopes_(std::move(scopes)),
+        gaps_(std::move(gaps)),
+        done_(std::move(done)),
+        step_(backend.env, [this] { Step(); }) {
+    step_.RingSoon();
+  }
+
+ private:
+  void Step() {
+    const Instant now = backend_.env.Now();
+    if (now >= request_.deadline) GiveUp();
+    std::erase_if(walks_, [](const auto& walk) { return walk->done(); });
+    if (walks_.empty() && next_ == scopes_.size()) return Finish();
+
+    step_.RingBy(request_.deadline);
+    auto busy = std::count_if(walks_.begin(), walks_.end(), [now](const auto& walk) {
+      return now - walk->last_heard() < kLaneTime;
+    });
+    for (; busy < kLanes && next_ < scopes_.size(); ++busy) {
+      walks_.push_back(std::make_unique<ClusterWalk>(backend_, request_, scopes_[next_++], gaps_,
+                                                     [this] { step_.RingSoon(); }));
+    }
+    if (next_ < scopes_.size()) step_.RingWithin(kLaneTime);
+  }
+
+  void GiveUp() {
+    const std::string error = "not read within the call's time-out";
+    for (const auto& walk : walks_) {
+      if (!walk->done()) walk->GiveUp(error);
+    }
+    for (; next_ < scopes_.size(); ++next_) gaps_.push_back({scopes_[next_].cluster, "", error});
+  }
+
+  void Finish() {
+    step_.Cancel();
+    std::stable_sort(gaps_.begin(), gaps_.end(),
+                     [](const Gap& a, const Gap& b) { return a.cluster < b.cluster; });
+    std::exchange(done_, nullptr)(std::move(gaps_));
+  }
+
+  const Backend& backend_;
+  const SurveyRequest request_;
+  const std::vector<Scope> scopes_;
+  std::vector<Gap> gaps_;
+  std::function<void(std::vector<Gap>)> done_;
+  size_t next_ = 0;
+  Alarm step_;
+  std::vector<std::unique_ptr<ClusterWalk>> walks_;
+};
+
+}  // namespace
+
+Handle Survey(const Backend& backend, const Report& report, const RingReport& ring,
+              SurveyRequest request, std::function<void(std::vector<Gap>)> done) {
+  // Every cluster of the ring is a gap until a scope turns up for it.
+  std::map<std::string, std::string> unread;
+  for (const RingClusterReport& cluster : ring.clusters) {
+    if (request.cluster && *request.cluster != cluster.cluster) continue;
+    unread[cluster.cluster] = "the sharder has not finished connecting to it";
+  }
+  std::set<std::string> unreachable;
+  for (const ClusterReport& cluster : report.clusters) {
+    if (cluster.reachable.value_or(true) || !unread.contains(cluster.name)) continue;
+    unreachable.insert(cluster.name);
+    unread[cluster.name] = cluster.error;
+  }
+  std::set<std::string> lacks_resources;
+  for (const Problem& problem : ring.problems) {
+    if (problem.kind == ProblemKind::kResourceNotServed) {
+      lacks_resources.insert(problem.cluster.value_or(""));
+    }
+  }
+
+  std::vector<Scope> scopes = backend.sharder.Scopes(ring.name);
+  std::erase_if(scopes, [&](const Scope& scope) {
+    return !unread.contains(scope.cluster) || unreachable.contains(scope.cluster);
+  });
+  for (const Scope& scope : scopes) {
+    const bool discovered = scope.resources.size() == request.view->spec().resources.size();
+    if (discovered || lacks_resources.contains(scope.cluster)) unread.erase(scope.cluster);
+  }
+  std::vector<Gap> gaps;
+  gaps.reserve(unread.size());
+  for (const auto& [cluster, error] : unread) gaps.push_back({cluster, "", error});
+  return std::make_unique<FleetWalk>(backend, std::move(request), std::move(scopes),
+                                     std::move(gaps), std::move(done));
+}
+
+Decision DecideAsDaemon(const Backend& backend, const RingView& view, const Scope& scope,
+                        const ServedResource& resource, const ObjectMeta& object, JsonView whole,
+                        const ObjectMeta* owner) {
+  if (!scope.Covers(resource.api, object)) {
+    return {.reason = Reason::kNotSelected, .from = std::string(ShardOf(view, object))};
+  }
+  const std::string key = KeyOf(view, scope, resource, object);
+  Decision decision = resource.role == Role::kMain ? DecideMain(view, object, key)
+                                                   : DecideChild(view, object, key, owner);
+  if (!decision.writes() || !view.handover().reviews_writes()) return decision;
+  const bool running = backend.sharder.MayBeRunning(view.spec().name, decision.from);
+  return view.handover().Review(std::move(decision), whole, running);
+}
+
+std::string KeyOf(const RingView& view, const Scope& scope, const ServedResource& resource,
+                  const ObjectMeta& object) {
+  if (resource.role == Role::kMain) {
+    return MainKey(view, scope.cluster, resource.api, object.ns, object.name);
+  }
+  if (!object.controller) return "";
+  return ChildKey(view, scope.cluster, object, scope.OwnerResource(object));
+}
+
+bool IsUnmanaged(const Decision& decision) {
+  return decision.reason == Reason::kNotSelected || decision.reason == Reason::kNoController ||
+         decision.reason == Reason::kForeignLabel;
+}
+
+}  // namespace sharder

@@ -1,0 +1,61 @@
+// Pages through all objects of a ring, in all of its clusters, and decides about each.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "sharder/admin/call.h"
+#include "sharder/protocol/decision.h"
+
+namespace sharder {
+
+// A cluster that has not sent a page for this long is left out.
+inline constexpr absl::Duration kClusterPatience = absl::Seconds(10);
+
+// What the sharder makes of one object.
+struct Sighting {
+  const Scope& scope;
+  const ServedResource& resource;
+  const ObjectMeta& object;
+  Decision decision;
+  std::string destination;  // Where it is once nothing is left to do; empty for nowhere.
+  bool held = false;        // It, or its owner, stays only because the ring does not rebalance now.
+  bool pinned = false;      // It, or its owner, ends on its pin.
+};
+
+// Objects that a survey did not see.
+struct Gap {
+  std::string cluster;
+  std::string resource;  // Empty for all.
+  std::string error;
+};
+
+struct SurveyRequest {
+  std::shared_ptr<const RingView> view;  // Need not be the ring's real one.
+  std::optional<std::string> cluster;
+  Instant deadline = Instant::Future();  // What is unread by then becomes a gap.
+  std::function<void(const Sighting&)> on_object;
+};
+
+// Remembers a few bytes for each owner of the clusters that are being read, and no object.
+[[nodiscard]] Handle Survey(const Backend& backend, const Report& report, const RingReport& ring,
+                            SurveyRequest request, std::function<void(std::vector<Gap>)> done);
+
+// The decision for an object, with the checks that the daemon makes before and after decide.h.
+// `whole` is needed if the ring reviews its writes.
+Decision DecideAsDaemon(const Backend& backend, const RingView& view, const Scope& scope,
+                        const ServedResource& resource, const ObjectMeta& object, JsonView whole,
+                        const ObjectMeta* owner);
+
+// Empty for a controlled object with no controller.
+std::string KeyOf(const RingView& view, const Scope& scope, const ServedResource& resource,
+                  const ObjectMeta& object);
+
+// Whether the sharder will never write to the object as it stands.
+bool IsUnmanaged(const Decision& decision);
+
+}  // namespace sharder

@@ -1,0 +1,206 @@
+#include "sharder/ctl/admin_client.h"
+
+#include <grpc/support/log.h>
+#include <grpcpp/grpcpp.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "sharder/admin/server.h"
+#include "sharder/admin/tls_files.h"
+#include "sharder/admin/v1/admin.grpc.pb.h"
+#include "sharder/base/text.h"
+#include "sharder/kube/host.h"
+
+namespace sharder {
+namespace {
+
+constexpr size_t kMaxPemBytes = size_t{1} << 20;
+constexpr int kMaxAnswerBytes = 256 << 20;
+constexpr int kConnectTimeoutMs = 5000;
+
+bool UsesTls(const AdminTarget& target) {
+  return !(target.ca_file + target.cert_file + target.key_file + target.server_name).empty();
+}
+
+absl::Status CheckAddress(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  int port = 0;
+  if (colon != std::string::npos && absl::SimpleAtoi(address.substr(colon + 1), &port) &&
+      port > 0 && port < 65536 && address.find_first_of("/ ?#%@") == std::string::npos) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("--address must be HOST:PORT, such as 127.0.0.1:8082, not ", Quoted(address)));
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> ChannelCredentials(
+    const AdminTarget& target) {
+  if (!UsesTls(target)) return grpc::InsecureChannelCredentials();
+  if (target.cert_file.empty() || target.key_file.empty()) {
+    return absl::InvalidArgumentError(
+        "a sharder that serves TLS wants a client certificate: give --tls-cert-file and "
+        "--tls-key-file");
+  }
+  absl::Status files = CheckKeyPairFiles(target.cert_file, target.key_file);
+  if (!target.ca_file.empty()) files.Update(CheckCaFile(target.ca_file));
+  const auto read = [&files](const std::string& path) {
+    if (path.empty()) return std::string();
+    const absl::StatusOr<std::string> pem = ReadLocalFile(path, kMaxPemBytes);
+    files.Update(pem.status());
+    return pem.value_or("");
+  };
+  const grpc::SslCredentialsOptions options{read(target.ca_file), read(target.key_file),
+                                            read(target.cert_file)};
+  if (!files.ok()) return files;
+  return grpc::SslCredentials(options);
+}
+
+// gRPC's own message runs to several clauses, of which at most one tells the cause.
+std::string WhyUnreachable(const std::string& error, bool tls) {
+  const auto says = [&error](const char* text) { return absl::StrContains(error, text); };
+  if (says("Connection refused")) {
+    return "connection refused; check --address, or forward the port with kubectl port-forward";
+  }
+  if (says("DNS resolution failed")) return "its name does not resolve";
+  if (says("not in peer certificate")) {
+    return "its certificate is for another name; give that with --tls-server-name";
+  }
+  if (says("imeout") || says("timed out") || says("deadline")) return "it does not answer";
+  if (says("Ssl handshake failed")) {
+    return "the TLS handshake failed; check that it serves TLS, and --tls-ca-file";
+  }
+  if (says("http1.x")) return "that port speaks HTTP/1; the admin API is on --admin-bind-address";
+  if (says("Socket closed") || says("reset by peer") || says("Broken pipe")) {
+    return tls ? "it closed the connection; does its client CA trust --tls-cert-file?"
+               : "it closed the connection; if it serves TLS, give the --tls-* flags";
+  }
+  const size_t cause = error.rfind(": ");
+  return cause == std::string::npos ? error : error.substr(cause + 2);
+}
+
+class GrpcAdminClient final : public AdminClient {
+ public:
+  GrpcAdminClient(AdminTarget target, std::shared_ptr<grpc::Channel> channel)
+      : target_(std::move(target)), channel_(std::move(channel)), stub_(channel_) {}
+
+  absl::StatusOr<api::GetInfoResponse> Call(const api::GetInfoRequest& request,
+                                            absl::Duration timeout) override {
+    return Unary(&Stub::GetInfo, request, timeout);
+  }
+  absl::StatusOr<api::GetStatusResponse> Call(const api::GetStatusRequest& request,
+                                              absl::Duration timeout) override {
+    return Unary(&Stub::GetStatus, request, timeout);
+  }
+  absl::StatusOr<api::ExplainResponse> Call(const api::ExplainRequest& request,
+                                            absl::Duration timeout) override {
+    return Unary(&Stub::Explain, request, timeout);
+  }
+  absl::StatusOr<api::ListProblemsResponse> Call(const api::ListProblemsRequest& request,
+                                                 absl::Duration timeout) override {
+    return Unary(&Stub::ListProblems, request, timeout);
+  }
+  absl::StatusOr<api::PlanResponse> Call(const api::PlanRequest& request,
+                                         absl::Duration timeout) override {
+    return Unary(&Stub::Plan, request, timeout);
+  }
+  absl::StatusOr<api::ListClustersResponse> Call(const api::ListClustersRequest& request,
+                                                 absl::Duration timeout) override {
+    return Unary(&Stub::ListClusters, request, timeout);
+  }
+  absl::StatusOr<api::GetPermissionsResponse> Call(const api::GetPermissionsRequest& request,
+                                                   absl::Duration timeout) override {
+    return Unary(&Stub::GetPermissions, request, timeout);
+  }
+
+  absl::Status Follow(
+      const api::StreamEventsRequest& request, absl::Duration timeout,
+      const std::function<bool(const api::StreamEventsResponse&)>& on_batch) override {
+    grpc::ClientContext context;
+    SetTimeout(context, timeout);
+    const auto stream = stub_.StreamEvents(&context, request);
+    bool begun = false;
+    bool wanted = true;
+    for (api::StreamEventsResponse batch; stream->Read(&batch); begun = true) {
+      if (wanted && !(wanted = on_batch(batch))) context.TryCancel();
+    }
+    const grpc::Status status = stream->Finish();
+    if (!wanted) return absl::OkStatus();
+    return Translate(status, context, begun);
+  }
+
+ private:
+  using Stub = api::AdminService::Stub;
+
+  static void SetTimeout(grpc::ClientContext& context, absl::Duration timeout) {
+    if (timeout == absl::InfiniteDuration()) return;
+    context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+  }
+
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Unary(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                              Response*),
+                                 const Request& request, absl::Duration timeout) {
+    grpc::ClientContext context;
+    SetTimeout(context, timeout);
+    Response response;
+    const grpc::Status status = (stub_.*method)(&context, request, &response);
+    if (!status.ok()) return Translate(status, context, /*begun=*/false);
+    return response;
+  }
+
+  absl::Status Translate(const grpc::Status& status, const grpc::ClientContext& context,
+                         bool begun) const {
+    const std::string& message = status.error_message();
+    const std::string sharder = absl::StrCat("the sharder at ", target_.address);
+    const auto& trailers = context.GetServerTrailingMetadata();
+    if (const auto leader = trailers.find(std::string(kLeaderTrailer)); leader != trailers.end()) {
+      return StandbyError({leader->second.data(), leader->second.size()});
+    }
+    switch (status.error_code()) {
+      case grpc::DEADLINE_EXCEEDED:
+        return absl::DeadlineExceededError(absl::StrCat(sharder, " did not answer in time"));
+      case grpc::UNIMPLEMENTED:
+        return absl::UnavailableError(
+            absl::StrCat(target_.address, " speaks gRPC, but not this version of the admin API"));
+      case grpc::UNAVAILABLE:
+        if (absl::StartsWith(message, "the ")) break;  // The sharder's own words.
+        if (begun) return absl::UnavailableError(absl::StrCat("lost the connection to ", sharder));
+        return absl::UnavailableError(absl::StrCat("cannot reach ", sharder, ": ",
+                                                   WhyUnreachable(message, UsesTls(target_))));
+      default:
+        break;
+    }
+    return {static_cast<absl::StatusCode>(status.error_code()), message};
+  }
+
+  const AdminTarget target_;
+  const std::shared_ptr<grpc::Channel> channel_;
+  Stub stub_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<AdminClient>> AdminClient::Create(const AdminTarget& target) {
+  if (absl::Status valid = CheckAddress(target.address); !valid.ok()) return valid;
+  if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](auto*) {});
+  const auto credentials = ChannelCredentials(target);
+  if (!credentials.ok()) return credentials.status();
+
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(kMaxAnswerBytes);
+  // A proxy that is meant for the internet would swallow a port-forward.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // Despite its name, the first of these is the time allowed for connecting.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  if (!target.server_name.empty()) arguments.SetSslTargetNameOverride(target.server_name);
+  const char* prefix = absl::StartsWith(target.address, ":") ? "dns:///127.0.0.1" : "dns:///";
+  return std::make_unique<GrpcAdminClient>(
+      target, grpc::CreateCustomChannel(prefix + target.address, *credentials, arguments));
+}
+
+}  // namespace sharder

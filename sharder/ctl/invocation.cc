@@ -1,0 +1,229 @@
+#include "sharder/ctl/invocation.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include "CLI/App.hpp"
+#include "CLI/Config.hpp"
+#include "CLI/Formatter.hpp"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "sharder/admin/call.h"
+#include "sharder/base/text.h"
+#include "sharder/ctl/commands.h"
+#include "sharder/ctl/table.h"
+#include "sharder/kube/suggest.h"
+
+namespace sharder {
+namespace {
+
+std::string Synopsis(const CommandSpec& command) {
+  std::string text = command.name;
+  for (const ArgSpec& arg : command.args) {
+    absl::StrAppend(&text, " ", arg.required ? arg.name : absl::StrCat("[", arg.name, "]"));
+  }
+  return text;
+}
+
+void PrintFlags(absl::string_view title, const std::vector<FlagSpec>& flags, std::ostream& out) {
+  if (flags.empty()) return;
+  out << "\n" << title << ":\n";
+  Table table;
+  for (const FlagSpec& flag : flags) {
+    table.Add(
+        {absl::StrCat(absl::StrReplaceAll(flag.names, {{",", ", "}}), " ", flag.value), flag.help});
+  }
+  table.Print(out, "  ");
+}
+
+std::string HelpFor(const CommandSpec* command) {
+  std::ostringstream out;
+  if (command != nullptr) {
+    out << command->summary << ".\n\nUsage: sharderctl " << Synopsis(*command) << " [flags]\n";
+    if (!command->details.empty()) out << "\n" << command->details << "\n";
+    PrintFlags("Flags", command->flags, out);
+    PrintFlags("Flags of all commands", GlobalFlags(), out);
+    return out.str();
+  }
+  out << "Asks a sharder what it is doing, and steers its rings.\n\n"
+         "Usage: sharderctl COMMAND [flags]\n\nCommands:\n";
+  Table table;
+  for (const CommandSpec& each : Commands()) table.Add({each.name, each.summary});
+  table.Print(out, "  ");
+  PrintFlags("Flags", GlobalFlags(), out);
+  out << "\nExit codes: 0 done, 1 problems or out of time, 2 bad usage, 3 unreachable,\n"
+         "4 a standby answered, 5 not found, 6 refused or failed.\n\n"
+         "\"sharderctl help COMMAND\" describes a command.\n";
+  return out.str();
+}
+
+absl::Status UnknownCommand(const std::string& name) {
+  std::vector<std::string> names;
+  for (const CommandSpec& command : Commands()) names.push_back(command.name);
+  return absl::InvalidArgumentError(
+      absl::StrCat("there is no command ", Quoted(name), "; ", Suggestion(name, names)));
+}
+
+// Splits a command line into the values of flags and the other words. It knows the flags of all
+// commands, so that any flag may come before the command's name, as with kubectl.
+class Words {
+ public:
+  absl::Status Parse(const std::vector<std::string>& words) {
+    app_.set_help_flag();
+    app_.allow_extras();
+    app_.add_flag("-h,--help", help);
+    app_.add_flag("--version", version);
+    for (const FlagSpec& flag : GlobalFlags()) Declare(flag);
+    for (const CommandSpec& command : Commands()) {
+      for (const FlagSpec& flag : command.flags) Declare(flag);
+    }
+    std::vector<std::string> reversed;
+    for (auto word = words.rbegin(); word != words.rend(); ++word) {
+      // CLI11 would take the word after "--cluster=" as its value.
+      const bool empty_value = absl::StartsWith(*word, "--") && word->find('=') == word->size() - 1;
+      if (empty_value) reversed.emplace_back();
+      reversed.push_back(word->substr(0, word->size() - (empty_value ? 1 : 0)));
+    }
+    try {
+      app_.parse(reversed);
+    } catch (const CLI::Error& error) {
+      return absl::InvalidArgumentError(error.what());
+    }
+    bool flags_ended = false;
+    for (const std::string& word : app_.remaining()) {
+      if (!flags_ended && word == "--") {
+        flags_ended = true;
+      } else {
+        (!flags_ended && absl::StartsWith(word, "-") ? unknown_flags : others).push_back(word);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Fails for a flag that is not one of `flags`.
+  absl::Status Store(const std::vector<FlagSpec>& flags, Invocation& invocation) {
+    std::vector<std::string> names;
+    for (const FlagSpec& flag : flags) {
+      names.push_back(LongName(flag));
+      for (const std::string& value : app_.get_option(names.back())->results()) {
+        const absl::Status stored = flag.store(invocation, value);
+        if (stored.ok()) continue;
+        return absl::InvalidArgumentError(
+            absl::StrCat(names.back(), " must be ", stored.message(), ", not ", Quoted(value)));
+      }
+    }
+    for (const CLI::Option* option : declared_) {
+      if (option->empty() || std::count(names.begin(), names.end(), option->get_name()) > 0) {
+        continue;
+      }
+      unknown_flags.push_back(option->get_name());
+    }
+    if (unknown_flags.empty()) return absl::OkStatus();
+    const std::string flag = unknown_flags.front().substr(0, unknown_flags.front().find('='));
+    const std::string nearest = Nearest(flag, names);
+    return absl::InvalidArgumentError(absl::StrCat(
+        invocation.command, " has no flag ", Quoted(flag), "; ",
+        nearest.empty() ? absl::StrCat("see \"sharderctl help ", invocation.command, "\"")
+                        : absl::StrCat("did you mean ", nearest, "?")));
+  }
+
+  bool help = false;
+  bool version = false;
+  std::vector<std::string> others;
+  std::vector<std::string> unknown_flags;
+
+ private:
+  static std::string LongName(const FlagSpec& flag) {
+    return flag.names.substr(flag.names.find("--"));
+  }
+
+  void Declare(const FlagSpec& flag) {
+    if (app_.get_option_no_throw(LongName(flag)) != nullptr) return;
+    CLI::Option* option = flag.value.empty() ? app_.add_flag(flag.names)
+                                             : app_.add_option(flag.names)->type_name(flag.value);
+    option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->envname(flag.variable);
+    declared_.push_back(option);
+  }
+
+  CLI::App app_;
+  std::vector<const CLI::Option*> declared_;
+};
+
+absl::Status CheckArgs(const CommandSpec& command, const std::vector<std::string>& args) {
+  std::string mistake;
+  if (args.size() > command.args.size()) {
+    mistake = absl::StrCat("unexpected argument ", Quoted(args[command.args.size()]));
+  }
+  for (size_t i = 0; i < command.args.size() && mistake.empty(); ++i) {
+    // An empty word is most likely an unset variable, which must not come to mean "all rings".
+    if (i < args.size() ? args[i].empty() : command.args[i].required) {
+      mistake = absl::StrCat(command.args[i].name, " is missing");
+    }
+  }
+  if (mistake.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(mistake, "; usage: sharderctl ", Synopsis(command)));
+}
+
+// Names travel in protobuf, which holds UTF-8 only.
+absl::Status CheckNamesAreText(const Invocation& invocation) {
+  std::vector<std::string> names = {invocation.cluster.value_or(""), invocation.ns, invocation.ring,
+                                    invocation.algorithm};
+  for (const auto* list :
+       {&invocation.args, &invocation.add, &invocation.remove, &invocation.cordon}) {
+    names.insert(names.end(), list->begin(), list->end());
+  }
+  for (const std::string& name : names) {
+    if (Printable(name) == name) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat(Quoted(name), " has a control character or is not UTF-8"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+ExitCode ExitCodeOf(const absl::Status& status) {
+  if (LeaderNamedBy(status)) return ExitCode::kStandby;
+  switch (status.code()) {
+    case absl::StatusCode::kInvalidArgument:
+      return ExitCode::kUsage;
+    case absl::StatusCode::kUnavailable:
+    case absl::StatusCode::kDeadlineExceeded:
+      return ExitCode::kUnreachable;
+    case absl::StatusCode::kNotFound:
+      return ExitCode::kNotFound;
+    default:
+      return ExitCode::kRefused;
+  }
+}
+
+absl::StatusOr<Invocation> ParseInvocation(const std::vector<std::string>& words) {
+  Words parsed;
+  if (absl::Status status = parsed.Parse(words); !status.ok()) return status;
+  std::vector<std::string>& others = parsed.others;
+  if (parsed.version) return Invocation{.command = "version", .client_only = true};
+  if (!others.empty() && others.front() == "help") {
+    parsed.help = true;
+    others.erase(others.begin());
+  }
+  if (others.empty()) {
+    if (parsed.help || words.empty()) return Invocation{.help = HelpFor(nullptr)};
+    return absl::InvalidArgumentError("COMMAND is missing; see \"sharderctl help\"");
+  }
+  const CommandSpec* command = FindCommand(others.front());
+  if (command == nullptr) return UnknownCommand(others.front());
+  if (parsed.help) return Invocation{.help = HelpFor(command)};
+
+  Invocation invocation{.command = command->name, .args = {others.begin() + 1, others.end()}};
+  std::vector<FlagSpec> flags = GlobalFlags();
+  flags.insert(flags.end(), command->flags.begin(), command->flags.end());
+  absl::Status status = parsed.Store(flags, invocation);
+  status.Update(CheckArgs(*command, invocation.args));
+  status.Update(CheckNamesAreText(invocation));
+  if (!status.ok()) return status;
+  return invocation;
+}
+
+}  // namespace sharder

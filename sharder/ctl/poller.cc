@@ -1,0 +1,98 @@
+#include "sharder/ctl/poller.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+
+namespace sharder {
+namespace {
+
+constexpr absl::Duration kPollPeriod = absl::Milliseconds(200);
+constexpr absl::Duration kProgressPeriod = absl::Seconds(2);
+constexpr absl::Duration kLongestOutage = absl::Minutes(1);
+// A ring that was created just before the command may not have reached the sharder yet.
+constexpr absl::Duration kNewRingDelay = absl::Seconds(2);
+
+class Poller {
+ public:
+  Poller(Session& session, const Vigil& vigil) : session_(session), vigil_(vigil) {}
+
+  Outcome Run() {
+    while (true) {
+      const absl::StatusOr<bool> over = Look();
+      if (over.ok() && *over) return ExitCode::kOk;
+      if (!over.ok() && !MayPass(over.status())) return over.status();
+      if (!over.ok() && answered_ && session_.time_left() > absl::ZeroDuration()) {
+        Show(std::string(over.status().message()));
+      }
+      absl::SleepFor(std::min(kPollPeriod, session_.time_left()));
+      if (session_.time_left() > absl::ZeroDuration()) continue;
+      if (!answered_) return over.status();
+      session_.Note(absl::StrCat("sharderctl: out of time", shown_.empty() ? "" : ": ", shown_));
+      return ExitCode::kNo;
+    }
+  }
+
+ private:
+  absl::StatusOr<api::Ring> Fetch(bool count) {
+    api::GetStatusRequest request;
+    request.set_ring(vigil_.ring);
+    request.set_skip_counts(!count);
+    // A call that is cut short says less than one that overruns a little.
+    const absl::Duration timeout = std::clamp(session_.time_left(), absl::Seconds(2),
+                                              count ? absl::Minutes(10) : absl::Seconds(30));
+    const absl::StatusOr<api::GetStatusResponse> status = session_.Ask(request, timeout);
+    if (!status.ok()) return status.status();
+    if (status->rings().empty()) return absl::InternalError("the sharder's answer has no ring");
+    answered_ = true;
+    last_answer_ = absl::Now();
+    return status->rings(0);
+  }
+
+  absl::StatusOr<bool> Look() {
+    absl::StatusOr<api::Ring> ring = Fetch(/*count=*/false);
+    if (!ring.ok()) return ring.status();
+    // A count lists every object, so the API server gets a rest in proportion to the last one.
+    const absl::Duration rest =
+        vigil_.promising(*ring) ? count_time_ : std::max(kProgressPeriod, 4 * count_time_);
+    const absl::Time start = absl::Now();
+    if (start < counted_at_ + rest) return false;
+
+    ring = Fetch(/*count=*/true);
+    counted_at_ = absl::Now();
+    count_time_ = counted_at_ - start;
+    if (!ring.ok()) return ring.status();
+    const absl::StatusOr<std::string> awaited = vigil_.awaited(*ring);
+    if (!awaited.ok()) return awaited.status();
+    if (!awaited->empty()) Show(*awaited);
+    return awaited->empty();
+  }
+
+  bool MayPass(const absl::Status& status) const {
+    const absl::Duration silence = absl::Now() - last_answer_;
+    const ExitCode code = ExitCodeOf(status);
+    if (!answered_) return code == ExitCode::kNotFound && silence < kNewRingDelay;
+    return silence < kLongestOutage &&
+           (code == ExitCode::kUnreachable || code == ExitCode::kStandby ||
+            absl::IsResourceExhausted(status));
+  }
+
+  void Show(const std::string& awaited) {
+    if (awaited != shown_) session_.Note(absl::StrCat("Waiting: ", awaited));
+    shown_ = awaited;
+  }
+
+  Session& session_;
+  const Vigil& vigil_;
+  bool answered_ = false;
+  absl::Time last_answer_ = absl::Now();
+  absl::Time counted_at_ = absl::InfinitePast();
+  absl::Duration count_time_;
+  std::string shown_;
+};
+
+}  // namespace
+
+Outcome Await(Session& session, const Vigil& vigil) { return Poller(session, vigil).Run(); }
+
+}  // namespace sharder

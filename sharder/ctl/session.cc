@@ -1,0 +1,71 @@
+#include "sharder/ctl/session.h"
+
+#include <utility>
+
+#include "sharder/base/text.h"
+#include "sharder/kube/kubeconfig.h"
+#include "sharder/runtime/event_loop.h"
+
+namespace sharder {
+namespace {
+
+// What goes wrong is told once, by the command.
+class Silence : public Logger {
+ public:
+  bool Enabled(LogLevel /*level*/) const override { return false; }
+  void Write(LogLevel /*level*/, absl::string_view /*message*/, LogFields /*fields*/) override {}
+};
+
+}  // namespace
+
+struct Session::Runtime {
+  Silence log;
+  Metrics metrics;
+  EventLoop loop{log, metrics};
+};
+
+Session::Session(Invocation invocation, std::string version, std::ostream& out, std::ostream& err,
+                 std::unique_ptr<AdminClient> admin)
+    : invocation_(std::move(invocation)),
+      version_(std::move(version)),
+      out_(out),
+      err_(err),
+      admin_(std::move(admin)) {}
+
+Session::~Session() = default;
+
+absl::StatusOr<AdminClient*> Session::Admin() {
+  if (admin_ == nullptr) {
+    absl::StatusOr<std::unique_ptr<AdminClient>> admin = AdminClient::Create(invocation_.admin);
+    if (!admin.ok()) return admin.status();
+    admin_ = *std::move(admin);
+  }
+  return admin_.get();
+}
+
+absl::Duration Session::time_left() const {
+  return invocation_.timeout.value_or(absl::InfiniteDuration()) - (absl::Now() - start_);
+}
+
+absl::StatusOr<KubeClient> Session::Kube() {
+  absl::StatusOr<RestConfig> config =
+      LoadRestConfig(Host::Real(), {invocation_.kubeconfig, invocation_.context});
+  if (!config.ok()) return absl::InvalidArgumentError(config.status().message());
+  return Kube(*std::move(config));
+}
+
+KubeClient Session::Kube(RestConfig config) {
+  if (runtime_ == nullptr) runtime_ = std::make_unique<Runtime>();
+  return {runtime_->loop, std::move(config)};
+}
+
+void Session::Note(absl::string_view text) {
+  out_.flush();
+  err_ << Printable(text) << std::endl;
+}
+
+void Session::Conclude(absl::string_view text, const Json& json) {
+  out_ << (invocation_.json ? json.text() : Printable(text)) << "\n";
+}
+
+}  // namespace sharder
