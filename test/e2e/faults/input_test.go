@@ -47,9 +47,7 @@ func TestNamesAtTheirLimits(t *testing.T) {
 	}
 }
 
-func TestObjectsAtTheirLargest(t *testing.T) {
-	t.Parallel()
-	cp := harness.StartControlPlane(t, harness.Options{})
+func largestObjects(t *testing.T, cp *harness.ControlPlane) {
 	sharder := cp.StartSharder(t)
 	ring := cp.NewRing(t, "")
 	// Together their metadata is more than fits in one reply.

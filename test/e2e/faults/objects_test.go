@@ -94,9 +94,7 @@ func TestRingIsDeletedAndRecreatedInMidDrain(t *testing.T) {
 	ring.WaitUntilSettled("a", "b")
 }
 
-func TestObjectsAreRestoredFromABackup(t *testing.T) {
-	t.Parallel()
-	cp := harness.StartControlPlane(t, harness.Options{})
+func restoredBackup(t *testing.T, cp *harness.ControlPlane) {
 	// An object that arrives on the wrong live shard is found by the periodic sweep.
 	cp.StartSharder(t, "--config="+harness.WriteFile(t, "config.yaml", []byte(`
 apiVersion: config.sharding.timebertt.dev/v1alpha1

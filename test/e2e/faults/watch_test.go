@@ -14,7 +14,7 @@ import (
 	"sharder/test/e2e/harness"
 )
 
-func TestBrokenWatches(t *testing.T) {
+func TestListsAndWatches(t *testing.T) {
 	t.Parallel()
 	// With its watch cache, the API server would hide a compaction of etcd.
 	takeTurns(t, harness.StartControlPlane(t, harness.Options{APIServerFlags: []string{"--watch-cache=false"}}),
@@ -26,7 +26,9 @@ func TestBrokenWatches(t *testing.T) {
 		story{"watches carry a login page", uselessWatches("malformed", "<html>\n")},
 		story{"watches nest without end", uselessWatches("malformed", strings.Repeat("[", 1<<20)+"\n")},
 		story{"replies never end", endlessReplies},
-		story{"the server has no protobuf", jsonOnly})
+		story{"the server has no protobuf", jsonOnly},
+		story{"objects are restored from a backup", restoredBackup},
+		story{"objects are as large as they can be", largestObjects})
 }
 
 // holdFirst stops the first request that matches until resume is called.
