@@ -7,15 +7,15 @@
 #include <functional>
 #include <utility>
 
-#include "absl/strings/string_view.h"
-
 namespace sharder {
 
 // The library reads on only when a write has finished, so nothing piles up ahead of the loop.
 class BodySink final : public concurrency::streams::details::streambuf_state_manager<uint8_t> {
  public:
-  // `consume` may throw to end the request.
-  explicit BodySink(std::function<void(absl::string_view)> consume)
+  // May throw to end the request. `size` comes from the server, unchecked.
+  using Consumer = std::function<void(const char* data, size_t size)>;
+
+  explicit BodySink(Consumer consume)
       : streambuf_state_manager(std::ios_base::out), consume_(std::move(consume)) {}
 
   pplx::task<size_t> putn_nocopy(const uint8_t* data, size_t size) override {
@@ -25,7 +25,7 @@ class BodySink final : public concurrency::streams::details::streambuf_state_man
  private:
   pplx::task<size_t> _putn(const uint8_t* data, size_t size) override {
     try {
-      consume_({reinterpret_cast<const char*>(data), size});
+      consume_(reinterpret_cast<const char*>(data), size);
       return pplx::task_from_result(size);
     } catch (...) {
       return pplx::task_from_exception<size_t>(std::current_exception());
@@ -59,7 +59,7 @@ class BodySink final : public concurrency::streams::details::streambuf_state_man
   uint8_t* _alloc(size_t) override { return nullptr; }
   void _commit(size_t) override {}
 
-  std::function<void(absl::string_view)> consume_;
+  Consumer consume_;
 };
 
 }  // namespace sharder

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <set>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -31,8 +32,6 @@ using TcpSocket = boost::asio::ip::tcp::socket;
 // For the handshake and a reply's headers, and as slack around a chunk.
 constexpr size_t kMaxHeadBytes = size_t{1} << 20;
 constexpr const char* kClosedByServer = "the server closed the connection";
-
-int open_connections = 0;
 
 std::optional<absl::Duration> ParseRetryAfter(const std::string& value) {
   if (int64_t seconds = 0; absl::SimpleAtoi(value, &seconds)) {
@@ -91,9 +90,13 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
       : route_(std::move(route)), address_(std::move(address)), impatient_(impatient) {
     session_->credentials = route_->credentials;
     session_->server_name = route_->tls_server_name;
-    ++open_connections;
+    ++open;
+    if (!route_->server.tls || route_->proxy) in_the_clear.insert(this);
   }
-  ~Wire() { --open_connections; }
+  ~Wire() {
+    --open;
+    in_the_clear.erase(this);
+  }
 
   void Send(const HttpRequest& request, size_t max_chunk_bytes, ReplyListener& listener) {
     listener_ = &listener;
@@ -101,6 +104,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     session_->send_until = request.deadline;
     session_->read_allowance = kMaxHeadBytes;
     started_ = sent_ = reusable_ = false;
+    progressed_ = true;
 
     pplx::task<web::http::http_response> head;
     try {
@@ -131,8 +135,22 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     if (route_->proxy && !sent_) AbortAgainSoon();
   }
 
+  // Does for bytes that TLS never sees what TlsSession::read_allowance does for the rest.
+  void CheckForFlood() {
+    if (listener_ == nullptr || (route_->server.tls && sent_)) return;
+    const uint64_t read = socket_.BytesRead();
+    if (std::exchange(progressed_, false)) read_at_progress_ = read;
+    if (read > read_at_progress_ && read - read_at_progress_ > session_->read_allowance) {
+      session_->read_allowance = 0;
+      socket_.Abort();
+    }
+  }
+
   bool sent() const { return sent_; }
   bool Reusable() const { return reusable_ && socket_.IsQuiet(); }
+
+  static inline int open = 0;
+  static inline std::set<Wire*> in_the_clear;
 
  private:
   void CreateClient() {
@@ -176,7 +194,10 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
           value.find_first_of("\r\n") != std::string::npos) {
         throw std::invalid_argument("a header has a line break; check the token");
       }
-      message.headers().add(name, value);
+      // The library would join a repeated header with commas, and the API server would take
+      // Impersonate-Group "a, b" for one group.
+      std::string& values = message.headers()[name];
+      absl::StrAppend(&values, values.empty() ? "" : absl::StrCat("\r\n", name, ":"), value);
     }
     if (!request.body.empty()) message.set_body(request.body, "application/octet-stream");
 
@@ -187,7 +208,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
       CheckDeadline();
     });
     message.set_response_stream(concurrency::streams::streambuf<uint8_t>(
-        std::make_shared<BodySink>([this](absl::string_view bytes) { OnBody(bytes); })));
+        std::make_shared<BodySink>([this](const char* data, size_t size) { OnBody(data, size); })));
     return message;
   }
 
@@ -209,17 +230,18 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     if (MonotonicNow() >= session_->send_until) throw std::runtime_error("too late to send");
   }
 
-  void OnBody(absl::string_view bytes) {
+  void OnBody(const char* data, size_t size) {
     // The library does not check a chunk's size, not even for being negative.
-    if (bytes.size() > max_chunk_bytes_) {
+    if (size > max_chunk_bytes_) {
       session_->read_allowance = 0;
       throw std::length_error("chunk too long");
     }
     Allow();
-    if (listener_ != nullptr) listener_->OnBody(bytes);
+    if (listener_ != nullptr) listener_->OnBody({data, size});
   }
 
   void Allow() {
+    progressed_ = true;
     session_->read_allowance = std::max(max_chunk_bytes_, max_chunk_bytes_ + kMaxHeadBytes);
   }
 
@@ -276,6 +298,8 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
   bool started_ = false;
   bool sent_ = false;
   bool reusable_ = false;
+  bool progressed_ = false;  // Since the last check for a flood.
+  uint64_t read_at_progress_ = 0;
 };
 
 Connection::Connection(std::shared_ptr<const Route> route, std::string address, bool impatient)
@@ -291,6 +315,15 @@ bool Connection::sent() const { return wire_->sent(); }
 
 bool Connection::Reusable() const { return wire_->Reusable(); }
 
-bool Connection::AnyOpen() { return open_connections > 0; }
+bool Connection::AnyOpen() { return Wire::open > 0; }
+
+void Connection::AfterHandler() {
+  // A handler reads 64 KiB at most. Waiting longer with more connections keeps the cost constant.
+  constexpr size_t kHandlersPerCheck = 64;
+  static size_t handlers = 0;
+  if (++handlers < kHandlersPerCheck + Wire::in_the_clear.size()) return;
+  handlers = 0;
+  for (Wire* wire : Wire::in_the_clear) wire->CheckForFlood();
+}
 
 }  // namespace sharder

@@ -164,6 +164,7 @@ void EventLoop::Run() {
     if (state_->quit.exchange(false)) return;
     state_->RunHandler();
     RunContinuations();
+    Connection::AfterHandler();
   }
 }
 

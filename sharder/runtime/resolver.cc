@@ -116,6 +116,7 @@ class Resolver::Channel {
     Lookup& lookup = *static_cast<Lookup*>(argument);
     lookup.result = ToAddresses(lookup.host, status, info);
     if (info != nullptr) ares_freeaddrinfo(info);
+    if (status == ARES_EDESTRUCTION) return;
     lookup.channel->answered_.push_back(lookup.host);
     lookup.channel->deliver_.RingSoon();
   }

@@ -1,10 +1,12 @@
 #include "sharder/runtime/socket_ref.h"
 
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace sharder {
@@ -36,6 +38,17 @@ bool SocketRef::IsOpen() const { return inode_ != 0 && SocketInode(fd_) == inode
 bool SocketRef::IsQuiet() const {
   char byte = 0;
   return IsOpen() && recv(fd_, &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+}
+
+uint64_t SocketRef::BytesRead() const {
+  tcp_info info{};
+  socklen_t size = sizeof(info);
+  int unread = 0;
+  if (!IsOpen() || getsockopt(fd_, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 ||
+      ioctl(fd_, FIONREAD, &unread) != 0) {
+    return 0;
+  }
+  return info.tcpi_bytes_received - std::min<uint64_t>(info.tcpi_bytes_received, unread);
 }
 
 void SocketRef::Abort() const {

@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
+
 namespace sharder {
 
 class SocketRef {
@@ -15,6 +17,8 @@ class SocketRef {
   bool IsOpen() const;
   // Open, and the peer has neither sent anything that is unread nor hung up.
   bool IsQuiet() const;
+  // In all, by its owner. Zero once it is closed.
+  uint64_t BytesRead() const;
 
   // Ends the I/O under way. What the kernel has not yet delivered is dropped when the socket is
   // closed, where it would otherwise be sent again for minutes.

@@ -1,0 +1,75 @@
+#include <unistd.h>
+
+#include <fstream>
+
+#include "absl/strings/str_cat.h"
+#include "test/unit/runtime/fixture.h"
+
+namespace sharder {
+namespace {
+
+Command Shell(const std::string& script) { return {.program = "sh", .args = {"-c", script}}; }
+
+class ProgramFixture : public LoopFixture {
+ public:
+  // The output, or else the error.
+  std::string Run(Command command) {
+    std::optional<std::string> result;
+    const Handle run = loop.Run(std::move(command), [&](const absl::StatusOr<std::string>& output) {
+      result = output.ok() ? *output : ErrorOf(output);
+    });
+    CHECK_FALSE(result);
+    RunUntil([&] { return result.has_value(); });
+    return *result;
+  }
+};
+
+TEST_CASE_METHOD(ProgramFixture, "A program gets its arguments and variables as they are") {
+  CHECK(Run({.program = "sh",
+             .args = {"-c", R"(printf '%s|%s|' "$0" "$GREETING"; cat)", "a $b 'c'"},
+             .env = {{"GREETING", "x=y z"}}}) == "a $b 'c'|x=y z|");
+}
+
+TEST_CASE_METHOD(ProgramFixture, "A program inherits neither our sockets nor our hidden roots") {
+  const auto server = Serve("http", AnswerOk);
+
+  CHECK_THAT(Run(Shell("ls -l /proc/$$/fd")), Contains("pipe:") && !Contains("socket:"));
+  CHECK_THAT(Run(Shell("echo roots=$SSL_CERT_FILE")), Contains("roots=") && !Contains("/dev/null"));
+}
+
+TEST_CASE_METHOD(ProgramFixture, "A program's failure is told without its output") {
+  CHECK(Run(Shell(R"(echo secret; printf 'log in\033first\n' >&2; exit 3)")) ==
+        R"(UNAVAILABLE: "sh" exited with status 3: log in\x1bfirst)");
+  CHECK(Run(Shell("kill -9 $$")) == R"(UNAVAILABLE: "sh" was ended by signal 9)");
+  CHECK(Run({.program = "/no/such/plugin"}) ==
+        R"(NOT_FOUND: cannot run "/no/such/plugin": No such file or directory)");
+}
+
+TEST_CASE_METHOD(ProgramFixture, "A program's output and time are bounded") {
+  CHECK_THAT(Run({.program = "yes", .max_output_bytes = 10'000}), StartsWith("RESOURCE_EXHAUSTED"));
+  CHECK(Run(Shell("head -c 1000000 /dev/zero >&2; printf done")) == "done");
+
+  Command sleeper = Shell(GENERATE("sleep 600", "exec >&- 2>&-; sleep 600"));
+  sleeper.timeout = absl::Milliseconds(100);
+  CHECK_THAT(Run(sleeper), StartsWith("DEADLINE_EXCEEDED"));
+}
+
+TEST_CASE_METHOD(ProgramFixture, "Cancelling kills a program and its children") {
+  const auto file =
+      std::filesystem::temp_directory_path() / absl::StrCat("sharder-pids-", getpid());
+  Handle run = loop.Run(Shell("sleep 600 & echo $$ $! > " + file.string() + "; wait"),
+                        [](const auto&) { FAIL_CHECK("called back"); });
+  std::string shell;
+  std::string child;
+  RunUntil([&] { return static_cast<bool>(std::ifstream(file) >> shell >> child); });
+  std::filesystem::remove(file);
+
+  run.reset();
+
+  RunUntil([&] { return !std::filesystem::exists("/proc/" + shell); });
+  // Reaping the child is up to init, but a zombie has no command line.
+  RunUntil([&] { return loop.ReadFile("/proc/" + child + "/cmdline", 100).value_or("").empty(); });
+}
+
+}  // namespace
+}  // namespace sharder
