@@ -117,7 +117,7 @@ func measure(t harness.T, o options) *results {
 			cluster := startCluster(heatT)
 			for _, mode := range heat.modes {
 				t.Logf("[%d/%d, %v] %s, round %d: %s", i+1, len(heats), time.Since(began).Round(time.Second), heat.name, heat.round+1, mode)
-				trial := &trial{cluster: cluster, mode: mode, peer: o.peer}
+				trial := &trial{cluster: cluster, plan: o.plan, mode: mode, peer: o.peer}
 				if harness.Run(mode, func(trialT harness.T) { trial.run(trialT, heat.run) }) != 0 {
 					results.Failures = append(results.Failures, fmt.Sprintf("%s, round %d: %s", heat.name, heat.round+1, mode))
 					heatT.Errorf("the trial of %s failed, and its figures are left out", mode)

@@ -17,6 +17,10 @@ type plan struct {
 	creates []load
 	updates load
 
+	// warmUp comes before anything is timed. backgroundRate is that of the creates
+	// beside a change of shards or a freeze.
+	warmUp, backgroundRate int
+
 	coldObjects []int
 	idleTime    time.Duration
 
@@ -31,7 +35,7 @@ type plan struct {
 const longObjects = 10_000
 
 var fullPlan = plan{
-	repeats: 3, longRepeats: 1,
+	repeats: 3, longRepeats: 1, warmUp: 100, backgroundRate: 50,
 	creates: []load{
 		{rate: 200, count: 1200},
 		{rate: 400, count: 800},
@@ -50,7 +54,7 @@ var fullPlan = plan{
 }
 
 var quickPlan = plan{
-	repeats: 1, longRepeats: 1,
+	repeats: 1, longRepeats: 1, warmUp: 100, backgroundRate: 50,
 	creates:           []load{{rate: 200, count: 600}, {rate: 800, count: 600}, {rate: 100, count: 100, children: true}},
 	updates:           load{rate: 200, count: 200},
 	coldObjects:       []int{2_000},
@@ -62,7 +66,7 @@ var quickPlan = plan{
 }
 
 var tinyPlan = plan{
-	repeats: 1, longRepeats: 1,
+	repeats: 1, longRepeats: 1, warmUp: 2, backgroundRate: 10,
 	creates:           []load{{rate: 200, count: 20}, {rate: 200, count: 10, children: true}},
 	updates:           load{rate: 200, count: 10},
 	coldObjects:       []int{50},
@@ -70,7 +74,7 @@ var tinyPlan = plan{
 	membershipObjects: 50,
 	addedLatencies:    []time.Duration{10 * time.Millisecond},
 	replacedShards:    1,
-	freeze:            200 * time.Millisecond,
+	freeze:            500 * time.Millisecond,
 }
 
 // In a heat, the modes take turns at one scenario on one new control plane.
@@ -94,17 +98,15 @@ func (p plan) heats(scenarios, modes []string) (heats []heat) {
 		}
 		long := round < p.longRepeats
 
-		add("steady", "", allModes, func(t *trial) { t.steady(p.creates, p.updates) })
+		add("steady", "", allModes, (*trial).steady)
 		for _, latency := range p.addedLatencies {
-			add("membership", latencySuffix(latency), sharderModes, func(t *trial) {
-				t.membership(p.membershipObjects, p.replacedShards, latency)
-			})
+			add("membership", latencySuffix(latency), sharderModes, func(t *trial) { t.membership(latency) })
 		}
 		if long {
-			add("frozen", "", allModes[1:], func(t *trial) { t.frozen(p.freeze) })
+			add("frozen", "", allModes[1:], (*trial).frozen)
 		}
 		for _, objects := range p.coldObjects {
-			cold := func(t *trial) { t.cold(objects, p.idleTime) }
+			cold := func(t *trial) { t.cold(objects) }
 			detail := fmt.Sprintf(", %d objects", objects)
 			if objects <= longObjects {
 				add("cold", detail, sharderModes, cold)

@@ -18,6 +18,7 @@ import (
 type trial struct {
 	harness.T
 	*cluster
+	plan       plan
 	mode, peer string
 
 	// A scenario may set these before it launches the mode.
@@ -68,7 +69,7 @@ func (t *trial) record(scenario, name string, parts ...values) {
 func (t *trial) warmUp() {
 	t.launch()
 	t.waitForAdmission()
-	requests := t.offer(load{rate: 400, count: 100}, parentPrefix+"-warm", nil, t.create)
+	requests := t.offer(load{rate: 400, count: t.plan.warmUp}, parentPrefix+"-warm", nil, t.create)
 	t.shards.await(namesOf(requests, childSuffix), nil)
 }
 
@@ -95,9 +96,10 @@ func (t *trial) firstSeen(name string) time.Time { return t.shards.sighting(name
 
 // steady creates objects at several rates, and updates labelled ones. With
 // children, an object counts as seen once its shard has seen its child.
-func (t *trial) steady(creates []load, updates load) {
+func (t *trial) steady() {
+	updates := t.plan.updates
 	t.warmUp()
-	for i, l := range creates {
+	for i, l := range t.plan.creates {
 		name, prefix, suffix := fmt.Sprintf("%d creates/s", l.rate), fmt.Sprintf("object%d", i), ""
 		if l.children {
 			name, prefix, suffix = name+" with a child", fmt.Sprintf("%s%d", parentPrefix, i), childSuffix
@@ -121,7 +123,7 @@ func (t *trial) steady(creates []load, updates load) {
 }
 
 // cold starts the sharder on unlabelled objects, and then again on labelled ones.
-func (t *trial) cold(objects int, idleTime time.Duration) {
+func (t *trial) cold(objects int) {
 	names := objectNames("object", objects)
 	t.seed(t, names, nil)
 	cost, began := t.meter(), time.Now()
@@ -135,9 +137,9 @@ func (t *trial) cold(objects int, idleTime time.Duration) {
 	t.waitUntilQuiet()
 	start := cost(objects)
 	before := cpuTime(t, t.sharder)
-	time.Sleep(idleTime)
+	time.Sleep(t.plan.idleTime)
 	t.record("rest", objectsCase(objects), start, values{
-		idleCPU:    100 * (cpuTime(t, t.sharder) - before).Seconds() / idleTime.Seconds(),
+		idleCPU:    100 * (cpuTime(t, t.sharder) - before).Seconds() / t.plan.idleTime.Seconds(),
 		peakMemory: peakMemoryMiB(t, t.sharder),
 	})
 }
@@ -160,13 +162,10 @@ func (t *trial) waitUntilQuiet() {
 	})
 }
 
-// backgroundRate is that of the creates beside a change of shards or a freeze.
-const backgroundRate = 50
-
 // membership times changes of the set of shards, while objects are being created.
-func (t *trial) membership(objects, replaced int, addedLatency time.Duration) {
+func (t *trial) membership(addedLatency time.Duration) {
 	t.addedLatency = addedLatency
-	names := objectNames("object", objects)
+	names := objectNames("object", t.plan.membershipObjects)
 	t.seed(t, names, t.shards.owner)
 	t.warmUp()
 	t.shards.await(names, nil)
@@ -179,7 +178,9 @@ func (t *trial) membership(objects, replaced int, addedLatency time.Duration) {
 		stopCreating := sync.OnceFunc(func() { close(stop); creating.Wait() })
 		defer stopCreating()
 		cost, began := t.meter(), time.Now()
-		creating.Go(func() { requests = t.offer(load{rate: backgroundRate, count: math.MaxInt}, prefix, stop, t.create) })
+		creating.Go(func() {
+			requests = t.offer(load{rate: t.plan.backgroundRate, count: math.MaxInt}, prefix, stop, t.create)
+		})
 		last, moves := began, 0
 		for _, step := range steps {
 			before := t.placement(t.shards.names())
@@ -203,7 +204,7 @@ func (t *trial) membership(objects, replaced int, addedLatency time.Duration) {
 	measure("failover", "during-failover", func() { t.shards.release("shard-extra") })
 	// As a Deployment does it: a new shard comes up, and an old one is stopped.
 	var rollout []func()
-	for _, name := range old[:replaced] {
+	for _, name := range old[:t.plan.replacedShards] {
 		rollout = append(rollout, func() {
 			t.shards.start(name + "-new")
 			t.shards.release(name)
@@ -213,12 +214,13 @@ func (t *trial) membership(objects, replaced int, addedLatency time.Duration) {
 }
 
 // frozen creates objects while the sharder runs, and while it is suspended.
-func (t *trial) frozen(freeze time.Duration) {
+func (t *trial) frozen() {
+	freeze := t.plan.freeze
 	// What misses the original's webhook waits for a resync: 5 minutes by default.
 	t.originalSyncPeriod = max(freeze/3, time.Second)
 	t.warmUp()
-	count := int(backgroundRate * freeze.Seconds())
-	requests := t.offer(load{rate: backgroundRate, count: min(count, 200)}, "running", nil, t.create)
+	count := int(float64(t.plan.backgroundRate) * freeze.Seconds())
+	requests := t.offer(load{rate: t.plan.backgroundRate, count: min(count, 200)}, "running", nil, t.create)
 	t.shards.await(namesOf(requests, ""), nil)
 	t.record("frozen", "running", latencies(requests, t.firstSeen))
 
@@ -229,7 +231,7 @@ func (t *trial) frozen(freeze time.Duration) {
 		thawed <- time.Now()
 		t.sharder.Thaw()
 	})
-	requests = t.offer(load{rate: backgroundRate, count: math.MaxInt}, "frozen", stop, t.create)
+	requests = t.offer(load{rate: t.plan.backgroundRate, count: math.MaxInt}, "frozen", stop, t.create)
 	thaw, names := <-thawed, namesOf(requests, "")
 	if t.mode == webhook {
 		// It never catches up: what has missed it is labelled only by an update.
