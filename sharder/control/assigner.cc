@@ -197,9 +197,13 @@ void Assigner::WorkOnChild(Item& item) {
   const Owners::Read* read = owners_.Find(*owner_id, item);
   if (read == nullptr) return owners_.Fetch(*owner_id, item);
   if (!read->owner) return Act(item, site_.DecideChild(item.object, nullptr));
-  if (!site_.Concerns(owner_id->resource, *read->owner)) return Finish(item);
 
   const Decision decision = site_.DecideChild(item.object, &*read->owner);
+  if (decision.reason == Reason::kNotSelected ||
+      !site_.Concerns(owner_id->resource, *read->owner)) {
+    followers_.NotePassedOver(*read->owner);
+    return Finish(item);
+  }
   if (decision.reason != Reason::kOwnerUnassigned) return Act(item, decision);
   Offer(owner_id->resource, *read->owner, item.lane);
   owners_.Await(*owner_id, item);

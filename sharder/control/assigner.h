@@ -29,6 +29,8 @@ class Assigner : private Throttle::Source {
     std::function<void()> on_handed_over;    // A rebalance has made progress.
     std::function<void()> on_dropped;        // An object was given up for lack of room.
     std::function<void(size_t)> on_refused;  // A request for this resource was forbidden.
+    // Children in this namespace, or in any if it is empty, are to be listed again.
+    std::function<void(const std::string&)> on_owner_selected;
     std::function<void()> on_problem;
     std::function<void(const WriteEvent&)> on_write;
   };

@@ -118,6 +118,7 @@ void Assigner::OnWritten(Item& item, const Decision& decision, ObjectMeta object
 
   const bool main = site_.IsMain(item.id.resource);
   if (main) owners_.Wrote(item.id, object, asked);
+  if (main && followers_.TakePassedOver(object)) callbacks_.on_owner_selected(object.ns);
   if (TakeNewer(item))
     return queue_.Requeue(item, drains_.Has(item.id) ? Lane::kHandover : item.lane);
 

@@ -6,6 +6,7 @@ namespace sharder {
 namespace {
 
 constexpr size_t kMaxFollowers = 10'000;
+constexpr size_t kMaxPassedOver = 50'000;
 
 }  // namespace
 
@@ -42,6 +43,15 @@ Followers::Family Followers::TakeUnconfirmed() {
     family = families_.erase(family);
   }
   return children;
+}
+
+void Followers::NotePassedOver(const ObjectMeta& owner) {
+  if (passed_over_.size() < kMaxPassedOver)
+    passed_over_.insert(std::hash<std::string>()(owner.uid));
+}
+
+bool Followers::TakePassedOver(const ObjectMeta& owner) {
+  return passed_over_.erase(std::hash<std::string>()(owner.uid)) > 0;
 }
 
 }  // namespace sharder

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <map>
-#include <vector>
+#include <unordered_set>
 
 #include "sharder/control/site.h"
 
@@ -23,6 +23,11 @@ class Followers {
   void Confirm(const ObjectId& owner);
   Family TakeUnconfirmed();
 
+  // Children were left alone because the ring does not select this owner. No watch will show them
+  // again when it does. There may be many such owners, so only a hash of the uid is kept.
+  void NotePassedOver(const ObjectMeta& owner);
+  bool TakePassedOver(const ObjectMeta& owner);
+
  private:
   struct Entry {
     Family children;
@@ -31,6 +36,7 @@ class Followers {
 
   std::map<ObjectId, Entry> families_;
   size_t size_ = 0;
+  std::unordered_set<size_t> passed_over_;  // Never iterated.
 };
 
 }  // namespace sharder

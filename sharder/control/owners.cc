@@ -26,23 +26,25 @@ void Owners::Fetch(const ObjectId& owner, Item& child) {
         auto node = lookups_.extract(owner);
         Line& children = node.mapped().children;
         absl::StatusOr<ObjectMeta> object = DecodeMetadata(std::move(reply));
-        if (object.ok()) {
-          Remember(owner, *std::move(object), asked);
-        } else if (absl::IsNotFound(object.status())) {
-          Remember(owner, std::nullopt, asked);
-        } else {
+        if (!object.ok() && !absl::IsNotFound(object.status())) {
           while (!children.empty()) on_failure_(*children.front(), object.status());
+        } else if (!node.mapped().overtaken) {
+          Remember(owner, object.ok() ? std::optional(*std::move(object)) : std::nullopt, asked);
         }
         queue_.Release(children);
       });
 }
 
-void Owners::Wrote(const ObjectId& owner, const ObjectMeta& object, uint64_t asked) {
-  if (awaiting_.contains(owner)) {
-    Remember(owner, object, asked);
-  } else {
-    Invalidate(owner);
+void Owners::Invalidate(const ObjectId& owner) {
+  reads_.erase(owner);
+  if (const auto lookup = lookups_.find(owner); lookup != lookups_.end()) {
+    lookup->second.overtaken = true;
   }
+}
+
+void Owners::Wrote(const ObjectId& owner, const ObjectMeta& object, uint64_t asked) {
+  Invalidate(owner);
+  if (awaiting_.contains(owner)) Remember(owner, object, asked);
 }
 
 std::vector<Item*> Owners::Done(const ObjectId& owner) {

@@ -34,7 +34,7 @@ class Owners {
   void Await(const ObjectId& owner, Item& child) { queue_.Shelve(child, &awaiting_[owner]); }
 
   // The owner may have changed.
-  void Invalidate(const ObjectId& owner) { reads_.erase(owner); }
+  void Invalidate(const ObjectId& owner);
   // The reply to our own write is as good as a read.
   void Wrote(const ObjectId& owner, const ObjectMeta& object, uint64_t asked);
   // The owner's item has left the queue. Returns the children that awaited it, each in no line.
@@ -47,6 +47,7 @@ class Owners {
   struct Lookup {
     Line children;
     Handle request;
+    bool overtaken = false;  // The owner has changed since it was asked for.
   };
 
   void Remember(const ObjectId& owner, std::optional<ObjectMeta> object, uint64_t asked);

@@ -57,6 +57,7 @@ SiteRunner::SiteRunner(Shared& shared, Cluster& cluster, std::shared_ptr<const R
                        }
                      },
                  .on_refused = [this](size_t index) { resources_[index].probe->Recheck(); },
+                 .on_owner_selected = [this](const std::string& ns) { ListChildren(ns); },
                  .on_problem = shared.on_status,
                  .on_write = shared.on_write}),
       sweeper_(site_, assigner_, drains_, followers_, shared.options.sync_period,
@@ -65,7 +66,8 @@ SiteRunner::SiteRunner(Shared& shared, Cluster& cluster, std::shared_ptr<const R
                  if (std::exchange(had_stuck, stuck) || stuck) shared_.on_status();
                  if (!site_.decide_secret) shared_.on_holders();
                }),
-      resume_(site_.env, [this] { Resume(); }) {
+      resume_(site_.env, [this] { Resume(); }),
+      list_children_(site_.env, [this] { ListChildren(""); }) {
   for (const RingResourceSpec& resource : view->spec().resources) {
     resources_.push_back(
         {.probe = std::make_unique<Probe>(*cluster.client, resource.name, site_.only_namespace,
@@ -73,6 +75,7 @@ SiteRunner::SiteRunner(Shared& shared, Cluster& cluster, std::shared_ptr<const R
   }
   WatchNamespaces();
   Sync();
+  ListChildren("");
 }
 
 bool SiteRunner::CanSwitch(const RingSpec& from, const RingSpec& to) {
@@ -188,6 +191,22 @@ void SiteRunner::Resume() {
     if (resource.finder) resource.finder->Resume();
   }
   sweeper_.Resume();
+}
+
+void SiteRunner::ListChildren(const std::string& ns) {
+  for (size_t index = 0; index < resources_.size(); ++index) {
+    Finder* finder = resources_[index].finder.get();
+    if (finder == nullptr || site_.IsMain(index)) continue;
+    if (ns.empty()) {
+      finder->RestartWithin(absl::Seconds(1));
+    } else {
+      finder->ListNamespace(ns);
+    }
+  }
+  // An owner that comes back into the selection with its label is on no watch.
+  if (!site_.ring().spec().object_selector.requirements.empty()) {
+    list_children_.RingWithin(shared_.options.sync_period);
+  }
 }
 
 void SiteRunner::UpdatePolicy() {

@@ -67,6 +67,7 @@ class SiteRunner {
   void Sync();
   void StartFinder(size_t index);
   void Resume();
+  void ListChildren(const std::string& ns);
   void UpdatePolicy();
   void RestartSweep();
   std::optional<Problem> ProblemWith(size_t index) const;
@@ -81,6 +82,7 @@ class SiteRunner {
   std::unique_ptr<Reflector> namespaces_;  // Only if their names do not decide.
   std::unique_ptr<PolicyKeeper> policy_;
   Alarm resume_;
+  Alarm list_children_;
 };
 
 }  // namespace sharder
