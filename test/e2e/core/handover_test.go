@@ -17,7 +17,10 @@ func TestAThousandObjectsThroughEveryChangeOfShards(t *testing.T) {
 	cp := harness.StartControlPlane(t, harness.Options{})
 	sharder := cp.StartSharder(t)
 	ring := cp.NewRing(t, "")
-	shards := ring.StartShards("a", "b", "c")
+	// b and c will be killed, and the test waits for their Leases to run out.
+	const shortLease = "--lease-duration=10s"
+	shards := ring.StartShards("a")
+	shards["b"], shards["c"] = ring.StartShard("b", shortLease), ring.StartShard("c", shortLease)
 	ring.WaitForShards(3)
 	ring.CreateObjects("app", objects)
 	waitForChildren(t, cp, ring, objects)
@@ -40,7 +43,7 @@ func TestAThousandObjectsThroughEveryChangeOfShards(t *testing.T) {
 		return owners, children
 	}
 
-	owners, children := step("d joins", func() { shards["d"] = ring.StartShard("d") })
+	owners, children := step("d joins", func() { shards["d"] = ring.StartShard("d", harness.PatientLease) })
 	checkDrainedBeforeMoved(t, owners, children)
 
 	step("a stops cleanly", func() {
@@ -55,13 +58,13 @@ func TestAThousandObjectsThroughEveryChangeOfShards(t *testing.T) {
 
 	step("c is killed and restarts at once", func() {
 		shards["c"].Kill()
-		shards["c"] = ring.StartShard("c")
+		shards["c"] = ring.StartShard("c", shortLease)
 		waitUntilWorking(t, shards["c"])
 	})
 
 	t.Log("d stops and restarts while its objects are being moved away")
 	shards["d"].Stop()
-	shards["d"] = ring.StartShard("d")
+	shards["d"] = ring.StartShard("d", harness.PatientLease)
 	waitUntilWorking(t, shards["d"])
 	ring.WaitUntilSettled("c", "d")
 
@@ -69,7 +72,7 @@ func TestAThousandObjectsThroughEveryChangeOfShards(t *testing.T) {
 	ring.Edit("maxConcurrentDrains: 12")
 	owners, children = step("e joins, and the sharder is killed in mid-rebalance", func() {
 		history := ring.History("ConfigMap")
-		shards["e"] = ring.StartShard("e")
+		shards["e"] = ring.StartShard("e", harness.PatientLease)
 		history.WaitForWrites(30)
 		sharder.Kill()
 		placement := harness.NewTokenRing("c", "d", "e")

@@ -22,7 +22,7 @@ func TestARollingUpdateWithinTheGracePeriodWritesNothing(t *testing.T) {
 		shards[name].Stop()
 		ring.WaitForState(name, "expired")
 		noWrites(t, owners)
-		shards[name] = ring.StartShard(name)
+		shards[name] = ring.StartShard(name, harness.PatientLease)
 		ring.WaitForState(name, "ready")
 		waitUntilWorking(t, shards[name])
 	}
@@ -46,7 +46,7 @@ func TestAShardThatStaysAwayLosesItsObjectsAfterTheGracePeriod(t *testing.T) {
 
 func TestJoinsThatComeCloseTogetherAreRebalancedOnce(t *testing.T) {
 	_, ring := sharedRing(t, "failoverGracePeriod: 10s")
-	ring.StartShard("a", "--label-children")
+	ring.StartShard("a", harness.PatientLease, "--label-children")
 	ring.CreateObjects("app", 40)
 	ring.WaitUntilSettled("a")
 	history := ring.History("ConfigMap")
@@ -63,7 +63,7 @@ func TestJoinsThatComeCloseTogetherAreRebalancedOnce(t *testing.T) {
 func TestTheMoveBudgetHoldsBackOnlyRebalancing(t *testing.T) {
 	cp, ring := sharedRing(t, "maxConcurrentDrains: 6")
 	stuck := ring.ManualShard("stuck")
-	ring.StartShard("busy")
+	ring.StartShard("busy", harness.PatientLease)
 	ring.WaitForShards(2)
 	ring.CreateObjects("app", 90)
 	ring.WaitUntilSettled("stuck", "busy")

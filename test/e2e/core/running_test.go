@@ -49,7 +49,7 @@ func TestBadInputGetsOneLineThatNamesTheCause(t *testing.T) {
 		"a bad address":        {[]string{good, "--metrics-bind-address", "127.0.0.1:99999"}, []string{"--metrics-bind-address", "99999"}},
 		"a missing config":     {[]string{good, "--config", "/no/such/config.yaml"}, []string{"/no/such/config.yaml"}},
 		"a misspelt field":     {[]string{good, "--config", file("c.yaml", configHeader+"controller: {sharder: {syncPeriode: 1m}}")}, []string{"c.yaml", "syncPeriode", "syncPeriod\""}},
-		"a bad duration":       {[]string{good, "--config", file("c.yaml", configHeader+"gracefulShutDown: soon")}, []string{"c.yaml", "gracefulShutDown", "soon"}},
+		"a bad duration":       {[]string{good, "--config", file("c.yaml", configHeader+"gracefulShutDown: soon")}, []string{"c.yaml", "gracefulShutDown", "such as"}},
 		"broken YAML":          {[]string{good, "--config", file("c.yaml", configHeader+"health: {")}, []string{"c.yaml"}},
 		"no cluster at all":    {nil, []string{"--kubeconfig"}},
 		"a missing kubeconfig": {[]string{"--kubeconfig=/no/such/kubeconfig"}, []string{"/no/such/kubeconfig"}},

@@ -16,6 +16,10 @@ import (
 // is quick, and long enough to be renewed on a busy machine.
 const LeaseDuration = 6 * time.Second
 
+// PatientLease is a flag for a shard whose Lease need not expire in the test.
+// Such a shard outlasts a machine that stalls for seconds.
+const PatientLease = "--lease-duration=30s"
+
 // Shard is one run of examples/shard.
 type Shard struct {
 	*Process
@@ -43,12 +47,12 @@ func (r *Ring) StartShard(name string, flags ...string) *Shard {
 	return shard
 }
 
-// StartShards starts a shard for each name and returns them by name.
+// StartShards starts a shard with a PatientLease for each name.
 func (r *Ring) StartShards(names ...string) map[string]*Shard {
 	r.t.Helper()
 	shards := map[string]*Shard{}
 	for _, name := range names {
-		shards[name] = r.StartShard(name)
+		shards[name] = r.StartShard(name, PatientLease)
 	}
 	return shards
 }
