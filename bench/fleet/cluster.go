@@ -12,6 +12,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"sharder/test/e2e/harness"
@@ -53,7 +54,7 @@ type cluster struct {
 	mu         sync.Mutex
 	version    int
 	unlabelled map[string]object
-	watches    map[chan []byte]bool
+	watches    map[chan []byte]bool // True for those that match unlabelled objects.
 	hang       hang
 	hangEnded  chan struct{}
 }
@@ -97,11 +98,12 @@ func (c *cluster) state() (kind hang, ended <-chan struct{}) {
 	return c.hang, c.hangEnded
 }
 
-// settled is a check that the cluster is watched and has nothing left to label.
+// settled is a check that the cluster has nothing left to label, and its two
+// watches: for objects with no shard, and for pinned ones.
 func (c *cluster) settled() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.watches) != 1 || len(c.unlabelled) > 0 {
+	if len(c.watches) != 2 || len(c.unlabelled) > 0 {
 		return fmt.Errorf("%s has %d watches and %d unlabelled objects", c.name, len(c.watches), len(c.unlabelled))
 	}
 	return nil
@@ -127,7 +129,7 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case last == "configmaps" && isWatch:
 		c.watch(w, r)
 	case last == "configmaps":
-		c.list(w)
+		c.list(w, r)
 	case last == "selfsubjectaccessreviews":
 		fmt.Fprint(w, `{"status":{"allowed":true}}`)
 	case r.URL.Path == "/api/v1":
@@ -137,11 +139,13 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (c *cluster) list(w io.Writer) {
+func (c *cluster) list(w io.Writer, r *http.Request) {
 	c.mu.Lock()
 	list := metav1.PartialObjectMetadataList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(c.version)}, Items: []metav1.PartialObjectMetadata{}}
 	for name, o := range c.unlabelled {
-		list.Items = append(list.Items, c.metadata(name, o.version))
+		if matchesUnlabelled(r) {
+			list.Items = append(list.Items, c.metadata(name, o.version))
+		}
 	}
 	c.mu.Unlock()
 	w.Write(line(list))
@@ -153,9 +157,9 @@ func (c *cluster) watch(w http.ResponseWriter, r *http.Request) {
 	events := make(chan []byte, 256)
 	var missed []byte
 	c.mu.Lock()
-	c.watches[events] = true
+	c.watches[events] = matchesUnlabelled(r)
 	for name, o := range c.unlabelled {
-		if o.version > since {
+		if o.version > since && c.watches[events] {
 			missed = append(missed, c.event("ADDED", name, o.version)...)
 		}
 	}
@@ -205,7 +209,10 @@ func (c *cluster) patch(w http.ResponseWriter, name string, body []byte) {
 
 // broadcast and drop need the lock. As a real server does, they end a watch that falls behind.
 func (c *cluster) broadcast(event []byte) {
-	for watch := range c.watches {
+	for watch, matches := range c.watches {
+		if !matches {
+			continue
+		}
 		select {
 		case watch <- event:
 		default:
@@ -226,6 +233,11 @@ func (c *cluster) metadata(name string, version int) metav1.PartialObjectMetadat
 
 func (c *cluster) event(kind, name string, version int) []byte {
 	return line(map[string]any{"type": kind, "object": c.metadata(name, version)})
+}
+
+func matchesUnlabelled(r *http.Request) bool {
+	selector, err := labels.Parse(r.URL.Query().Get("labelSelector"))
+	return err == nil && selector.Matches(labels.Set{})
 }
 
 func line(value any) []byte {
