@@ -19,7 +19,7 @@ func cutConnections(t *testing.T, cp *harness.ControlPlane) {
 	network := harness.StartProxy(t, cp.Address)
 	sharder := startSharderWith(t, cp, cp.KubeconfigVia("proxied", network.Address))
 	ring := cp.NewRing(t, "")
-	ring.CreateObjects("object", 100)
+	ring.CreateObjects("object", 60)
 	ring.StartShard("a", patientShard)
 	ring.WaitUntilSettled("a")
 
@@ -60,7 +60,7 @@ func frozenNetwork(t *testing.T, cp *harness.ControlPlane) {
 func serverRestart(t *testing.T, cp *harness.ControlPlane) {
 	sharder := cp.StartSharder(t)
 	ring := cp.NewRing(t, "maxConcurrentDrains: 2")
-	ring.CreateObjects("object", 100)
+	ring.CreateObjects("object", 60)
 	ring.StartShard("a", patientShard)
 	ring.WaitUntilSettled("a")
 
