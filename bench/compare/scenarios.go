@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -132,6 +133,7 @@ func (t *trial) cold(objects int) {
 	t.record("cold", objectsCase(objects), cost(objects), values{duration: last.Sub(began).Seconds()})
 
 	t.sharder.Kill()
+	t.sharder = nil
 	cost = t.meter()
 	t.launch()
 	t.waitUntilQuiet()
@@ -165,12 +167,12 @@ func (t *trial) waitUntilQuiet() {
 // membership times changes of the set of shards, while objects are being created.
 func (t *trial) membership(addedLatency time.Duration) {
 	t.addedLatency = addedLatency
-	names := objectNames("object", t.plan.membershipObjects)
-	t.seed(t, names, t.shards.owner)
+	seeded := objectNames("object", t.plan.membershipObjects)
+	t.seed(t, seeded, t.shards.owner)
 	t.warmUp()
-	t.shards.await(names, nil)
+	t.shards.await(seeded, nil)
 
-	// Each step is over when the objects that it began with are in place.
+	// A step is over when all the objects that existed before it are in place.
 	measure := func(name, prefix string, steps ...func()) {
 		var requests []*request
 		var creating sync.WaitGroup
@@ -183,11 +185,11 @@ func (t *trial) membership(addedLatency time.Duration) {
 		})
 		last, moves := began, 0
 		for _, step := range steps {
-			before := t.placement(t.shards.names())
+			names, before := t.shards.known(), t.placement(t.shards.names())
 			step()
 			last = t.shards.await(names, nil)
 			for _, name := range names {
-				if before(name) != t.shards.owner(name) {
+				if before(strings.TrimSuffix(name, childSuffix)) != t.shards.owner(name) {
 					moves++
 				}
 			}

@@ -197,6 +197,13 @@ func (s *shardSet) createChild(ctx context.Context, shard *shard, owner *corev1.
 	return err
 }
 
+// known names the objects that any shard has seen.
+func (s *shardSet) known() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.seen))
+}
+
 func (s *shardSet) sighting(name string) sighting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
