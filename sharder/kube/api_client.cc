@@ -63,16 +63,9 @@ class RestClient final : public ApiClient {
   HttpClient& PoolFor(const std::shared_ptr<const Identity>& identity) {
     if (!pool_ || (identity != identity_ && identity->endpoint != identity_->endpoint)) {
       pool_ = env_.NewHttpClient(identity->endpoint);
-      ++pool_generation_;
     }
     identity_ = identity;
     return *pool_;
-  }
-
-  // Whatever silenced one connection, such as a load balancer that forgot it, has likely silenced
-  // the idle ones too. Each of them would cost a later request its whole time-out.
-  void DistrustPool(uint64_t generation) {
-    if (generation == pool_generation_) pool_.reset();
   }
 
   Env& env_;
@@ -81,7 +74,6 @@ class RestClient final : public ApiClient {
   std::function<bool()> write_gate_;
   std::shared_ptr<const Identity> identity_;  // The one last used.
   std::unique_ptr<HttpClient> pool_;
-  uint64_t pool_generation_ = 0;
 };
 
 // One call: credentials, the request, and both once more after a 401.
@@ -120,7 +112,6 @@ class RestClient::Exchange final : public Operation {
                        absl::CancelledError("not sent: its precondition no longer holds"));
     }
     HttpClient& pool = client_.PoolFor(identity);
-    pool_generation_ = client_.pool_generation_;
     counted_ = false;
     auto on_reply = [this](absl::StatusOr<HttpResponse> reply) { OnReply(std::move(reply)); };
     if (!on_data_) {
@@ -162,7 +153,6 @@ class RestClient::Exchange final : public Operation {
   void OnReply(absl::StatusOr<HttpResponse> reply) {
     Count(reply.ok() ? reply->code : 0);
     if (!reply.ok()) {
-      if (absl::IsDeadlineExceeded(reply.status())) client_.DistrustPool(pool_generation_);
       if (absl::IsUnavailable(reply.status())) client_.credentials_->Invalidate();
       return Finish(std::move(reply));
     }
@@ -194,7 +184,6 @@ class RestClient::Exchange final : public Operation {
   const Instant deadline_;
   const std::function<void(absl::string_view)> on_data_;  // Empty unless this is a stream.
   ApiCallback done_;
-  uint64_t pool_generation_ = 0;
   bool retried_ = false;
   bool counted_ = false;
   Handle step_;

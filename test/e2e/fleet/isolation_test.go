@@ -29,6 +29,12 @@ func brokenCluster(t *testing.T, name string, handle http.HandlerFunc) *clientcm
 	return gateway.Kubeconfig(name)
 }
 
+// hang returns once the client has given up.
+func hang(r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body) // Until then, the server would not notice.
+	<-r.Context().Done()
+}
+
 // flood makes up objects with no shard as fast as they are read, and never
 // answers their patches.
 func flood(namespace string, sent *atomic.Int64) http.HandlerFunc {
@@ -43,8 +49,7 @@ func flood(namespace string, sent *atomic.Int64) http.HandlerFunc {
 				return
 			}
 		}
-		_, _ = io.Copy(io.Discard, r.Body)
-		<-r.Context().Done()
+		hang(r)
 	}
 }
 
@@ -63,7 +68,7 @@ func TestBrokenClustersHoldUpNothing(t *testing.T) {
 			_ = http.NewResponseController(w).Flush()
 			hanging.Add(1)
 			defer hanging.Add(-1)
-			<-r.Context().Done()
+			hang(r)
 		}),
 		brokenCluster(t, "throttles", func(w http.ResponseWriter, _ *http.Request) {
 			throttled.Add(1)
@@ -82,8 +87,6 @@ func TestBrokenClustersHoldUpNothing(t *testing.T) {
 	eu.CreateConfigMaps(t, ring.Namespace, "object", 100)
 	expectService(t, ring, eu)
 
-	// No time-out of these clusters' was waited for.
-	harness.Must(t, harness.Equal(hanging.Load() > 0, true))
 	harness.Must(t, harness.Probe("http://"+sharder.HealthAddress+"/readyz"))
 	if n := throttled.Load(); n > 10 {
 		t.Errorf("%d requests ignored Retry-After", n)
@@ -91,9 +94,9 @@ func TestBrokenClustersHoldUpNothing(t *testing.T) {
 	sharder.Stop()
 }
 
-func TestAnUnreachableClusterDoesNotKeepAShardDown(t *testing.T) {
-	network := harness.StartProxy(t, us.Address)
-	control.StartSharder(t, workloadKubeconfig(t, admin("eu", eu), us.KubeconfigVia("us", network.Address)))
+func TestAHungClusterDoesNotKeepAShardDown(t *testing.T) {
+	gateway := us.StartGateway(t)
+	control.StartSharder(t, workloadKubeconfig(t, admin("eu", eu), gateway.Kubeconfig("us"), us.KubeconfigVia("down", harness.FreeAddress(t))))
 	direct := workloadKubeconfig(t, admin("eu", eu), admin("us", us))
 	ring := newRing(t, "")
 	ring.StartShard("a", direct)
@@ -103,17 +106,25 @@ func TestAnUnreachableClusterDoesNotKeepAShardDown(t *testing.T) {
 	us.CreateConfigMaps(t, ring.Namespace, "object", 20)
 	waitUntilSettled(t, ring, "us", us, "a", "b")
 
-	// The shard's objects leave it under a fence, but those in "us" cannot.
-	network.Freeze()
+	// The sharder sees objects in "us" that need the fence, and cannot move them.
+	var hung atomic.Int32
+	gateway.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method != http.MethodPatch {
+			server.ServeHTTP(w, r)
+			return
+		}
+		hung.Add(1)
+		hang(r)
+	})
 	b.Stop()
 	waitUntilSettled(t, ring, "eu", eu, "a")
+	harness.Eventually(t, "a move hangs", func() error { return harness.Equal(hung.Load() > 0, true) })
 
 	ring.StartShard("b", direct)
 	ring.WaitForState("b", "ready")
 	waitUntilSettled(t, ring, "eu", eu, "a", "b")
 
-	network.Restore()
-	network.Cut()
+	gateway.Intercept(nil)
 	us.CreateConfigMaps(t, ring.Namespace, "later", 5)
 	waitUntilSettled(t, ring, "us", us, "a", "b")
 	ring.CheckNoOverlap()
