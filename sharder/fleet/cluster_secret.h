@@ -25,7 +25,7 @@ struct SecretCluster {
 };
 
 // Takes inline credentials for a verified TLS server, and nothing else. An error names the field
-// and the fix, and never quotes a credential.
+// and the fix, and never quotes a credential. Certificates are left to CheckInlineCredentials.
 absl::StatusOr<SecretCluster> ParseClusterSecret(SecretForm form, JsonView secret);
 
 }  // namespace sharder

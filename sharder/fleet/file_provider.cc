@@ -22,20 +22,32 @@ constexpr absl::Duration kBrokenContextRetry = absl::Seconds(30);
 
 class FileProvider final : public ClusterProvider {
  public:
-  FileProvider(Env& env, const FleetConfig& config, Roster& roster)
+  FileProvider(Env& env, const FleetConfig& config, Intake& intake, Roster& roster)
       : env_(env),
         host_(Host::Of(env, config.proxy_variables)),
         path_(config.kubeconfig_path),
+        intake_(intake),
         roster_(roster),
         poll_(env, [this] { Poll(); }) {
     poll_.RingSoon();
   }
 
   bool synced() const override { return applied_.has_value(); }
-  std::vector<std::string> problems() const override { return problems_; }
+
+  std::vector<std::string> problems() const override {
+    std::vector<std::string> problems;
+    if (!fault_.empty()) problems.push_back(fault_);
+    for (const auto& [name, entry] : entries_) {
+      if (!entry.fault.empty()) problems.push_back(entry.fault);
+    }
+    return problems;
+  }
 
  private:
-  using Specs = std::map<std::string, std::shared_ptr<const ClusterSpec>>;
+  struct Entry {
+    std::shared_ptr<const ClusterSpec> spec;  // Null if the context has never been usable.
+    std::string fault;
+  };
 
   void Poll() {
     const auto bytes = host_.read_file(path_, kMaxDocumentBytes);
@@ -46,75 +58,87 @@ class FileProvider final : public ClusterProvider {
     applied_ = digest;
     retry_at_ = Instant::Future();
 
-    const std::vector<std::string> known = std::exchange(problems_, {});
     const auto contexts =
         bytes.ok() ? ParseAllContexts(host_, path_, *bytes) : Within(path_, bytes.status());
-    if (contexts.ok()) {
-      Apply(*contexts);
-    } else {
-      problems_.push_back(absl::StrCat(contexts.status().message(),
-                                       specs_.empty() ? "" : " (its clusters stay as they were)"));
+    if (!contexts.ok()) {
+      return Report(fault_,
+                    absl::StrCat(contexts.status().message(),
+                                 entries_.empty() ? "" : " (its clusters stay as they were)"));
     }
-    if (problems_ == known) return;
-    for (const std::string& problem : problems_) {
-      env_.log().Warning("the workload kubeconfig has a fault", {{"error", problem}});
-    }
+    fault_.clear();
+    Apply(*contexts);
   }
 
   void Apply(const std::vector<KubeContext>& contexts) {
-    Specs before = std::exchange(specs_, {});
+    std::map<std::string, Entry> before = std::exchange(entries_, {});
+    for (const auto& known : before) intake_.Cancel(TicketOf(known.first));
     for (const KubeContext& context : contexts) {
-      auto old = before.extract(context.name);
-      std::shared_ptr<const ClusterSpec> spec = old.empty() ? nullptr : old.mapped();
-      if (const absl::Status status = Update(context, spec); !status.ok()) {
-        problems_.push_back(absl::StrCat("context ", Quoted(context.name), ": ", status.message(),
-                                         spec == nullptr ? "" : " (it stays as it was)"));
+      entries_.insert(before.extract(context.name));
+      Entry& entry = entries_[context.name];
+      if (entry.spec != nullptr && context.config.ok() && entry.spec->config == *context.config) {
+        entry.fault.clear();
+      } else {
+        intake_.Add(TicketOf(context.name), [this, context] { Admit(context); });
       }
-      if (spec == nullptr) continue;
-      specs_[context.name] = spec;
-      // Older than any Secret, because a file does not say when a context was added.
-      roster_.Offer(SourceId(context.name), {absl::InfinitePast(), spec});
     }
-    for (const auto& gone : before) roster_.Withdraw(SourceId(gone.first));
+    for (const auto& gone : before) roster_.Withdraw(TicketOf(gone.first).second);
     roster_.Publish();
   }
 
-  absl::Status Update(const KubeContext& context, std::shared_ptr<const ClusterSpec>& spec) {
-    if (!context.config.ok()) return context.config.status();
-    if (spec != nullptr && spec->config == *context.config) return absl::OkStatus();
-    if (auto status = CheckClusterName(context.name); !status.ok()) return Within(path_, status);
-    if (auto status = CheckCredentials(host_, *context.config); !status.ok()) {
-      retry_at_ = env_.Now() + kBrokenContextRetry;
-      return Within(path_, status);
+  void Admit(const KubeContext& context) {
+    Entry& entry = entries_.at(context.name);
+    if (const absl::Status status = Check(context); !status.ok()) {
+      return Report(entry.fault,
+                    absl::StrCat("context ", Quoted(context.name), ": ", status.message(),
+                                 entry.spec == nullptr ? "" : " (it stays as it was)"));
     }
-    spec = std::make_shared<ClusterSpec>(ClusterSpec{
+    entry = {std::make_shared<ClusterSpec>(ClusterSpec{
         .name = context.name,
         .labels = ClusterLabels(context.name, {}),
         .config = *context.config,
-        .source = absl::StrCat("context ", Quoted(context.name), " of ", Printable(path_))});
-    return absl::OkStatus();
+        .source = absl::StrCat("context ", Quoted(context.name), " of ", Printable(path_))})};
+    const auto [since, source] = TicketOf(context.name);
+    roster_.Offer(source, {since, entry.spec});
+    roster_.Publish();
   }
 
-  static std::string SourceId(const std::string& context) { return "context/" + context; }
+  absl::Status Check(const KubeContext& context) {
+    if (!context.config.ok()) return context.config.status();
+    if (auto status = CheckClusterName(context.name); !status.ok()) return Within(path_, status);
+    const absl::Status status = CheckCredentials(host_, *context.config);
+    if (!status.ok()) retry_at_ = env_.Now() + kBrokenContextRetry;
+    return Within(path_, status);
+  }
+
+  void Report(std::string& fault, const std::string& message) {
+    if (std::exchange(fault, message) == message) return;
+    env_.log().Warning("The workload kubeconfig has a fault", {{"error", message}});
+  }
+
+  // Older than any Secret, because a file does not say when a context was added.
+  static Intake::Ticket TicketOf(const std::string& context) {
+    return {absl::InfinitePast(), "context/" + context};
+  }
 
   Env& env_;
   const Host host_;
   const std::string path_;
+  Intake& intake_;
   Roster& roster_;
   Alarm poll_;
   // Digests of the file, or 0 where it could not be read.
   size_t seen_ = 0;
   std::optional<size_t> applied_;
   Instant retry_at_ = Instant::Future();
-  Specs specs_;
-  std::vector<std::string> problems_;
+  std::string fault_;  // Of the file as a whole.
+  std::map<std::string, Entry> entries_;
 };
 
 }  // namespace
 
 std::unique_ptr<ClusterProvider> NewFileProvider(Env& env, const FleetConfig& config,
-                                                 Roster& roster) {
-  return std::make_unique<FileProvider>(env, config, roster);
+                                                 Intake& intake, Roster& roster) {
+  return std::make_unique<FileProvider>(env, config, intake, roster);
 }
 
 }  // namespace sharder

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "sharder/base/env.h"
+#include "sharder/fleet/intake.h"
 #include "sharder/fleet/provider.h"
 #include "sharder/fleet/roster.h"
 
@@ -12,6 +13,6 @@ namespace sharder {
 // Polls the file by its path, which sees edits, renames and a volume's symlink swap alike. While
 // the file or a context is broken, what it last described stays in service.
 std::unique_ptr<ClusterProvider> NewFileProvider(Env& env, const FleetConfig& config,
-                                                 Roster& roster);
+                                                 Intake& intake, Roster& roster);
 
 }  // namespace sharder

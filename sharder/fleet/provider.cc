@@ -17,20 +17,22 @@ class CombinedProvider final : public ClusterProvider {
                    ClusterListener listener)
       : env_(control.env()),
         events_(events),
+        intake_(env_),
         report_(env_, [this] { ReportDuplicates(); }),
         roster_(std::move(listener), [this] { report_.RingSoon(); }) {
-    // The file is read before any list can be answered, so at a start its contexts come first.
     if (!config.kubeconfig_path.empty()) {
-      providers_.push_back(NewFileProvider(env_, config, roster_));
+      providers_.push_back(NewFileProvider(env_, config, intake_, roster_));
     }
     if (!config.secrets_namespace.empty()) {
-      providers_.push_back(NewSecretProvider(config, control, events, roster_));
+      providers_.push_back(NewSecretProvider(config, control, events, intake_, roster_));
     }
   }
 
   bool synced() const override {
-    return std::all_of(providers_.begin(), providers_.end(),
-                       [](const auto& provider) { return provider->synced(); });
+    synced_ |=
+        intake_.idle() && std::all_of(providers_.begin(), providers_.end(),
+                                      [](const auto& provider) { return provider->synced(); });
+    return synced_;
   }
 
   std::vector<std::string> problems() const override {
@@ -49,7 +51,7 @@ class CombinedProvider final : public ClusterProvider {
       if (const auto& secret = duplicate.ignored->secret) {
         events_.Warn(SubjectOf(*secret), "DuplicateCluster", duplicate.message);
       } else {
-        env_.log().Warning("a cluster has two sources", {{"error", duplicate.message}});
+        env_.log().Warning("A cluster has two sources", {{"error", duplicate.message}});
       }
       report_.RingWithin(kEventReminderPeriod);
     }
@@ -57,8 +59,10 @@ class CombinedProvider final : public ClusterProvider {
 
   Env& env_;
   EventRecorder& events_;
+  Intake intake_;
   Alarm report_;
   Roster roster_;
+  mutable bool synced_ = false;  // Later changes also pass through the intake, and do not undo it.
   std::vector<std::unique_ptr<ClusterProvider>> providers_;
 };
 

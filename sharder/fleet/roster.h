@@ -21,8 +21,7 @@ absl::Status CheckClusterName(absl::string_view name);
 // The labels of a cluster whose source has `source_labels`.
 Labels ClusterLabels(const std::string& name, Labels source_labels);
 
-// A source that has a name keeps it until it withdraws. Of sources that come at once, as all do at
-// a start, the oldest gets it.
+// The first source to claim a name keeps it. When that withdraws, the oldest of the others gets it.
 class Roster {
  public:
   struct Claim {

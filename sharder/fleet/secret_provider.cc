@@ -8,6 +8,7 @@
 #include "sharder/base/alarm.h"
 #include "sharder/base/text.h"
 #include "sharder/fleet/cluster_secret.h"
+#include "sharder/kube/identity.h"
 #include "sharder/kube/reflector.h"
 
 namespace sharder {
@@ -26,9 +27,10 @@ absl::Time CreationTime(JsonView object) {
 class SecretProvider final : public ClusterProvider {
  public:
   SecretProvider(const FleetConfig& config, ApiClient& control, EventRecorder& events,
-                 Roster& roster)
+                 Intake& intake, Roster& roster)
       : ns_(config.secrets_namespace),
         events_(events),
+        intake_(intake),
         roster_(roster),
         patience_(control.env(), [this] { StartOffering(); }),
         reminder_(control.env(), [this] { Remind(); }) {
@@ -56,7 +58,11 @@ class SecretProvider final : public ClusterProvider {
   struct Entry {
     SecretRef secret;
     std::string resource_version;
-    Roster::Claim claim;  // With no spec if the Secret has never been usable.
+    absl::Time created;
+    // The latest content, while it waits to be let in.
+    Labels labels;
+    absl::StatusOr<SecretCluster> content;
+    std::shared_ptr<const ClusterSpec> spec;  // Null if the Secret has never been usable.
     std::string fault;
   };
 
@@ -86,50 +92,62 @@ class SecretProvider final : public ClusterProvider {
 
   void StartOffering() {
     patience_.Cancel();
-    for (const auto& [id, entry] : entries_) {
-      if (entry.claim.spec != nullptr) roster_.Offer(id, entry.claim);
-    }
-    roster_.Publish();
     offering_ = true;
+    for (const auto& [id, entry] : entries_) Enqueue(id, entry);
   }
 
   void Update(SecretForm form, const Object& object) {
     const ObjectMeta& meta = object.meta;
     const std::string id = SourceId(form, meta.name);
     if (FormOf(object.whole) != form) return Remove(id);
-    Entry& entry = entries_[id];
-    if (entry.secret.uid != meta.uid) entry = {};
-    if (entry.resource_version == meta.resource_version) return;
-    entry.secret = {meta.ns, meta.name, meta.uid};
-    entry.resource_version = meta.resource_version;
-    entry.claim.since = CreationTime(object.whole);
-    entry.fault.clear();
+    if (entries_.contains(id) && entries_[id].secret.uid != meta.uid) Remove(id);
+    const auto [found, added] = entries_.try_emplace(id);
+    Entry& entry = found->second;
+    if (added) {
+      entry.secret = {meta.ns, meta.name, meta.uid};
+      entry.created = CreationTime(object.whole);
+    }
+    if (std::exchange(entry.resource_version, meta.resource_version) == meta.resource_version)
+      return;
+    entry.labels = meta.labels;
+    entry.content = ParseClusterSecret(form, object.whole);
+    if (offering_) Enqueue(id, entry);
+  }
 
-    const std::string source = "Secret " + Printable(QualifiedName(meta.ns, meta.name));
-    auto cluster = ParseClusterSecret(form, object.whole);
+  void Enqueue(const std::string& id, const Entry& entry) {
+    intake_.Add({entry.created, id}, [this, id] { Admit(id); });
+  }
+
+  void Admit(const std::string& id) {
+    Entry& entry = entries_.at(id);
+    auto cluster = std::exchange(entry.content, absl::StatusOr<SecretCluster>());
+    if (cluster.ok() && (entry.spec == nullptr || entry.spec->config != cluster->config)) {
+      if (auto status = CheckInlineCredentials(cluster->config); !status.ok()) cluster = status;
+    }
+    const std::string source = "Secret " + Printable(QualifiedName(ns_, entry.secret.name));
+    entry.fault.clear();
     if (!cluster.ok()) {
-      const auto& last_good = entry.claim.spec;
       entry.fault =
           absl::StrCat(source, ": ", cluster.status().message(),
-                       last_good == nullptr ? "" : " (its last good content stays in use)");
+                       entry.spec == nullptr ? "" : " (its last good content stays in use)");
       Warn(entry);
-      if (last_good != nullptr) cluster = SecretCluster{last_good->name, last_good->config};
+      if (entry.spec == nullptr) return;
+      cluster = SecretCluster{entry.spec->name, entry.spec->config};
     }
-    if (cluster.ok()) {
-      entry.claim.spec = std::make_shared<ClusterSpec>(
-          ClusterSpec{.name = cluster->name,
-                      .labels = ClusterLabels(cluster->name, meta.labels),
-                      .config = std::move(cluster->config),
-                      .source = source,
-                      .secret = entry.secret});
-    }
-    if (!offering_) return;
-    cluster.ok() ? roster_.Offer(id, entry.claim) : roster_.Withdraw(id);
+    entry.spec = std::make_shared<ClusterSpec>(
+        ClusterSpec{.name = cluster->name,
+                    .labels = ClusterLabels(cluster->name, std::move(entry.labels)),
+                    .config = std::move(cluster->config),
+                    .source = source,
+                    .secret = entry.secret});
+    roster_.Offer(id, {entry.created, entry.spec});
     roster_.Publish();
   }
 
   void Remove(const std::string& id) {
-    if (entries_.erase(id) == 0) return;
+    const auto removed = entries_.extract(id);
+    if (removed.empty()) return;
+    intake_.Cancel({removed.mapped().created, id});
     roster_.Withdraw(id);
     roster_.Publish();
   }
@@ -147,6 +165,7 @@ class SecretProvider final : public ClusterProvider {
 
   const std::string ns_;
   EventRecorder& events_;
+  Intake& intake_;
   Roster& roster_;
   std::map<std::string, Entry> entries_;  // By source.
   absl::Status failure_;
@@ -159,8 +178,9 @@ class SecretProvider final : public ClusterProvider {
 }  // namespace
 
 std::unique_ptr<ClusterProvider> NewSecretProvider(const FleetConfig& config, ApiClient& control,
-                                                   EventRecorder& events, Roster& roster) {
-  return std::make_unique<SecretProvider>(config, control, events, roster);
+                                                   EventRecorder& events, Intake& intake,
+                                                   Roster& roster) {
+  return std::make_unique<SecretProvider>(config, control, events, intake, roster);
 }
 
 EventSubject SubjectOf(const SecretRef& secret) {

@@ -6,7 +6,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/kube/encoding.h"
-#include "sharder/kube/identity.h"
 #include "sharder/kube/pem.h"
 
 namespace sharder {
@@ -74,10 +73,7 @@ absl::Status CheckSelfContained(const RestConfig& config) {
         "has no credentials, and the sharder's own are never used; add a token or a client "
         "certificate");
   }
-  const Host no_files{.read_file = [](const std::string& /*path*/, size_t /*max_bytes*/) {
-    return absl::PermissionDeniedError("file paths are not allowed in a Secret");
-  }};
-  return CheckCredentials(no_files, config);
+  return absl::OkStatus();
 }
 
 }  // namespace sharder

@@ -25,7 +25,7 @@ void ReadBasicAuth(const Field& user, RestConfig& config);
 
 // Fails if the field is there at all. `what` is a plural: "exec plugins".
 void RefuseInSecret(const Field& field, absl::string_view what);
-// What a config from a Secret must have beside that: TLS, and sound credentials of its own.
+// What a config from a Secret must have beside that: TLS, and credentials of its own.
 absl::Status CheckSelfContained(const RestConfig& config);
 
 }  // namespace sharder

@@ -50,7 +50,7 @@ class StoredIdentity {
     // A rotation may be half done: a new certificate beside the old key, or no file for a moment.
     read_at_ = env_.Now() + absl::Seconds(1);
     if (identity_ != nullptr) {
-      env_.log().Warning("keeping the previous credentials", {{"error", error_}});
+      env_.log().Warning("Keeping the previous credentials", {{"error", error_}});
     }
   }
 
@@ -136,7 +136,7 @@ class RotatingCredentials final : public Credentials {
     }
     retry_at_ = env_.Now() + failures_.Next(env_);
     if (waiters_.empty())
-      env_.log().Warning("cannot renew credentials", {{"error", plugin_error_}});
+      env_.log().Warning("Cannot renew credentials", {{"error", plugin_error_}});
     Notify(plugin_error_);
   }
 

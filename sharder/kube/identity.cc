@@ -90,4 +90,11 @@ absl::Status CheckCredentials(const Host& host, const RestConfig& config) {
   return InspectIdentity(*identity);
 }
 
+absl::Status CheckInlineCredentials(const RestConfig& config) {
+  const Host no_files{.read_file = [](const std::string& /*path*/, size_t /*max_bytes*/) {
+    return absl::PermissionDeniedError("file paths are not allowed here");
+  }};
+  return CheckCredentials(no_files, config);
+}
+
 }  // namespace sharder

@@ -26,5 +26,7 @@ absl::Status InspectIdentity(Identity& identity);
 // Whether the files can be read, and all certificates and keys are sound. Costs a millisecond or
 // two.
 absl::Status CheckCredentials(const Host& host, const RestConfig& config);
+// The same for a config that may name no file.
+absl::Status CheckInlineCredentials(const RestConfig& config);
 
 }  // namespace sharder

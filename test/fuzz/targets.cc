@@ -50,6 +50,7 @@ void ExpectSendable(const RestConfig& config) {
 }
 
 void ExpectSelfContained(const RestConfig& config) {
+  Expect(IsOneLine(CheckInlineCredentials(config).message()), "an error is one line");
   ExpectSendable(config);
   Expect(!config.exec && config.endpoint.proxy_url.empty() &&
              (config.ca_file + config.client_cert_file + config.client_key_file + config.token_file)

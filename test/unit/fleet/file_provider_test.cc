@@ -64,6 +64,28 @@ TEST_CASE_METHOD(FleetRig, "a file that is caught in the middle of a write is no
   CHECK(Tokens() == "eu=a");
 }
 
+TEST_CASE_METHOD(FleetRig,
+                 "a large fleet comes in a few clusters at a time, and may leave meanwhile") {
+  std::map<std::string, std::string> users;
+  for (int i = 0; i < 1000; ++i) users[absl::StrCat("c", i)] = "token: a";
+  Write(FleetFile(users));
+  Put(SecretDraft::Argo("s", "c999"));
+  Start({.kubeconfig_path = "/fleet", .secrets_namespace = "fleet"});
+  CHECK_FALSE(fleet->synced());
+  const size_t before = clusters.size();
+  REQUIRE(world.RunUntil([&] { return clusters.size() > before; }));
+  CHECK(clusters.size() <= before + 4);
+  SECTION("all arrive, ahead of any Secret") {
+    REQUIRE(world.RunUntil([&] { return fleet->synced(); }));
+    CHECK(clusters.size() == 1000);
+    CHECK(clusters["c999"].config.token == "a");
+  }
+  SECTION("the file is emptied") {
+    Write(FleetFile({}));
+    CHECK(Tokens() == "c999=argo");
+  }
+}
+
 TEST_CASE_METHOD(FleetRig, "a broken context harms no other, and is taken up once it is mended") {
   Write(FleetFile({{"eu", "token: a"}, {"us", "tokenFile: token"}, {"a\nb", "token: c"}}));
   Start({.kubeconfig_path = "/fleet"});
