@@ -101,8 +101,9 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
   void Send(const HttpRequest& request, size_t max_chunk_bytes, ReplyListener& listener) {
     listener_ = &listener;
     max_chunk_bytes_ = max_chunk_bytes;
-    session_->send_until = request.deadline;
-    session_->read_allowance = kMaxHeadBytes;
+    session_->gate.send_until = request.deadline;
+    session_->gate.read_allowance = kMaxHeadBytes;
+    session_->gate.hold_next = !request.body.empty();
     started_ = sent_ = reusable_ = false;
     progressed_ = true;
 
@@ -129,19 +130,19 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
 
   void Abort() {
     if (std::exchange(listener_, nullptr) == nullptr) return;
-    session_->send_until = Instant::Past();
+    session_->gate.send_until = Instant::Past();
     socket_.Abort();
     cancel_.cancel();
     if (route_->proxy && !sent_) AbortAgainSoon();
   }
 
-  // Does for bytes that TLS never sees what TlsSession::read_allowance does for the rest.
+  // Does for bytes that TLS never sees what RecordGate::read_allowance does for the rest.
   void CheckForFlood() {
     if (listener_ == nullptr || (route_->server.tls && sent_)) return;
     const uint64_t read = socket_.BytesRead();
     if (std::exchange(progressed_, false)) read_at_progress_ = read;
-    if (read > read_at_progress_ && read - read_at_progress_ > session_->read_allowance) {
-      session_->read_allowance = 0;
+    if (read > read_at_progress_ && read - read_at_progress_ > session_->gate.read_allowance) {
+      session_->gate.read_allowance = 0;
       socket_.Abort();
     }
   }
@@ -227,13 +228,13 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
   }
 
   void CheckDeadline() const {
-    if (MonotonicNow() >= session_->send_until) throw std::runtime_error("too late to send");
+    if (MonotonicNow() >= session_->gate.send_until) throw std::runtime_error("too late to send");
   }
 
   void OnBody(const char* data, size_t size) {
     // The library does not check a chunk's size, not even for being negative.
     if (size > max_chunk_bytes_) {
-      session_->read_allowance = 0;
+      session_->gate.read_allowance = 0;
       throw std::length_error("chunk too long");
     }
     Allow();
@@ -242,7 +243,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
 
   void Allow() {
     progressed_ = true;
-    session_->read_allowance = std::max(max_chunk_bytes_, max_chunk_bytes_ + kMaxHeadBytes);
+    session_->gate.read_allowance = std::max(max_chunk_bytes_, max_chunk_bytes_ + kMaxHeadBytes);
   }
 
   // Ends the request if `step` throws.
@@ -257,7 +258,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     } catch (const std::exception& error) {
       reason = error.what();
     }
-    if (session_->read_allowance == 0) {
+    if (session_->gate.read_allowance == 0) {
       End(absl::ResourceExhaustedError("the reply's headers, or one of its chunks, are too long"));
     } else {
       End(absl::UnavailableError(session_->error.empty() ? reason : session_->error));
@@ -318,6 +319,8 @@ bool Connection::Reusable() const { return wire_->Reusable(); }
 bool Connection::AnyOpen() { return Wire::open > 0; }
 
 void Connection::AfterHandler() {
+  FreeWaitingBuffers();
+
   // A handler reads 64 KiB at most. Waiting longer with more connections keeps the cost constant.
   constexpr size_t kHandlersPerCheck = 64;
   static size_t handlers = 0;

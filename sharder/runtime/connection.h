@@ -57,8 +57,9 @@ class Connection {
 
   // Whether any connection, aborted ones too, is still to be freed.
   static bool AnyOpen();
-  // For the loop to call. cpprestsdk buffers headers and chunks without limit, and where there is
-  // no TLS it shows nobody the bytes, so now and then this asks the kernel how many there were.
+  // For the loop to call, to keep memory down. cpprestsdk buffers headers and chunks without limit,
+  // and with no TLS it shows nobody the bytes, so now and then this asks the kernel for their
+  // count.
   static void AfterHandler();
 
  private:

@@ -153,6 +153,7 @@ EventLoop::~EventLoop() {
   const Instant give_up = MonotonicNow() + absl::Seconds(1);
   do {
     RunContinuations();
+    Connection::AfterHandler();
   } while ((Reactor().poll_one() > 0 || Connection::AnyOpen()) && MonotonicNow() < give_up);
 }
 

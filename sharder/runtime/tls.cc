@@ -16,7 +16,6 @@
 #include "absl/strings/str_cat.h"
 #include "sharder/base/text.h"
 #include "sharder/runtime/openssl_ptr.h"
-#include "sharder/runtime/reactor.h"
 #include "sharder/runtime/url.h"
 
 namespace sharder {
@@ -140,6 +139,7 @@ SharedContext& Shared() {
 void AttachSession(void* ssl, void* /*data*/, CRYPTO_EX_DATA* slots, int index, long /*unused*/,
                    void* context) {
   if (SSL_get_SSL_CTX(static_cast<SSL*>(ssl)) != context) return;
+  CatchSocketEnd(Shared().next_session->socket_end);
   CRYPTO_set_ex_data(slots, index, new std::shared_ptr(std::move(Shared().next_session)));
 }
 
@@ -150,22 +150,6 @@ void DetachSession(void* /*ssl*/, void* data, CRYPTO_EX_DATA* /*slots*/, int /*i
 
 TlsSession& SessionOf(const SSL* ssl) {
   return **static_cast<std::shared_ptr<TlsSession>*>(SSL_get_ex_data(ssl, Shared().session_index));
-}
-
-// Sees all bytes on their way to and from the socket. A timer alone could not hold a write back:
-// after the process was frozen, a pending write may get its turn first.
-long GuardBytes(BIO* bio, int operation, const char* /*data*/, size_t /*size*/, int /*unused*/,
-                long /*unused*/, int result, size_t* processed) {
-  auto& session = *reinterpret_cast<TlsSession*>(BIO_get_callback_arg(bio));
-  if ((operation == BIO_CB_WRITE && MonotonicNow() >= session.send_until) ||
-      (operation == BIO_CB_READ && session.read_allowance == 0)) {
-    BIO_clear_retry_flags(bio);
-    return -1;
-  }
-  if (operation == (BIO_CB_READ | BIO_CB_RETURN) && result > 0) {
-    session.read_allowance -= std::min(*processed, session.read_allowance);
-  }
-  return result;
 }
 
 bool UseCredentials(SSL* ssl, const TlsCredentials& credentials) {
@@ -181,13 +165,13 @@ void PrepareHandshake(const SSL* handshaking, int event, int /*value*/) {
   if (event != SSL_CB_HANDSHAKE_START) return;
   SSL* ssl = const_cast<SSL*>(handshaking);
   TlsSession& session = SessionOf(ssl);
-  BIO_set_callback_arg(SSL_get_rbio(ssl), reinterpret_cast<char*>(&session));
-  BIO_set_callback_ex(SSL_get_rbio(ssl), GuardBytes);
+  // This callback cannot fail. Without its roots, though, the handshake will.
+  if (!InstallGate(ssl, session.socket_end, session.gate)) return;
   if (!IsIpAddress(session.server_name)) SSL_set_tlsext_host_name(ssl, session.server_name.c_str());
   if (!UseCredentials(ssl, *session.credentials)) {
     const char* reason = ERR_reason_error_string(ERR_get_error());
     session.error = absl::StrCat("cannot use the client certificate: ", reason);
-    session.send_until = Instant::Past();
+    session.gate.send_until = Instant::Past();
   }
   ERR_clear_error();
 }

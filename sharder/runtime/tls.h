@@ -5,14 +5,13 @@
 
 #include <openssl/types.h>
 
-#include <cstddef>
 #include <map>
 #include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "sharder/base/http.h"
-#include "sharder/base/instant.h"
+#include "sharder/runtime/tls_records.h"
 
 namespace sharder {
 
@@ -31,8 +30,8 @@ struct TlsSession {
   std::shared_ptr<const TlsCredentials> credentials;
   std::string server_name;  // A name or an IP address that the certificate must have.
 
-  Instant send_until = Instant::Future();  // From then on, writes fail.
-  size_t read_allowance = 0;               // Counts down, and at zero reads fail.
+  RecordGate gate;
+  BIO* socket_end = nullptr;
 
   std::string error;  // Why we refused to go on with the handshake.
 };

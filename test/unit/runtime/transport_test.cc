@@ -4,6 +4,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "sharder/runtime/connection.h"
+#include "sharder/runtime/reactor.h"
 #include "test/unit/runtime/fixture.h"
 
 namespace sharder {
@@ -38,6 +40,26 @@ TEST_CASE_METHOD(LoopFixture, "A request arrives as it was written, after the pa
   CHECK_THAT(request.head, Contains(absl::StrCat("Host:127.0.0.1:", server.port(), "\r\n")));
   CHECK_THAT(request.head, Contains("Content-Type:application/json-patch+json\r\n"));
   CHECK((request.body == body));
+}
+
+TEST_CASE_METHOD(LoopFixture, "Headers and bodies of any size cross TLS whole") {
+  const auto server = Serve("https", [](Peer& peer) {
+    while (peer.ReadRequest()) peer.Reply(200, peer.request().body);
+  });
+  const auto client = loop.NewHttpClient(EndpointOf(server));
+
+  for (const size_t header_size : {1, 3900, 4096, 20'000}) {
+    for (const size_t body_size : {0, 1, 4096, 16'384, 70'000}) {
+      std::string body;
+      while (body.size() < body_size) absl::StrAppend(&body, body.size() % 7);
+      const Outcome reply = Send(*client, {.method = "PUT",
+                                           .target = "/",
+                                           .headers = {{"Token", std::string(header_size, 't')}},
+                                           .body = body});
+      CHECK((BodyOf(reply) == body));
+    }
+  }
+  CHECK(server.accepted() == 1);
 }
 
 TEST_CASE_METHOD(LoopFixture, "A header that is given twice is sent twice") {
@@ -188,6 +210,31 @@ TEST_CASE_METHOD(LoopFixture, "A process that was frozen past the deadline sends
   CHECK(absl::IsDeadlineExceeded(Await(pending).status()));
   RunUntil([&] { return server.closed() == server.accepted(); });
   CHECK(server.requests().size() == (pooled ? 1 : 0));
+}
+
+TEST_CASE_METHOD(LoopFixture, "A handshake that ends after the deadline is followed by nothing") {
+  struct : ReplyListener {
+    void OnHead(HttpResponse /*head*/) override {}
+    void OnBody(absl::string_view /*bytes*/) override {}
+    void OnEnd(absl::Status status) override { end = status; }
+    std::optional<absl::Status> end;
+  } listener;
+  const Instant deadline = loop.Now() + absl::Milliseconds(200);
+  const LoopbackServer server([deadline](Peer& peer) {
+    absl::SleepFor(deadline - MonotonicNow());
+    if (peer.AcceptTls(certificate)) AnswerOk(peer);
+  });
+  // A bare connection has no timer, just as if that had yet to get its turn.
+  Connection connection(
+      std::make_shared<Route>(Route{.server = *Url::Parse(server.Url("https")),
+                                    .credentials = *LoadTlsCredentials(EndpointOf(server)),
+                                    .tls_server_name = "api.test"}),
+      "127.0.0.1", false);
+
+  connection.Send({.method = "DELETE", .target = "/", .deadline = deadline}, 100, listener);
+
+  RunUntil([&] { return listener.end && server.closed() == server.accepted(); });
+  CHECK(server.requests().empty());
 }
 
 TEST_CASE_METHOD(LoopFixture, "A stream hands over each piece as it arrives") {
