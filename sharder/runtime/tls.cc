@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -28,16 +27,24 @@ struct TlsCredentials {
 
 namespace {
 
-constexpr const char* kRootsVariable = "SSL_CERT_FILE";
+constexpr const char* kRootsFile = "SSL_CERT_FILE";
+constexpr const char* kRootsFolder = "SSL_CERT_DIR";
 
-// The value that the process was started with.
-const std::optional<std::string>& OriginalRootsFile() {
-  static const auto* const file = [] {
-    const char* value = std::getenv(kRootsVariable);
-    return value != nullptr ? new std::optional<std::string>(value)
-                            : new std::optional<std::string>();
+// Those two variables, where the process was started with them.
+const std::map<std::string, std::string>& OriginalRoots() {
+  static const auto& original = *[] {
+    auto* variables = new std::map<std::string, std::string>;
+    for (const char* name : {kRootsFile, kRootsFolder}) {
+      if (const char* value = std::getenv(name)) (*variables)[name] = value;
+    }
+    return variables;
   }();
-  return *file;
+  return original;
+}
+
+const char* OriginalRoots(const char* variable, const char* fallback) {
+  const auto found = OriginalRoots().find(variable);
+  return found != OriginalRoots().end() ? found->second.c_str() : fallback;
 }
 
 // Finds what was parsed from a text for as long as someone still uses it. It keeps only a digest,
@@ -86,10 +93,8 @@ std::shared_ptr<X509_STORE> LoadRoots(const std::string& pem) {
 
   std::shared_ptr<X509_STORE> roots = OpenSslPtr<X509_STORE>(X509_STORE_new());
   if (pem.empty()) {
-    X509_STORE_load_file(roots.get(),
-                         OriginalRootsFile().value_or(X509_get_default_cert_file()).c_str());
-    X509_LOOKUP_add_dir(X509_STORE_add_lookup(roots.get(), X509_LOOKUP_hash_dir()), nullptr,
-                        X509_FILETYPE_DEFAULT);
+    X509_STORE_load_file(roots.get(), OriginalRoots(kRootsFile, X509_get_default_cert_file()));
+    X509_STORE_load_path(roots.get(), OriginalRoots(kRootsFolder, X509_get_default_cert_dir()));
   } else {
     const auto certificates = ParseCertificates(pem);
     if (certificates.empty()) return nullptr;
@@ -222,13 +227,15 @@ int VerifyServer(X509_STORE_CTX* store, void* /*unused*/) {
 }  // namespace
 
 void HideSystemRoots() {
-  OriginalRootsFile();
-  setenv(kRootsVariable, "/dev/null", 1);
+  OriginalRoots();
+  setenv(kRootsFile, "/dev/null", 1);
+  setenv(kRootsFolder, "/nonexistent", 1);
 }
 
 void RestoreSystemRoots(std::map<std::string, std::string>& environment) {
-  environment.erase(kRootsVariable);
-  if (const auto& file = OriginalRootsFile()) environment[kRootsVariable] = *file;
+  environment.erase(kRootsFile);
+  environment.erase(kRootsFolder);
+  environment.insert(OriginalRoots().begin(), OriginalRoots().end());
 }
 
 absl::StatusOr<std::shared_ptr<const TlsCredentials>> LoadTlsCredentials(const Endpoint& endpoint) {

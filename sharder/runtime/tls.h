@@ -15,8 +15,8 @@
 
 namespace sharder {
 
-// cpprestsdk loads $SSL_CERT_FILE for each connection before we can stop it, so this points that
-// variable at an empty file.
+// cpprestsdk reads $SSL_CERT_FILE and $SSL_CERT_DIR for each connection before we can stop it, so
+// this points them at nothing. We still honour their first values.
 void HideSystemRoots();
 // Undoes that in the environment of a child process.
 void RestoreSystemRoots(std::map<std::string, std::string>& environment);

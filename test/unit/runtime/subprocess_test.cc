@@ -34,7 +34,8 @@ TEST_CASE_METHOD(ProgramFixture, "A program inherits neither our sockets nor our
   const auto server = Serve("http", AnswerOk);
 
   CHECK_THAT(Run(Shell("ls -l /proc/$$/fd")), Contains("pipe:") && !Contains("socket:"));
-  CHECK_THAT(Run(Shell("echo roots=$SSL_CERT_FILE")), Contains("roots=") && !Contains("/dev/null"));
+  CHECK_THAT(Run(Shell("echo roots $SSL_CERT_FILE $SSL_CERT_DIR")),
+             StartsWith("roots") && !Contains("/dev/null") && !Contains("/nonexistent"));
 }
 
 TEST_CASE_METHOD(ProgramFixture, "A program's failure is told without its output") {
