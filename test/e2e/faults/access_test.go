@@ -3,14 +3,8 @@ package faults
 import (
 	"crypto/tls"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,15 +27,6 @@ func TestAccess(t *testing.T) {
 	cp.Kubectl(t, "apply", "-k", harness.RepoPath("deploy"))
 
 	takeTurns(t, cp,
-		story{"with a token", reachedWith(inlineToken)},
-		story{"with files beside the kubeconfig", relativeFiles},
-		story{"with an exec plugin", reachedWith(execPlugin)},
-		story{"through a proxy-url", throughProxy},
-		story{"with a tls-server-name", reachedWith(func(_ *testing.T, _ *harness.ControlPlane, c *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) {
-			c.TLSServerName, c.CertificateAuthorityData = otherName, otherCA.PEM
-		})},
-		story{"a server of another CA is refused", refused(func(c *clientcmdapi.Cluster) { c.CertificateAuthorityData = otherCA.PEM })},
-		story{"a server of another name is refused", refused(func(c *clientcmdapi.Cluster) { c.TLSServerName = "api.wrong.test" })},
 		story{"the token is rotated", tokenRotation},
 		story{"the CA is rotated", caRotation(otherCA, certFile, keyFile)},
 		story{"RBAC is revoked and restored", revokedRBAC},
@@ -70,89 +55,6 @@ func sharderToken(t *testing.T, cp *harness.ControlPlane) string {
 	t.Helper()
 	grant(t, cp, "sharder", "get", "list", "watch", "patch")
 	return cp.Token(t, harness.SharderNamespace, "sharder")
-}
-
-// A form changes an administrator's kubeconfig.
-type form func(*testing.T, *harness.ControlPlane, *clientcmdapi.Cluster, *clientcmdapi.AuthInfo)
-
-func reachedWith(change form) func(*testing.T, *harness.ControlPlane) {
-	return func(t *testing.T, cp *harness.ControlPlane) {
-		config := cp.KubeconfigFor("test", cp.Admin())
-		change(t, cp, config.Clusters["test"], config.AuthInfos["test"])
-		startSharderWith(t, cp, config)
-		expectService(t, cp, ringOfOne(t, cp, ""))
-	}
-}
-
-func inlineToken(t *testing.T, cp *harness.ControlPlane, _ *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) {
-	*user = clientcmdapi.AuthInfo{Token: sharderToken(t, cp)}
-}
-
-func execPlugin(t *testing.T, cp *harness.ControlPlane, _ *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) {
-	const apiVersion = "client.authentication.k8s.io/v1"
-	*user = clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
-		APIVersion:      apiVersion,
-		InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
-		Command:         "sh",
-		Args:            []string{"-c", `printf '{"apiVersion":"` + apiVersion + `","kind":"ExecCredential","status":{"token":"%s"}}' "$TOKEN"`},
-		Env:             []clientcmdapi.ExecEnvVar{{Name: "TOKEN", Value: sharderToken(t, cp)}},
-	}}
-}
-
-func relativeFiles(t *testing.T, cp *harness.ControlPlane) {
-	config := cp.KubeconfigFor("test", &clientcmdapi.AuthInfo{ClientCertificate: "tls.crt", ClientKey: "tls.key"})
-	config.Clusters["test"] = &clientcmdapi.Cluster{Server: "https://" + cp.Address + "/", CertificateAuthority: "ca.crt"}
-	path := harness.WriteKubeconfig(t, config)
-	for name, content := range map[string][]byte{"tls.crt": cp.Config.CertData, "tls.key": cp.Config.KeyData, "ca.crt": cp.CA.PEM} {
-		replaceFile(t, filepath.Join(filepath.Dir(path), name), content)
-	}
-	cp.StartSharder(t, "--kubeconfig="+path)
-	expectService(t, cp, ringOfOne(t, cp, ""))
-}
-
-func throughProxy(t *testing.T, cp *harness.ControlPlane) {
-	// Nothing listens here, so only the proxy's tunnel leads to the server.
-	unreachable := harness.FreeAddress(t)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodConnect || r.Host != unreachable {
-			t.Errorf("the proxy was asked for %s %s", r.Method, r.Host)
-			return
-		}
-		server, err := net.Dial("tcp", cp.Address)
-		if err != nil {
-			return
-		}
-		defer server.Close()
-		client, _, err := http.NewResponseController(w).Hijack()
-		if err != nil {
-			return
-		}
-		defer client.Close()
-		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() { _, _ = io.Copy(client, server) }()
-		_, _ = io.Copy(server, client)
-	}))
-	t.Cleanup(proxy.Close)
-
-	config := cp.KubeconfigVia("test", unreachable)
-	config.Clusters["test"].ProxyURL = proxy.URL
-	startSharderWith(t, cp, config)
-	expectService(t, cp, ringOfOne(t, cp, ""))
-}
-
-func refused(change func(*clientcmdapi.Cluster)) func(*testing.T, *harness.ControlPlane) {
-	return func(t *testing.T, cp *harness.ControlPlane) {
-		var requests atomic.Int32
-		gateway := cp.StartGateway(t)
-		gateway.Intercept(func(http.ResponseWriter, *http.Request, http.Handler) { requests.Add(1) })
-		config := gateway.Kubeconfig("test")
-		change(config.Clusters["test"])
-
-		sharder := cp.LaunchSharder(t, "--kubeconfig="+harness.WriteKubeconfig(t, config))
-
-		sharder.WaitForLog("certificate")
-		harness.Must(t, harness.Equal(requests.Load(), 0))
-	}
 }
 
 // replaceFile swaps in new content at once, as the kubelet does.

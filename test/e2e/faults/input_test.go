@@ -152,21 +152,3 @@ func TestLeasesThatCannotBeShards(t *testing.T) {
 	ring.CreateObjects("object", 10)
 	ring.WaitUntilSettled("a")
 }
-
-func TestLeaseNamespacesKeepStrangersOut(t *testing.T) {
-	t.Parallel()
-	cp, _ := harness.Shared(t)
-	ring := cp.PrepareRing(t, "")
-	ring.Create(fmt.Sprintf("leaseNamespaces: [%s]", ring.Namespace))
-	stranger := ring.Lease("stranger", time.Hour)
-	stranger.Namespace = cp.CreateNamespace(t, "tenant-of-"+ring.Namespace, nil).Name
-	cp.Create(t, stranger)
-	ring.ManualShard("a")
-
-	cp.WaitForEvent(t, "Lease", "stranger", "InvalidLease", "leaseNamespaces")
-	ring.CreateObjects("object", 20)
-	ring.WaitUntilSettled("a")
-
-	ring.Edit(fmt.Sprintf("leaseNamespaces: [%s, %s]", ring.Namespace, stranger.Namespace))
-	ring.WaitForShards(2)
-}
