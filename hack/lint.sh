@@ -30,8 +30,10 @@ check_gofmt() {
 # Nearly all of clang-tidy's time goes to libraries' headers, so it reads each target as one file.
 check_clang_tidy() {
   local dir=build/lint units
+  # Nothing is compiled. The sanitizer is there because the fuzzer is a target only with it.
   cmake -S . -B $dir -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ \
-    -DCMAKE_BUILD_TYPE=Lint -DCMAKE_UNITY_BUILD=ON -DSHARDER_WERROR=ON >/dev/null || return
+    -DCMAKE_BUILD_TYPE=Lint -DCMAKE_UNITY_BUILD=ON -DSHARDER_WERROR=ON \
+    -DSHARDER_SANITIZE=fuzzer-no-link >/dev/null || return
   cmake --build $dir --target proto/sharder/admin/v1/admin.pb.h >/dev/null || return
   units=$(sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' $dir/compile_commands.json |
     grep -vF "$PWD/$dir/proto/" | sort -u)
