@@ -87,7 +87,7 @@ class LeaseElection final : public Election {
 
   void EndRound(const absl::Status& status) {
     if (!status.ok() && !absl::IsAborted(status)) {
-      env_.log().Warning("cannot read or write the leader election Lease",
+      env_.log().Warning("Cannot read or write the leader election Lease",
                          {{"lease", QualifiedName(config_.ns, config_.name)}, {"error", status}});
     }
     // A standby looks more often than the leader writes: that is how long a handover takes.

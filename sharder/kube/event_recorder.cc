@@ -127,7 +127,7 @@ class QueuedEventRecorder final : public EventRecorder {
     // What could not be said may be said again, once the server is back or we lead.
     if (IsPassingFault(status) || absl::IsCancelled(status)) said_.erase(event.topic);
     if (!status.ok() && !absl::IsAborted(status) && !absl::IsCancelled(status)) {
-      env_.log().Warning("cannot record an Event", {{"error", status}});
+      env_.log().Warning("Cannot record an Event", {{"error", status}});
     }
     queue_.pop_front();
     if (!queue_.empty()) Send();
