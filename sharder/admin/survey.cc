@@ -21,7 +21,8 @@ constexpr int kLanes = 16;
 constexpr absl::Duration kLaneTime = absl::Milliseconds(500);
 
 bool IsHeld(const Decision& decision) {
-  return decision.reason == Reason::kPaused || decision.reason == Reason::kSticky;
+  return decision.reason == Reason::kPaused || decision.reason == Reason::kSticky ||
+         decision.reason == Reason::kAllCordoned;
 }
 
 std::string DestinationOf(const Decision& decision) {

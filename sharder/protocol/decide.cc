@@ -37,6 +37,8 @@ std::optional<Decision> DecideHomeless(const RingView& ring, const Route& route)
 
 // For an object on a live shard other than its home: `action`, unless something holds it there.
 Decision DecideMisplaced(const RingView& ring, const Route& route, bool pinned, Action action) {
+  // A shard that was emptied may be stopped at any moment, so it gets nothing back.
+  if (ring.Find(route.to)->cordoned) return route.Take(Action::kLeave, Reason::kAllCordoned);
   Reason reason = Reason::kRebalance;
   if (pinned) {
     reason = Reason::kPinned;

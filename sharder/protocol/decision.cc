@@ -30,6 +30,8 @@ ReasonText TextOf(Reason reason) {
       return {"Rebalance", "its key now falls to another shard"};
     case Reason::kCordoned:
       return {"Cordoned", "its shard is cordoned"};
+    case Reason::kAllCordoned:
+      return {"AllCordoned", "every available shard is cordoned"};
     case Reason::kDraining:
       return {"Draining", "its shard has not yet acknowledged the drain"};
     case Reason::kDrainNotNeeded:

@@ -27,6 +27,7 @@ enum class Reason {
   kShardUnknown,
   kRebalance,
   kCordoned,
+  kAllCordoned,
   kDraining,
   kDrainNotNeeded,
   kPaused,

@@ -48,7 +48,7 @@ func TestSharderSetups(t *testing.T) {
 }
 
 func testStartBeforeTheCRD(t *testing.T, cp *harness.ControlPlane) {
-	cp.LaunchSharder(t).WaitForLog("controllerrings")
+	cp.LaunchSharder(t).WaitForLog("kubectl apply -k config/crd")
 	cp.InstallRingCRD(t)
 	ring := cp.NewRing(t, "")
 	ring.ManualShard("a")

@@ -53,6 +53,11 @@ TEST_CASE("the last available shard is not emptied") {
   CHECK(Told(DecideMain(ring, ObjectOn(ring, "a"), "key")) == "Leave a>a InPlace");
 }
 
+TEST_CASE("cordoning the last shard sends nothing back to one that was emptied") {
+  const RingView ring = RingOf({{.name = "a", .cordoned = true}, {.name = "b", .cordoned = true}});
+  CHECK(Told(DecideMain(ring, ObjectOn(ring, "b"), KeyOn(ring, "a"))) == "Leave b>a AllCordoned");
+}
+
 TEST_CASE("nothing is drained off or onto a shard that is away") {
   const RingView ring = RingOf({{"a", ShardState::kExpired, /*away=*/true}, {"b"}});
   CHECK(Told(DecideMain(ring, ObjectOn(ring, "a"), KeyOn(ring, "b"))) == "Wait a>b ShardAway");
