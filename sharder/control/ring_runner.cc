@@ -11,6 +11,7 @@ namespace {
 
 constexpr absl::Duration kStatusPatience = absl::Seconds(3);
 constexpr absl::Duration kAssessDelay = absl::Milliseconds(50);
+constexpr absl::Duration kAssessDelayPerCluster = absl::Milliseconds(1);
 // Some problems end by nothing but the passing of time.
 constexpr absl::Duration kReassessPeriod = absl::Seconds(30);
 
@@ -79,8 +80,7 @@ void RingRunner::StartMembership() {
   membership_ = spec_->flux ? Membership::ForFlux(term_.leases, *spec_, std::move(callbacks))
                             : Membership::ForNativeShards(term_.leases, term_.events, *spec_,
                                                           std::move(callbacks));
-  sites_ = std::make_unique<RingSites>(term_, uid_, *membership_,
-                                       [this] { assess_.RingWithin(kAssessDelay); });
+  sites_ = std::make_unique<RingSites>(term_, uid_, *membership_, [this] { AssessSoon(); });
 }
 
 void RingRunner::Stop() {
@@ -91,7 +91,7 @@ void RingRunner::Stop() {
 }
 
 void RingRunner::RefreshView() {
-  assess_.RingWithin(kAssessDelay);
+  AssessSoon();
   if (membership_ == nullptr || !membership_->synced()) return;
   if (view_ == nullptr || view_->spec() != *spec_ || view_->shards() != membership_->shards()) {
     auto view = std::make_shared<const RingView>(*spec_, membership_->shards(), view_.get());
@@ -158,6 +158,11 @@ RingFacts RingRunner::GatherFacts() const {
                         "set spec.clusterSelector.includeControlCluster"});
   }
   return facts;
+}
+
+// An assessment looks at every cluster, so a larger fleet gets fewer of them.
+void RingRunner::AssessSoon() {
+  assess_.RingWithin(kAssessDelay + kAssessDelayPerCluster * std::ssize(term_.provided));
 }
 
 void RingRunner::Assess() {

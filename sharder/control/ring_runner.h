@@ -36,6 +36,7 @@ class RingRunner {
   void RefreshView();
   void LogShardChanges(const RingView& next) const;
   RingFacts GatherFacts() const;
+  void AssessSoon();
   void Assess();
 
   Term& term_;
