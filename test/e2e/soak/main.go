@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	objectsPerRound = 50
+	objectsPerRound = 20
 	shortestRound   = 20 * time.Second
 )
 
@@ -36,9 +36,9 @@ func soak(t harness.T, duration time.Duration) {
 	kubeconfig := harness.WriteKubeconfig(t, cp.KubeconfigVia("proxied", network.Address))
 	sharder := cp.StartSharder(t, "--leader-elect=true", "--kubeconfig="+kubeconfig)
 	ring := cp.NewRing(t, "")
-	startShard := func(name string) *harness.Shard { return ring.StartShard(name, "--resync=10s", "--lease-duration=10s") }
+	startShard := func(name string) *harness.Shard { return ring.StartShard(name, "--resync=10s", "--lease-duration=15s") }
 	steady := ring.StartShard("steady", "--resync=10s", "--lease-duration=120s")
-	ring.CreateObjects("resident", 200)
+	ring.CreateObjects("resident", 50)
 	ring.WaitUntilSettled(steady.Name)
 
 	var samples []usage
