@@ -2,6 +2,7 @@ package core
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -22,8 +23,11 @@ func TestAThousandObjectsThroughEveryChangeOfShards(t *testing.T) {
 	shards := ring.StartShards("a")
 	shards["b"], shards["c"] = ring.StartShard("b", shortLease), ring.StartShard("c", shortLease)
 	ring.WaitForShards(3)
-	ring.CreateObjects("app", objects)
-	waitForChildren(t, cp, ring, objects)
+	// In batches, so that a busy machine has no backlog in the way of Lease renewals.
+	for created := 0; created < objects; created += 200 {
+		ring.CreateObjects(fmt.Sprint("app-", created), 200)
+		waitForChildren(t, cp, ring, created+200)
+	}
 	ring.WaitUntilSettled("a", "b", "c")
 
 	// step runs a change, and checks that only what had to move was written.

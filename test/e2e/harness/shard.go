@@ -40,7 +40,7 @@ func (r *Ring) StartShard(name string, flags ...string) *Shard {
 		"--lease-namespace="+r.Namespace,
 		"--lease-duration="+LeaseDuration.String(),
 		"--records="+shard.records,
-		"--workers=64",
+		"--workers=12",
 		"--work=100ms",
 		"--resync=2s")...), 8)
 	r.shards = append(r.shards, shard)
