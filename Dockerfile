@@ -9,7 +9,8 @@ COPY go.mod ./
 COPY hack/env.sh hack/setup.sh hack/
 RUN hack/setup.sh build && apt-get install --yes --no-install-recommends ca-certificates dpkg-dev file
 COPY . .
-RUN cmake -B build -G Ninja -DBUILD_TESTING=OFF && cmake --build build --parallel "$(nproc)"
+ARG CMAKE_ARGS=
+RUN cmake -B build -G Ninja -DBUILD_TESTING=OFF ${CMAKE_ARGS} && cmake --build build --parallel "$(nproc)"
 RUN cpack --config build/CPackConfig.cmake -B build && mkdir /package && cp build/*.deb /package
 RUN hack/image-root.sh /image build/bin/sharder build/bin/sharderctl
 

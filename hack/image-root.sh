@@ -27,6 +27,9 @@ for library in $libraries; do
   install -D "$library" "$root/usr$library"
   top=$(cut -d/ -f2 <<<"$library")
   ln -sfn "usr/$top" "$root/$top"
-  owner=$(dpkg-query --search "*$library")
-  add_package "${owner%%:*}"
+done
+mapfile -t paths <<<"$libraries"
+packages=$(dpkg-query --search "${paths[@]/#/*}" | grep -v "^diversion " | cut -d: -f1 | sort -u)
+for package in $packages; do
+  add_package "$package"
 done

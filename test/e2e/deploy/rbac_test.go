@@ -2,20 +2,27 @@ package deploy
 
 import (
 	"context"
+	"crypto/tls"
+	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sharder/test/e2e/harness"
@@ -54,11 +61,14 @@ func (a audited) requests() (used, refused []string) {
 		if json.Unmarshal([]byte(line), &event) != nil {
 			continue // The last line may be half written.
 		}
-		request := permission(event.Verb, event.ObjectRef.APIGroup, path.Join(event.ObjectRef.Resource, event.ObjectRef.Subresource))
-		if event.ResponseStatus.Code == http.StatusForbidden {
-			refused = append(refused, request)
-		} else {
-			used = append(used, request)
+		group, resource := event.ObjectRef.APIGroup, path.Join(event.ObjectRef.Resource, event.ObjectRef.Subresource)
+		switch event.ResponseStatus.Code {
+		case http.StatusForbidden:
+			refused = append(refused, permission(event.Verb, group, resource))
+		case http.StatusCreated: // An apply that creates needs both verbs.
+			used = append(used, permission(event.Verb, group, resource), permission("create", group, resource))
+		default:
+			used = append(used, permission(event.Verb, group, resource))
 		}
 	}
 	return used, refused
@@ -112,6 +122,7 @@ func TestTheDeploymentNeedsEveryVerbItIsGrantedAndNoOther(t *testing.T) {
 	applyLeftover(t, cp.ControlPlane, ring)
 	ring.StartShard("a")
 	b := ring.ManualShard("b")
+	ring.WaitForShards(2)
 	ring.CreateObjects("object", 20)
 	ring.WaitUntilSettled("a", "b")
 	b.Release()
@@ -165,6 +176,8 @@ func TestTheFleetRolesAreNeededAndEnough(t *testing.T) {
 	workload.CreateNamespace(t, ring.Namespace, map[string]string{"team": "web"})
 	workload.CreateConfigMaps(t, ring.Namespace, "object", 3)
 
+	// The sharder reads a Secret only after a write to it has met a conflict.
+	conflictOnce(t, control.ControlPlane, cluster)
 	a := ring.ManualShard("a")
 	ring.WaitUntilOn("a", cluster)
 	ring.ManualShard("b")
@@ -198,4 +211,42 @@ func TestTheAdmissionPolicyRoleIsNeededAndEnough(t *testing.T) {
 	ring.WaitForShards(2)
 	ring.Edit("admissionPolicy: false")
 	cp.checkRoles(objects, "ClusterRole /sharding:sharder:admission-policy")
+}
+
+// conflictOnce makes the API server answer the next update of secret with a conflict.
+func conflictOnce(t *testing.T, cp *harness.ControlPlane, secret *corev1.Secret) {
+	var refused atomic.Bool
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var review admissionv1.AdmissionReview
+		if json.NewDecoder(r.Body).Decode(&review) != nil {
+			return
+		}
+		review.Response = &admissionv1.AdmissionResponse{
+			UID:     review.Request.UID,
+			Allowed: !*review.Request.DryRun && refused.Swap(true),
+			Result:  &metav1.Status{Code: http.StatusConflict, Reason: metav1.StatusReasonConflict},
+		}
+		_ = json.NewEncoder(w).Encode(review) // The API server reports a broken reply.
+	}))
+	pair := cp.CA.ServerCert(t)
+	certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
+	harness.Must(t, err)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	server.StartTLS()
+	t.Cleanup(server.Close)
+
+	cp.Apply(t, fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: conflict}
+webhooks:
+- name: conflict.example.com
+  clientConfig: {url: %q, caBundle: %s}
+  rules: [{apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [UPDATE]}]
+  admissionReviewVersions: [v1]
+  sideEffects: None`, server.URL, base64.StdEncoding.EncodeToString(cp.CA.PEM)))
+	harness.Eventually(t, "the webhook is called", func() error {
+		err := cp.Client.Patch(context.Background(), secret, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll)
+		return harness.Equal(apierrors.IsConflict(err), true)
+	})
 }
