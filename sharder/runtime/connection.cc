@@ -316,7 +316,7 @@ bool Connection::sent() const { return wire_->sent(); }
 
 bool Connection::Reusable() const { return wire_->Reusable(); }
 
-bool Connection::AnyOpen() { return Wire::open > 0; }
+int Connection::OpenCount() { return Wire::open; }
 
 void Connection::AfterHandler() {
   FreeWaitingBuffers();

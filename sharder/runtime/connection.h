@@ -55,8 +55,8 @@ class Connection {
   // Whether it is idle, and as far as we can tell the server has not closed it.
   bool Reusable() const;
 
-  // Whether any connection, aborted ones too, is still to be freed.
-  static bool AnyOpen();
+  // How many connections, aborted ones too, are still to be freed.
+  static int OpenCount();
   // For the loop to call, to keep memory down. cpprestsdk buffers headers and chunks without limit,
   // and with no TLS it shows nobody the bytes, so now and then this asks the kernel for their
   // count.

@@ -101,6 +101,17 @@ struct EventLoop::State {
     }
   }
 
+  // Timers start work, and I/O finishes it. If costly timers were always due and I/O got a single
+  // handler between them, requests would time out and their retries would keep it that way.
+  void CatchUpOnIo(absl::Duration spent_on_timers) {
+    if (spent_on_timers < absl::Microseconds(100)) return;
+    const Instant until = MonotonicNow() + std::min(8 * spent_on_timers, absl::Milliseconds(500));
+    while (!quit && !has_posted && MonotonicNow() < until && reactor.poll_one() > 0) {
+      RunContinuations();
+      Connection::AfterHandler();
+    }
+  }
+
   // Runs one I/O handler, and waits for one unless a timer is due.
   void RunHandler() {
     const Instant now = MonotonicNow();
@@ -154,18 +165,21 @@ EventLoop::~EventLoop() {
   do {
     RunContinuations();
     Connection::AfterHandler();
-  } while ((Reactor().poll_one() > 0 || Connection::AnyOpen()) && MonotonicNow() < give_up);
+  } while ((Reactor().poll_one() > 0 || Connection::OpenCount() > 0) && MonotonicNow() < give_up);
 }
 
 void EventLoop::Run() {
   while (true) {
+    const Instant start = MonotonicNow();
     state_->RunPosted();
     state_->RunDueTimers();
     RunContinuations();
+    const absl::Duration spent_on_timers = MonotonicNow() - start;
     if (state_->quit.exchange(false)) return;
     state_->RunHandler();
     RunContinuations();
     Connection::AfterHandler();
+    state_->CatchUpOnIo(spent_on_timers);
   }
 }
 

@@ -16,6 +16,10 @@ namespace {
 
 // Below the idle limits of common load balancers, and of cpprestsdk itself.
 constexpr absl::Duration kIdleTimeout = absl::Seconds(25);
+// Each connection takes some 80 KiB. Once there are more than one cluster can use, as in a fleet,
+// a pool keeps only one for that long.
+constexpr int kCrowdedAt = 300;
+constexpr absl::Duration kCrowdedIdleTimeout = absl::Seconds(1);
 // For TCP, a tunnel and TLS. A watch's own deadline is many minutes away.
 constexpr absl::Duration kConnectTimeout = absl::Seconds(15);
 // Several times the largest object that etcd stores.
@@ -70,6 +74,10 @@ class ConnectionPool {
   }
 
   void Put(std::unique_ptr<Connection> connection) {
+    if (Connection::OpenCount() > kCrowdedAt) {
+      const Instant soon = env.Now() + kCrowdedIdleTimeout;
+      for (Idle& spare : idle_) spare.until = std::min(spare.until, soon);
+    }
     idle_.push_back({std::move(connection), env.Now() + kIdleTimeout});
     expiry_.RingBy(idle_.front().until);
   }

@@ -3,6 +3,10 @@
 #include <csignal>
 #include <thread>
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+
+#include "sharder/runtime/reactor.h"
 #include "test/unit/runtime/fixture.h"
 
 namespace sharder {
@@ -44,6 +48,22 @@ TEST_CASE_METHOD(LoopFixture, "A timer that keeps setting itself does not starve
   const auto server = Serve("http", AnswerOk);
 
   CHECK(BodyOf(Send(EndpointOf(server, "http"))) == "ok");
+}
+
+TEST_CASE_METHOD(LoopFixture, "Costly timers that are always due leave I/O most of the time") {
+  constexpr int kHandlers = 1000;
+  int rings = 0;
+  Alarm hog(loop, [&] {
+    ++rings;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    hog.RingSoon();
+  });
+  hog.RingSoon();
+  int handled = 0;
+  for (int i = 0; i < kHandlers; ++i) boost::asio::post(Reactor(), [&] { ++handled; });
+
+  RunUntil([&] { return handled == kHandlers; });
+  CHECK(rings < kHandlers / 2);
 }
 
 TEST_CASE_METHOD(LoopFixture, "Other threads post in order, and can make the loop quit") {

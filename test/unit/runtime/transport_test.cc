@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <future>
 #include <list>
 
@@ -127,6 +128,21 @@ TEST_CASE_METHOD(LoopFixture, "Requests in turn share a connection, and requests
   request.reset();
   client.reset();
   RunUntil([&] { return server.closed() == 5; });
+}
+
+TEST_CASE_METHOD(LoopFixture, "With connections as many as in a fleet, a client keeps one spare") {
+  const auto server = Serve("http", AnswerOk);
+  const auto client = loop.NewHttpClient(EndpointOf(server, "http"));
+  std::list<Pending> burst(320);
+  for (Pending& pending : burst) pending.handle = client->Send(Patch(), pending.Callback());
+  RunUntil([&] {
+    return std::all_of(burst.begin(), burst.end(), [](auto& p) { return p.outcome.has_value(); });
+  });
+
+  // Without the rule, the last one would be closed along with the others.
+  RunUntil([&] { return server.closed() >= 319; });
+  CHECK(BodyOf(Send(*client, Patch())) == "ok");
+  CHECK(server.accepted() == 320);
 }
 
 TEST_CASE_METHOD(LoopFixture, "A write does not go to a connection that the server has closed") {
