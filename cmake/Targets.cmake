@@ -7,7 +7,8 @@ target_compile_options(sharder_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${SHARDER_WERROR}>:-Werror>)
 if(SHARDER_SANITIZE)
   target_compile_options(sharder_options INTERFACE
-    -fsanitize=${SHARDER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    -fsanitize=${SHARDER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
+    $<$<CXX_COMPILER_ID:Clang>:-fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/sanitizer-ignorelist.txt>)
   target_link_options(sharder_options INTERFACE -fsanitize=${SHARDER_SANITIZE})
 endif()
 

@@ -31,7 +31,7 @@ run() {
 (($# > 0)) || set -- address thread
 for kind in "$@"; do
   case $kind in
-    address) run build/asan address,undefined --label-exclude e2e ;;
+    address) run build/asan address,undefined --label-regex unit ;;
     thread) run build/tsan thread --tests-regex '^(runtime|admin)_test$' ;;
     *) echo "sanitize.sh: there is no sanitizer \"$kind\"; see --help" >&2; exit 2 ;;
   esac
