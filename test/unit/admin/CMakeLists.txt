@@ -1,0 +1,1 @@
+sharder_test(admin sharder_admin sharder_sim)

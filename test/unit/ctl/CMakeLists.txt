@@ -1,0 +1,1 @@
+sharder_test(ctl sharder_ctl)
