@@ -1,5 +1,3 @@
-find_package(OpenSSL REQUIRED)
-
 sharder_library(admin
   PUBLIC sharder_control sharder_proto
-  PRIVATE absl::flat_hash_map OpenSSL::SSL ${GRPC_REFLECTION})
+  PRIVATE absl::flat_hash_map ${GRPC_REFLECTION})

@@ -41,15 +41,11 @@ absl::Time NeglectedSince(const RingInspection& inspection, const Finding& findi
 }
 
 std::string WhyNeglected(const Decision& decision) {
-  if (decision.from.empty()) {
-    if (decision.action == Action::kWait)
-      return absl::StrCat("no shard: ", Describe(decision.reason));
-    return absl::StrCat("no shard: the sharder has not yet given it to ", decision.to);
-  }
   const std::string where =
-      absl::StrCat("on ", Quoted(decision.from), ", which is no live shard: ");
-  if (decision.action == Action::kWait) return absl::StrCat(where, Describe(decision.reason));
-  return absl::StrCat(where, "the sharder has not yet moved it to ", decision.to);
+      decision.from.empty() ? "unlabelled" : absl::StrCat("still on ", Quoted(decision.from));
+  if (decision.action == Action::kWait)
+    return absl::StrCat(where, ", as ", Describe(decision.reason));
+  return absl::StrCat(where, ": the sharder has not yet given it to ", decision.to);
 }
 
 class ProblemSearch : public Operation {
@@ -130,7 +126,6 @@ class ProblemSearch : public Operation {
     const Decision& decision = finding->decision;
     // Flux's main instance may be reconciling an object that has no shard.
     if (IsUnmanaged(decision) || decision.reason == Reason::kReconciling ||
-        decision.reason == Reason::kTerminating ||
         suspects.inspection.ring.view->IsAvailable(decision.from)) {
       return std::nullopt;
     }

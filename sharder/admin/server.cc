@@ -14,7 +14,6 @@
 #include "sharder/admin/answers.h"
 #include "sharder/admin/describe.h"
 #include "sharder/admin/event_feed.h"
-#include "sharder/admin/tls_files.h"
 #include "sharder/admin/v1/admin.grpc.pb.h"
 #include "sharder/base/text.h"
 
@@ -336,13 +335,6 @@ class GrpcAdminServer final : public AdminServer, private api::AdminService::Cal
 
 absl::StatusOr<std::unique_ptr<AdminServer>> AdminServer::Start(Backend backend,
                                                                 const AdminServerOptions& options) {
-  if (!options.cert_file.empty()) {
-    absl::Status files = CheckKeyPairFiles(options.cert_file, options.key_file);
-    files.Update(CheckCaFile(options.client_ca_file));
-    if (!files.ok()) {
-      return absl::InvalidArgumentError(absl::StrCat("admin TLS: ", files.message()));
-    }
-  }
   auto server = std::make_unique<GrpcAdminServer>(std::move(backend), options);
   if (!server->listening()) {
     return absl::UnavailableError(absl::StrCat("cannot listen on ", Printable(options.address),

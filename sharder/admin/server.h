@@ -15,8 +15,8 @@ inline constexpr absl::string_view kLeaderTrailer = "sharder-leader";
 
 struct AdminServerOptions {
   std::string address;  // host:port
-  // All three or none. With them, every client must show a certificate. They are reread as they
-  // are rotated.
+  // All three or none, and checked already. With them, every client must show a certificate. They
+  // are reread as they are rotated.
   std::string cert_file;
   std::string key_file;
   std::string client_ca_file;

@@ -89,7 +89,11 @@ std::vector<std::string> UnsettledReasons(const RingInspection& inspection,
   }
   if (ring.view) AddShardsInDoubt(*ring.view, reasons);
   if (inspection.census) AddPendingWork(*inspection.census, queues, reasons);
-  if (!inspection.gaps.empty()) reasons.emplace_back("some objects could not be counted");
+  if (!inspection.gaps.empty()) {
+    const Gap& gap = inspection.gaps.front();
+    reasons.push_back(Printable(absl::StrCat("objects in ", ClusterPhrase(gap.cluster),
+                                             " could not be counted: ", gap.error)));
+  }
   if (!inspection.doubt.empty()) reasons.push_back(Printable(inspection.doubt));
   if (reasons.empty() && !ring.settled) {
     reasons.emplace_back("the sharder's last sweep has not come up empty yet");

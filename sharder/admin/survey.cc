@@ -277,6 +277,8 @@ std::string KeyOf(const RingView& view, const Scope& scope, const ServedResource
 }
 
 bool IsUnmanaged(const Decision& decision) {
+  // Flux's main instance is left to finish deleting an object.
+  if (decision.reason == Reason::kTerminating) return decision.from.empty();
   return decision.reason == Reason::kNotSelected || decision.reason == Reason::kNoController ||
          decision.reason == Reason::kForeignLabel;
 }

@@ -10,15 +10,16 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/admin/server.h"
-#include "sharder/admin/tls_files.h"
 #include "sharder/admin/v1/admin.grpc.pb.h"
 #include "sharder/base/text.h"
+#include "sharder/kube/field.h"
 #include "sharder/kube/host.h"
+#include "sharder/kube/identity.h"
+#include "sharder/kube/pem.h"
 
 namespace sharder {
 namespace {
 
-constexpr size_t kMaxPemBytes = size_t{1} << 20;
 constexpr int kMaxAnswerBytes = 256 << 20;
 constexpr int kConnectTimeoutMs = 5000;
 
@@ -45,18 +46,25 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> ChannelCredentials(
         "a sharder that serves TLS wants a client certificate: give --tls-cert-file and "
         "--tls-key-file");
   }
-  absl::Status files = CheckKeyPairFiles(target.cert_file, target.key_file);
-  if (!target.ca_file.empty()) files.Update(CheckCaFile(target.ca_file));
-  const auto read = [&files](const std::string& path) {
-    if (path.empty()) return std::string();
-    const absl::StatusOr<std::string> pem = ReadLocalFile(path, kMaxPemBytes);
-    files.Update(pem.status());
+  absl::Status status;
+  const auto check = [&status](const std::string& path, const absl::Status& result) {
+    status.Update(Within(Printable(path), result));
+  };
+  const auto read = [&check](const std::string& path) {
+    absl::StatusOr<std::string> pem = ReadLocalFile(path, kMaxCredentialFileBytes);
+    if (pem.ok()) pem = CleanPem(*pem);
+    check(path, pem.status());
     return pem.value_or("");
   };
-  const grpc::SslCredentialsOptions options{read(target.ca_file), read(target.key_file),
-                                            read(target.cert_file)};
-  if (!files.ok()) return files;
-  return grpc::SslCredentials(options);
+  // gRPC would only say that a handshake failed.
+  const grpc::SslCredentialsOptions pems{target.ca_file.empty() ? "" : read(target.ca_file),
+                                         read(target.key_file), read(target.cert_file)};
+  if (!target.ca_file.empty())
+    check(target.ca_file, CheckCertificates(pems.pem_root_certs).status());
+  check(target.cert_file, CheckCertificates(pems.pem_cert_chain).status());
+  check(target.key_file, CheckKey(pems.pem_private_key, pems.pem_cert_chain));
+  if (!status.ok()) return absl::InvalidArgumentError(status.message());
+  return grpc::SslCredentials(pems);
 }
 
 // gRPC's own message runs to several clauses, of which at most one tells the cause.

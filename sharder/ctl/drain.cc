@@ -2,6 +2,7 @@
 #include "sharder/ctl/drain.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "sharder/base/text.h"
 #include "sharder/ctl/poller.h"
 
@@ -16,6 +17,11 @@ const api::Shard* ShardNamed(const api::Ring& ring, const std::string& name) {
     if (shard.name() == name) return &shard;
   }
   return nullptr;
+}
+
+std::string WhyNotCurrent(const api::Ring& ring) {
+  if (ring.unsettled_reasons().empty()) return "the sharder is catching up with the ring";
+  return absl::StrJoin(ring.unsettled_reasons(), "; ");
 }
 
 struct ShardOfRing {
@@ -87,7 +93,7 @@ Outcome AwaitDrainable(Session& session, const ShardOfRing& target) {
   return Await(session, {.ring = target.ring,
                          .promising = [](const api::Ring&) { return true; },
                          .awaited = [&](const api::Ring& ring) -> absl::StatusOr<std::string> {
-                           if (!ring.current()) return "the sharder is catching up with the ring";
+                           if (!ring.current()) return WhyNotCurrent(ring);
                            const absl::Status drainable = CheckDrainable(ring, target.shard.name());
                            if (!drainable.ok()) return drainable;
                            return "";
@@ -109,7 +115,7 @@ absl::Status CheckDrainable(const api::Ring& ring, const std::string& shard) {
 
 absl::StatusOr<std::string> DrainProgress::Awaited(const api::Ring& ring, absl::Time now) {
   const std::optional<absl::Time> empty_since = std::exchange(empty_since_, std::nullopt);
-  if (!ring.current()) return "the sharder is catching up with the ring";
+  if (!ring.current()) return WhyNotCurrent(ring);
   const api::Shard* shard = ShardNamed(ring, shard_);
   if (shard != nullptr && shard->receives_objects()) {
     return absl::FailedPreconditionError(

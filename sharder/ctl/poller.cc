@@ -9,6 +9,8 @@ namespace {
 
 constexpr absl::Duration kPollPeriod = absl::Milliseconds(200);
 constexpr absl::Duration kProgressPeriod = absl::Seconds(2);
+// A call that is cut short says less than one that overruns a little.
+constexpr absl::Duration kShortestCall = absl::Seconds(2);
 constexpr absl::Duration kLongestOutage = absl::Minutes(1);
 // A ring that was created just before the command may not have reached the sharder yet.
 constexpr absl::Duration kNewRingDelay = absl::Seconds(2);
@@ -38,8 +40,7 @@ class Poller {
     api::GetStatusRequest request;
     request.set_ring(vigil_.ring);
     request.set_skip_counts(!count);
-    // A call that is cut short says less than one that overruns a little.
-    const absl::Duration timeout = std::clamp(session_.time_left(), absl::Seconds(2),
+    const absl::Duration timeout = std::clamp(session_.time_left(), kShortestCall,
                                               count ? absl::Minutes(10) : absl::Seconds(30));
     const absl::StatusOr<api::GetStatusResponse> status = session_.Ask(request, timeout);
     if (!status.ok()) return status.status();
@@ -57,6 +58,8 @@ class Poller {
         vigil_.promising(*ring) ? count_time_ : std::max(kProgressPeriod, 4 * count_time_);
     const absl::Time start = absl::Now();
     if (start < counted_at_ + rest) return false;
+    // One that cannot finish would only replace the last progress with "not counted".
+    if (count_time_ > std::max(session_.time_left(), kShortestCall / 2)) return false;
 
     ring = Fetch(/*count=*/true);
     counted_at_ = absl::Now();

@@ -43,14 +43,14 @@ std::string DecisionPhrase(const api::ExplainResponse& explanation) {
   const std::string& from = explanation.current_shard();
   const std::string& to = explanation.desired_shard();
   const std::map<std::string, std::string> phrases = {
-      {"Leave", "leave it as it is"},
+      {"Leave", "leave it"},
       {"Wait", "wait"},
       {"Assign", absl::StrCat("assign it to ", to)},
       {"Drain", absl::StrCat("ask ", from, " to let go of it")},
       {"Withdraw", "withdraw its drain"},
       {"Move", absl::StrCat("move it to ", to)}};
   const auto phrase = phrases.find(explanation.action());
-  return absl::StrCat(phrase == phrases.end() ? explanation.action() : phrase->second, ", as ",
+  return absl::StrCat(phrase == phrases.end() ? explanation.action() : phrase->second, ": ",
                       explanation.description(), " (", explanation.reason(), ")");
 }
 

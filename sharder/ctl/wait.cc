@@ -13,7 +13,7 @@ std::string SettledLine(const api::Ring& ring) {
   std::string line =
       absl::StrCat("Ring ", ring.name(), " is settled: ", CountOf(ring.objects().total(), "object"),
                    " on ", CountOf(shards, "shard"), ".");
-  if (ring.settings().paused()) {
+  if (ring.settings().paused() && ring.objects().held() > 0) {
     absl::StrAppend(&line, " It is paused, which holds back ",
                     CountOf(ring.objects().held(), "move"), ".");
   }

@@ -3,7 +3,6 @@ package ctl
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"sharder/test/e2e/harness"
 )
@@ -11,8 +10,8 @@ import (
 func TestDrainReturnsOnlyOnceTheShardIsEmpty(t *testing.T) {
 	cp, sharderctl := shared(t)
 	ring := cp.NewRing(t, "")
-	a := ring.ManualShard("a")
-	ring.ManualShard("b")
+	a := join(t, cp, ring, "a")
+	join(t, cp, ring, "b")
 	ring.WaitForShards(2)
 	onA := ownedBy(ring, ring.CreateObjects("site", 20), "a", "a", "b")
 	child := childOf(t, cp, onA[0])
@@ -23,10 +22,10 @@ func TestDrainReturnsOnlyOnceTheShardIsEmpty(t *testing.T) {
 		a.Acknowledge(object)
 	}
 	drain.WaitForLog("2 objects left on a, 1 to acknowledge")
-	harness.Consistently(t, time.Second, "drain waits for the last object", func() error {
-		return harness.Equal(drain.Running(), true)
-	})
-	harness.Must(t, harness.Contains(sharderctl.run(exitNo, "wait", ring.Name, "--timeout=1s").Stderr, "out of time", "2 objects to move"))
+	wait := sharderctl.start("wait", ring.Name)
+	wait.WaitForLog("2 objects to move")
+	harness.Must(t, harness.Contains(sharderctl.run(exitNo, "wait", ring.Name, "--timeout=3s").Stderr, "out of time"))
+	expect(t, drain.Running(), true)
 
 	a.Acknowledge(onA[0])
 	expect(t, drain.Wait(), exitOK)
@@ -34,6 +33,7 @@ func TestDrainReturnsOnlyOnceTheShardIsEmpty(t *testing.T) {
 	if ring.ShardOf(child) == "a" {
 		t.Error("a child is still on the drained shard")
 	}
+	expect(t, wait.Wait(), exitOK)
 	sharderctl.says(exitOK, words("status", ring.Name), "a ready,cordoned 0 0")
 
 	sharderctl.fails(exitRefused, words("drain", "b", "--ring", ring.Name), "last available shard")
@@ -47,8 +47,8 @@ func TestDrainReturnsOnlyOnceTheShardIsEmpty(t *testing.T) {
 func TestDrainFailsWhenTheOtherShardGoesAway(t *testing.T) {
 	cp, sharderctl := shared(t)
 	ring := cp.NewRing(t, "")
-	ring.ManualShard("leaving")
-	other := ring.ManualShard("other")
+	join(t, cp, ring, "leaving")
+	other := join(t, cp, ring, "other")
 	ring.WaitForShards(2)
 	ring.CreateObjects("site", 20)
 	sharderctl.settle(ring)
@@ -81,7 +81,7 @@ func TestChangesAreMadeAsTheUser(t *testing.T) {
 func TestUnlabelCleansUpAfterADeletedRing(t *testing.T) {
 	cp, sharderctl := shared(t)
 	ring := cp.NewRing(t, "")
-	ring.ManualShard("a")
+	join(t, cp, ring, "a")
 	objects := ring.CreateObjects("site", 25)
 	child := childOf(t, cp, objects[0])
 	sharderctl.settle(ring)

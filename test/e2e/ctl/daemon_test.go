@@ -44,14 +44,14 @@ func onlyTrustedClientsGetAnswers(t *testing.T, cp *harness.ControlPlane) {
 	sharderctl.fails(exitUnreachable, as(otherCA), "--tls-c")
 	sharderctl.fails(exitUnreachable, as(ca, "--tls-ca-file", harness.WriteFile(t, "other.pem", otherCA.PEM)), "handshake failed")
 	sharderctl.fails(exitUnreachable, words("status"), "if it serves TLS")
-	sharderctl.fails(exitUsage, as(ca, "--tls-key-file", key), "must hold the unencrypted key")
+	sharderctl.fails(exitUsage, as(ca, "--tls-key-file", key), key+": ", "certificate")
 	harness.Must(t, refusedWithoutCertificate(t, sharderctl.AdminAddress, ca))
 
 	harness.Must(t, os.WriteFile(caFile, append(ca.PEM, otherCA.PEM...), 0o600))
 	sharderctl.comesToSay(exitOK, as(otherCA), "no rings")
 
 	for flag, complaint := range map[string]string{
-		"--admin-tls-key-file=" + cert:                    "must hold the unencrypted key",
+		"--admin-tls-key-file=" + cert:                    "no private key",
 		"--admin-bind-address=" + sharderctl.AdminAddress: "--admin-bind-address",
 	} {
 		second := cp.LaunchSharder(t, "--admin-tls-cert-file="+cert, "--admin-tls-key-file="+key, "--admin-client-ca-file="+caFile, flag)
@@ -88,7 +88,7 @@ func rbacMakesARingReady(t *testing.T, cp *harness.ControlPlane) {
 	sharderctl := ctl{t, cp.StartSharder(t, "--kubeconfig="+cp.ServiceAccountKubeconfig(t, harness.SharderNamespace, "sharder"))}
 	ring := cp.NewRing(t, "")
 	asYAML := sharderctl.run(exitOK, "rbac", ring.Name).Stdout
-	ring.ManualShard("a")
+	join(t, cp, ring, "a")
 	ring.CreateObjects("site", 3)
 	sharderctl.comesToSay(exitNo, words("problems", ring.Name), "MissingPermission", "configmaps")
 	sharderctl.comesToSay(exitOK, words("status", ring.Name), "NOT Ready", "forbidden", "get,list,watch,patch")
@@ -135,11 +135,15 @@ func waitIsNotFooledByLaggingWatches(t *testing.T, cp *harness.ControlPlane) {
 
 	unseen := func(what string, change func()) {
 		t.Helper()
-		shut.Lock()
-		defer sharderctl.settle(ring)
-		defer shut.Unlock()
-		change()
-		harness.Must(t, harness.Contains(sharderctl.run(exitNo, "wait", ring.Name, "--timeout=1s").Stderr, "not yet seen the last change to "+what))
+		var wait *harness.Process
+		func() {
+			shut.Lock()
+			defer shut.Unlock()
+			change()
+			wait = sharderctl.start("wait", ring.Name)
+			wait.WaitForLog("not yet seen the last change to " + what)
+		}()
+		expect(t, wait.Wait(), exitOK)
 	}
 	unseen("the ring", func() { ring.Edit("algorithm: Rendezvous") })
 	unseen("Lease "+ring.Namespace+"/b", func() { cp.Create(t, ring.Lease("b", 5*harness.Timeout)) })

@@ -24,7 +24,7 @@ func TestAFleet(t *testing.T) {
 	sharderctl := ctl{t, cp.StartSharder(t, fleetFlag)}
 
 	ring := cp.NewRing(t, "")
-	ring.ManualShard("a")
+	join(t, cp, ring, "a")
 	eu.CreateNamespace(t, ring.Namespace, nil)
 	inEU := eu.CreateConfigMaps(t, ring.Namespace, "site", 5)
 	ring.CreateObjects("site", 3)

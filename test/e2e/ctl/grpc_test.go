@@ -95,7 +95,7 @@ func TestAnyGRPCClientCanUseTheAPI(t *testing.T) {
 func slowReaderIsToldWhatItLost(t *testing.T, cp *harness.ControlPlane) {
 	sharderctl := ctl{t, cp.StartSharder(t)}
 	ring := cp.NewRing(t, "")
-	ring.ManualShard("a")
+	join(t, cp, ring, "a")
 	sharderctl.settle(ring)
 	var batch struct {
 		Lost   int

@@ -141,3 +141,11 @@ func ownedBy(ring *harness.Ring, objects []*corev1.ConfigMap, shard string, shar
 	}
 	return owned
 }
+
+// join adds a shard whose Lease outlasts the test, however busy the machine.
+func join(t *testing.T, cp *harness.ControlPlane, ring *harness.Ring, name string) *harness.ManualShard {
+	shard := ring.ManualShard(name)
+	shard.Crash()
+	cp.Patch(t, shard.Lease(), `{"spec": {"leaseDurationSeconds": 3600}}`)
+	return shard
+}

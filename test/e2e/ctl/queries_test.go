@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"time"
 
 	"sharder/test/e2e/harness"
 )
@@ -13,7 +14,7 @@ import (
 func TestStatusFollowsARebalance(t *testing.T) {
 	cp, sharderctl := shared(t)
 	ring := cp.NewRing(t, "{paused: true, maxConcurrentDrains: 100, failoverGracePeriod: 1s}")
-	a := ring.ManualShard("a")
+	a := join(t, cp, ring, "a")
 	objects := ring.CreateObjects("site", 40)
 	moving := ownedBy(ring, objects, "b", "a", "b")
 	childOf(t, cp, moving[0])
@@ -22,7 +23,7 @@ func TestStatusFollowsARebalance(t *testing.T) {
 		"Ready, settled, PAUSED", "grace period 1s, at most 100 drains at once", "41, all in place",
 		"a ready 40 1 "+ring.Namespace+"/a", "configmaps main watching", "secrets controlled watching")
 
-	ring.ManualShard("b")
+	join(t, cp, ring, "b")
 	sharderctl.settle(ring)
 	expect(t, sharderctl.status(ring.Name).Objects.Held, len(moving)+1)
 
@@ -55,9 +56,9 @@ func TestExplainGivesTheSharderReasons(t *testing.T) {
 	}
 	sharderctl.comesToSay(exitOK, explain("configmaps", forA[0].Name), "Is on: no shard", "no shard is available")
 
-	ring.ManualShard("a")
+	join(t, cp, ring, "a")
 	sharderctl.settle(ring)
-	ring.ManualShard("b")
+	join(t, cp, ring, "b")
 	sharderctl.settle(ring)
 	sharderctl.says(exitOK, explain("ConfigMap", forA[0].Name), ring.Key(forA[0].Name), "Is on: a (ready)", "(InPlace)")
 	sharderctl.says(exitOK, explain("configmaps", forB[0].Name), "Should be on: b", "rebalancing is paused", "sharderctl resume")
@@ -81,7 +82,7 @@ func TestExplainGivesTheSharderReasons(t *testing.T) {
 func TestProblemsNamesObjectsThatNobodyReconciles(t *testing.T) {
 	cp, sharderctl := shared(t)
 	ring := cp.NewRing(t, "")
-	a := ring.ManualShard("a")
+	a := join(t, cp, ring, "a")
 	ring.CreateObjects("old", 2)
 	sharderctl.settle(ring)
 	sharderctl.says(exitOK, words("problems", ring.Name), "No problems.")
@@ -90,7 +91,7 @@ func TestProblemsNamesObjectsThatNobodyReconciles(t *testing.T) {
 	ring.WaitForShards(0)
 	ring.CreateObjects("new", 13)
 	sharderctl.comesToSay(exitNo, words("problems", ring.Name), "NoShardAvailable",
-		ring.Namespace+"/new-0 no shard", "3 more are unassigned", ring.Namespace+`/old-1 on "a"`)
+		ring.Namespace+"/new-0 unlabelled, as no shard", "3 more are unassigned", ring.Namespace+`/old-1 still on "a"`)
 
 	type problem struct {
 		Kind, Object string
@@ -109,7 +110,7 @@ func TestProblemsNamesObjectsThatNobodyReconciles(t *testing.T) {
 func TestPlanForetellsWhatThenHappens(t *testing.T) {
 	cp, sharderctl := shared(t)
 	ring := cp.NewRing(t, "")
-	a, b := ring.ManualShard("a"), ring.ManualShard("b")
+	a, b := join(t, cp, ring, "a"), ring.ManualShard("b")
 	ring.WaitForShards(2)
 	objects := ring.CreateObjects("site", 60)
 	cp.Patch(t, ownedBy(ring, ownedBy(ring, objects, "a", "a", "b"), "c", "a", "c")[0],
@@ -128,7 +129,7 @@ func TestPlanForetellsWhatThenHappens(t *testing.T) {
 
 	before := ring.Assignments()
 	ring.Edit("paused: true")
-	ring.ManualShard("c")
+	join(t, cp, ring, "c")
 	ring.WaitForShards(3)
 	b.Release()
 	ring.WaitForShards(2)
@@ -157,7 +158,7 @@ func TestPlanForetellsWhatThenHappens(t *testing.T) {
 func TestEventsFollowsOneRing(t *testing.T) {
 	cp, sharderctl := shared(t)
 	ring := cp.NewRing(t, "")
-	a := ring.ManualShard("a")
+	a := join(t, cp, ring, "a")
 	sharderctl.settle(ring)
 	forPeople, forScripts := sharderctl.start("events", ring.Name), sharderctl.start("events", ring.Name, "-o", "json")
 	forPeople.WaitForLog("Following")
@@ -166,7 +167,7 @@ func TestEventsFollowsOneRing(t *testing.T) {
 	ring.WaitUntilOn("a", ring.CreateObjects("site", 1)[0])
 	a.Release()
 	ring.WaitForShards(0)
-	ring.ManualShard("b")
+	join(t, cp, ring, "b")
 	forPeople.WaitForLog("/site-0  a -> b  (ShardDead)")
 	forScripts.WaitForLog("ShardDead")
 
@@ -186,7 +187,7 @@ func TestFluxShardsShowTheirLeases(t *testing.T) {
 	ring := cp.PrepareRing(t, "")
 	ring.Create(fmt.Sprintf(`{resources: [{group: "", resource: configmaps}],
 		flux: {controller: kustomize-controller, namespace: %s, shards: [shard1, shard2]}}`, ring.Namespace))
-	lease := ring.Lease("kustomize-controller-leader-election-73fdc1be", harness.Timeout)
+	lease := ring.Lease("kustomize-controller-leader-election-73fdc1be", time.Hour)
 	lease.Labels = nil
 	cp.Create(t, lease)
 	ours, theirs := ring.CreateObjects("app", 1)[0], ring.ConfigMap("from-git")

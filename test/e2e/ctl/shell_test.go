@@ -26,7 +26,7 @@ func TestAnUnreachableSharderIsOneLine(t *testing.T) {
 func TestBashCompletesCommandsAndNames(t *testing.T) {
 	cp, sharderctl := shared(t)
 	ring := cp.NewRing(t, "")
-	ring.ManualShard("alpha")
+	join(t, cp, ring, "alpha")
 	sharderctl.settle(ring)
 
 	complete := func(line string) string {
