@@ -7,18 +7,15 @@
 #include "sharder/runtime/event_loop.h"
 
 namespace sharder {
-namespace {
-
-// What goes wrong is told once, by the command.
-class Silence : public Logger {
- public:
-  bool Enabled(LogLevel /*level*/) const override { return false; }
-  void Write(LogLevel /*level*/, absl::string_view /*message*/, LogFields /*fields*/) override {}
-};
-
-}  // namespace
 
 struct Session::Runtime {
+  // What goes wrong is told once, by the command.
+  class Silence : public Logger {
+   public:
+    bool Enabled(LogLevel /*level*/) const override { return false; }
+    void Write(LogLevel /*level*/, absl::string_view /*message*/, LogFields /*fields*/) override {}
+  };
+
   Silence log;
   Metrics metrics;
   EventLoop loop{log, metrics};
