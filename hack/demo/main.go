@@ -102,7 +102,12 @@ func (d *demo) tell(objects int) {
 
 func (d *demo) startShards(names ...string) {
 	for _, name := range names {
-		d.shards[name] = d.ring.StartShard(name, d.fleetFlags...)
+		// Only the shard that will be killed has a short Lease, to keep the demo short.
+		flags := d.fleetFlags
+		if name != "shard-b" {
+			flags = append([]string{"--lease-duration=15s"}, flags...)
+		}
+		d.shards[name] = d.ring.StartShard(name, flags...)
 	}
 }
 

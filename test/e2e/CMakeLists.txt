@@ -25,3 +25,6 @@ foreach(suite IN LISTS suites)
 endforeach()
 
 add_go_test(e2e_demo run ./hack/demo --objects=100 --clusters=2)
+
+# Its thousand objects keep two cores busy, which would starve another suite's Leases.
+set_tests_properties(e2e_core PROPERTIES PROCESSORS 2)
