@@ -233,11 +233,19 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   void Uninstall(absl::Status reason) {
     policy_ = binding_ = {};
     if (!may_exist_ || !view_) return EndPass(false, std::move(reason));
-    FindLeftover(0, std::move(reason));
+    if (existing_read_) return FindLeftover(0, std::move(reason));
+    // Most installations lack the optional permission. Asking first keeps a refused request out of
+    // their audit logs, where it would look like a role that lacks something.
+    request_ = FindMissingVerbs(client_, {std::string(kPolicyGroup), std::string(kPolicies)}, "",
+                                {"get"}, [this, reason](const auto& missing) {
+                                  if (!missing.ok() || missing->empty())
+                                    return FindLeftover(0, reason);
+                                  may_exist_ = false;
+                                  EndPass(false, reason);
+                                });
   }
 
-  // Asks in each version instead of using discovery: without the optional permission, which is
-  // the common case, the first answer settles it.
+  // Asks in each version, unless discovery has already named one.
   void FindLeftover(size_t index, absl::Status reason) {
     if (index == (version_.empty() ? kPolicyVersions.size() : 1)) {
       may_exist_ = false;

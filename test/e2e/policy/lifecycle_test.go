@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -122,8 +123,9 @@ func TestWithoutThePermissionOnlyARingThatWantsAPolicySaysSo(t *testing.T) {
 
 	plain := cp.NewRing(t, "")
 	plain.ManualShard("a")
-	harness.Eventually(t, "the plain ring has looked for a leftover", func() error {
-		return harness.Equal(sharder.Metrics(t).Sum("requests_total", "code=403"), 1)
+	plain.WaitForShards(1)
+	harness.Consistently(t, 4*time.Second, "its look for a leftover is not refused", func() error {
+		return harness.Equal(sharder.Metrics(t).Sum("requests_total", "code=403"), 0)
 	})
 
 	ring := newPolicyRing(t, cp, "")
