@@ -160,7 +160,8 @@ class TreeBuilder {
     }
     const auto [member, added] = map.node->members.emplace(key.text, value);
     const DocumentNode& first = *member->second;
-    const bool same_scalar = first.kind == NodeKind::kScalar && first.text == value->text;
+    const bool same_scalar =
+        first.kind == NodeKind::kScalar && value->kind == first.kind && first.text == value->text;
     if (added || same_scalar) return absl::OkStatus();
     return ErrorAtLine(key.line, absl::StrCat("repeats the key whose value is on line ", first.line,
                                               "; keep one of the two"));

@@ -1,5 +1,4 @@
 #include "sharder/kube/server_url.h"
-
 #include <arpa/inet.h>
 
 #include <algorithm>
@@ -18,6 +17,15 @@ bool IsAlnumOr(absl::string_view others, absl::string_view text) {
   return std::all_of(text.begin(), text.end(), [&](char c) {
     return absl::ascii_isalnum(c) || absl::StrContains(others, c);
   });
+}
+
+bool IsEscapedPath(absl::string_view text) {
+  for (size_t at = text.find('%'); at != absl::string_view::npos; at = text.find('%', at + 1)) {
+    if (at + 2 >= text.size() || !absl::ascii_isxdigit(text[at + 1]) ||
+        !absl::ascii_isxdigit(text[at + 2]))
+      return false;
+  }
+  return IsAlnumOr("/-._~%!$&'()*+,;=:@", text);
 }
 
 }  // namespace
@@ -73,6 +81,10 @@ absl::StatusOr<ServerUrl> ServerUrl::Parse(absl::string_view text,
   if (const size_t at = authority.rfind('@'); at != absl::string_view::npos) {
     url.userinfo = std::string(authority.substr(0, at));
     authority.remove_prefix(at + 1);
+    if (!IsEscapedPath(url.userinfo) || absl::StrContains(url.userinfo, '@')) {
+      return absl::InvalidArgumentError(
+          "has special characters in its user or password; percent-encode them");
+    }
   }
   const auto address = HostPort::Parse(authority);
   if (!address || address->host.empty() || address->port == 0) {
@@ -82,10 +94,10 @@ absl::StatusOr<ServerUrl> ServerUrl::Parse(absl::string_view text,
   url.address = *address;
   while (absl::ConsumeSuffix(&text, "/")) {
   }
-  constexpr absl::string_view kPathMarks = "/-._~%!$&'()*+,;=:@";
-  if (text.size() > 2048 || !IsAlnumOr(kPathMarks, text) || !IsAlnumOr(kPathMarks, url.userinfo)) {
+  if (text.size() > 2048 || !IsEscapedPath(text)) {
     return absl::InvalidArgumentError(
-        "may have a path of up to 2048 characters, but no query, fragment or unescaped space");
+        "may have a path of up to 2048 characters, but no query, fragment or unescaped space or "
+        "%");
   }
   url.prefix = std::string(text);
   return url;
