@@ -87,7 +87,7 @@ struct ApiServer::Watcher {
     }
   }
 
-  // As on the real server, a resource that has been quiet gets none.
+  // As on the real server, there is none unless the resource has changed since the watch began.
   void Bookmark() const {
     if (!bookmarks || progress == 0) return;
     const Json metadata = Json::Object({{"resourceVersion", absl::StrCat(progress)}});
@@ -327,6 +327,7 @@ absl::Status ApiServer::Watch(const Call& call, const Target& target,
     return absl::OkStatus();
   }
 
+  watcher->progress = 0;
   World& world = network_.world();
   const absl::Duration timeout = absl::Seconds(NumberOr(call.Parameter("timeoutSeconds"), 1800));
   const auto bookmark_at = [&](absl::Duration delay) {

@@ -86,14 +86,28 @@ absl::Duration Process::TrueDuration(absl::Duration local) const {
 }
 
 Handle Process::After(absl::Duration delay, std::function<void()> callback) {
-  auto slot = std::make_shared<std::function<void()>>(std::move(callback));
-  world_.Post(TrueDuration(delay), [inbox = inbox_, slot] {
-    if (!*slot) return;
-    inbox->Deliver(Inbox::Source::kTimer, [slot] {
-      if (*slot) std::exchange(*slot, nullptr)();
+  auto timer = std::make_shared<Timer>(Timer{Now() + delay, std::move(callback)});
+  timers_.push_back(timer);
+  Schedule(timer, delay);
+  return OnDestroy([timer] { std::exchange(timer->callback, nullptr); });
+}
+
+void Process::Schedule(const std::shared_ptr<Timer>& timer, absl::Duration delay) {
+  world_.Post(TrueDuration(delay), [inbox = inbox_, timer] {
+    if (!timer->callback) return;
+    inbox->Deliver(Inbox::Source::kTimer, [timer] {
+      if (timer->callback) std::exchange(timer->callback, nullptr)();
     });
   });
-  return OnDestroy([slot] { std::exchange(*slot, nullptr); });
+}
+
+void Process::Leap(absl::Duration by) {
+  world_.Trace(name_, "leaps ahead by ", absl::FormatDuration(by));
+  origin_ = origin_ + by;
+  for (const std::weak_ptr<Timer>& entry : timers_) {
+    const std::shared_ptr<Timer> timer = entry.lock();
+    if (timer && timer->callback) Schedule(timer, timer->due - Now());
+  }
 }
 
 std::unique_ptr<HttpClient> Process::NewHttpClient(const Endpoint& endpoint) {

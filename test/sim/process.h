@@ -72,6 +72,8 @@ class Process final : public Env, private Logger {
   // From now on nothing is sent and no callback runs.
   void Crash() { inbox_->Close(); }
   void StepWallClock(absl::Duration by) { skew_.offset += by; }
+  // No monotonic clock does this. It stands for a program that does not keep to its waits.
+  void Leap(absl::Duration by);
 
   const std::string& name() const { return name_; }
   bool paused() const { return inbox_->paused(); }
@@ -99,7 +101,12 @@ class Process final : public Env, private Logger {
 
  private:
   class Client;
+  struct Timer {
+    Instant due;
+    std::function<void()> callback;
+  };
 
+  void Schedule(const std::shared_ptr<Timer>& timer, absl::Duration delay);
   bool Enabled(LogLevel level) const override;
   void Write(LogLevel level, absl::string_view message, LogFields fields) override;
 
@@ -108,6 +115,7 @@ class Process final : public Env, private Logger {
   std::string name_;
   ClockSkew skew_;
   Instant origin_;
+  std::vector<std::weak_ptr<Timer>> timers_;
   std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   std::map<std::string, std::string> files_;
   std::function<absl::StatusOr<std::string>(const Command&)> programs_;

@@ -77,6 +77,7 @@ class Store {
   absl::StatusOr<std::vector<Commit>> CommitsAfter(const ApiResource& resource,
                                                    int64_t version) const;
 
+  const std::string& name() const { return name_; }
   int64_t version() const { return version_; }
   // Forgets all history, so that lists and watches from an older version fail.
   void Compact();

@@ -71,9 +71,11 @@ class Client {
     return Get(maps + "?labelSelector=" + UrlEscape(selector)).names();
   }
 
-  // The events of a watch that the server ends.
-  std::vector<Reply> Watch(const std::string& target) {
-    auto [code, text] = Exchange({"GET", target + "&watch=true", {{"Accept", kMetadataOnly}}});
+  // The events of a watch that the server ends. `meanwhile` runs once the first has arrived.
+  std::vector<Reply> Watch(const std::string& target,
+                           const std::function<void()>& meanwhile = nullptr) {
+    auto [code, text] =
+        Exchange({"GET", target + "&watch=true", {{"Accept", kMetadataOnly}}}, meanwhile);
     REQUIRE(code == 200);
     std::vector<Reply> events;
     for (const absl::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
@@ -83,12 +85,17 @@ class Client {
   }
 
  private:
-  std::pair<int, std::string> Exchange(HttpRequest request) {
+  std::pair<int, std::string> Exchange(HttpRequest request,
+                                       const std::function<void()>& meanwhile = nullptr) {
     std::string streamed;
     std::optional<absl::StatusOr<HttpResponse>> reply;
     const Handle call = backend_->Stream(
         std::move(request), [&](absl::string_view data) { absl::StrAppend(&streamed, data); },
         [&](absl::StatusOr<HttpResponse> response) { reply = std::move(response); });
+    if (meanwhile) {
+      REQUIRE(backend_->RunUntil([&] { return reply || !streamed.empty(); }));
+      meanwhile();
+    }
     REQUIRE(backend_->RunUntil([&] { return reply.has_value(); }));
     REQUIRE(reply->status() == absl::OkStatus());
     return {(*reply)->code, streamed + (*reply)->body};
@@ -251,7 +258,7 @@ TEST_CASE_METHOD(Client, "a finalizer keeps a deleted object until it is removed
 }
 
 TEST_CASE_METHOD(Client, "the manager of a write is recorded") {
-  Send("POST", maps + "?fieldManager=sharder", R"({"metadata":{"name":"a"}})");
+  Send("POST", maps + "?fieldManager=sharder", R"({"metadata":{"name":"a"},"data":{"k":"v"}})");
   CHECK(Patch(maps + "/a?fieldManager=other", R"({"metadata":{"labels":{"a":"b"}}})")
             .meta()
             .last_manager == "other");
@@ -264,19 +271,20 @@ TEST_CASE_METHOD(Client, "an object that stops matching is deleted from a watch"
   const Reply labelled = Patch(maps + "/a", R"({"metadata":{"labels":{"shard":"one"}}})");
   Patch(maps + "/a", R"({"data":{"key":"unseen"}})");
   Patch(maps + "/a", R"({"metadata":{"labels":{"shard":null}}})");
-  const Reply last = CreateMap("b", R"({"shard":"one"})");
+  std::string last;
 
-  const std::vector<Reply> events =
-      Watch(absl::StrCat(maps, "?timeoutSeconds=5&allowWatchBookmarks=true&resourceVersion=", start,
-                         "&labelSelector=", UrlEscape("shard notin (one)")));
+  const std::vector<Reply> events = Watch(
+      absl::StrCat(maps, "?timeoutSeconds=10&allowWatchBookmarks=true&resourceVersion=", start,
+                   "&labelSelector=", UrlEscape("shard notin (one)")),
+      [&] { last = CreateMap("b", R"({"shard":"one"})").version(); });
   Strings types;
   for (const Reply& event : events) types.push_back(event["type"].string());
+  while (types.size() > 5 && types.back() == "BOOKMARK") types.pop_back();
   REQUIRE(types == Strings{"ADDED", "MODIFIED", "DELETED", "ADDED", "BOOKMARK"});
   const ObjectMeta left = ParseObjectMeta(events[2]["object"]);
   CHECK(left.labels == Labels{{"tier", "web"}});
   CHECK(left.resource_version == labelled.version());
-  CHECK(std::stoll(ParseObjectMeta(events[4]["object"]).resource_version) >=
-        std::stoll(last.version()));
+  CHECK(std::stoll(ParseObjectMeta(events[4]["object"]).resource_version) >= std::stoll(last));
 }
 
 TEST_CASE_METHOD(Client, "a watch from a forgotten version is a 410 inside a 200 reply") {

@@ -1,0 +1,1 @@
+sharder_library(sim_model PUBLIC sharder_sim sharder_control)

@@ -1,0 +1,160 @@
+// API servers, networks and replicas that fail.
+#include "absl/strings/match.h"
+#include "test/sim/scenarios/story.h"
+
+namespace sharder::sim {
+namespace {
+
+TEST_CASE_METHOD(Story, "an API server that is down is waited for") {
+  control.Stop();
+  CreateRing();
+  CreateWidgets(5);
+  StartShards({"a"});
+  StartSharder();
+  world.RunFor(Minutes(5));
+  CHECK_FALSE(replica().daemon().ready());
+
+  control.Start();
+  Settle(Seconds(15));
+  CHECK(replica().daemon().ready());
+
+  control.Stop();
+  CreateWidget("cart");
+  world.RunFor(Minutes(5));
+  control.Start();
+  Settle(Seconds(45));
+}
+
+TEST_CASE_METHOD(Story, "an object that appears between the list and the watch is not missed") {
+  int created = 0;
+  const Handle race = network.Intercept([&](const Call& call, Fate&) {
+    if (WatchesWidgets(call)) CreateWidget(absl::StrCat("between-", created++));
+  });
+  Begin({"a"}, 0);
+  REQUIRE(created > 0);
+  CHECK(CountOn("a") == created);
+}
+
+TEST_CASE_METHOD(Story,
+                 "a watch that keeps failing inside a 200 reply is backed off and listed again") {
+  const std::string body =
+      GENERATE(std::string(), R"({"type":"ERROR","object":)" + StatusResponse(410).body + "}\n");
+  Begin({"a"}, 0);
+  int watches = 0;
+  const Handle fault = network.Intercept([&](const Call& call, Fate& fate) {
+    if (!WatchesWidgets(call)) return;
+    if (!absl::StartsWith(call.Parameter("labelSelector"), keys.pin)) ++watches;
+    fate.answer = HttpResponse{.code = 200, .content_type = "application/json", .body = body};
+  });
+  control.EndWatches();
+  world.RunFor(Minutes(5));
+  CHECK(watches < 300);
+
+  CreateWidget("cart");
+  Settle(Minutes(1));
+}
+
+TEST_CASE_METHOD(Story, "a watch that is dropped silently is replaced") {
+  Begin({"a"}, 0);
+  world.RunFor(Seconds(30));
+  network.Silence(WatchesWidgets);
+  CreateWidget("cart");
+  Settle(Seconds(90));
+  CHECK(replica().process().counters().watch_restarts["silent"] > 0);
+}
+
+TEST_CASE_METHOD(Story, "a list that outlives the server's history starts again") {
+  control.LimitPages(5);
+  bool compacted = false;
+  const Handle race = network.Intercept([&](const Call& call, Fate&) {
+    if (call.Parameter("continue").empty() || std::exchange(compacted, true)) return;
+    CreateWidget("cart");
+    control.store().Compact();
+  });
+  Begin({"a"}, 20);
+  CHECK(CountOn("a") == 21);
+}
+
+TEST_CASE_METHOD(Story, "a write that loses its reply is not made twice") {
+  Begin({"a"}, 0);
+  const Handle lose =
+      OnWidgetWrite([](const Call&, Fate& fate) { fate.reply_delay = absl::InfiniteDuration(); });
+  CreateWidget("cart");
+  world.RunFor(Minutes(1));
+  CHECK(ShardOf("cart-child") == "a");
+  CHECK(referee.object_writes() == 2);
+}
+
+TEST_CASE_METHOD(Story, "Retry-After is honoured") {
+  Begin({"a"}, 0);
+  std::vector<absl::Duration> attempts;
+  const Handle throttle = OnWidgetWrite([&](const Call&, Fate& fate) {
+    attempts.push_back(world.now());
+    if (attempts.size() > 1) return;
+    fate.answer = StatusResponse(429);
+    (*fate.answer)->retry_after = Seconds(7);
+  });
+  CreateWidget("cart");
+  Settle(Seconds(20));
+  REQUIRE(attempts.size() == 2);
+  CHECK(attempts[1] - attempts[0] >= Seconds(7));
+}
+
+TEST_CASE_METHOD(Story, "a rotated token is read again") {
+  options.control_cluster.token_file = "/token";
+  control.RequireToken("first");
+  CreateRing();
+  StartShards({"a"});
+  StartSharder();
+  replica().process().files()["/token"] = "first\n";
+  CreateWidget("before");
+  Settle();
+
+  replica().process().files()["/token"] = "second\n";
+  control.RequireToken("second");
+  CreateWidget("after");
+  Settle(Seconds(2));
+}
+
+TEST_CASE_METHOD(Story, "a standby takes over from a leader") {
+  options.election = ElectionConfig();
+  Begin({"a"}, 3);
+  StartSharder("sharder-2");
+  world.RunFor(Seconds(30));
+  const Report standby = replica("sharder-2").daemon().MakeReport();
+  CHECK(standby.ready);
+  CHECK(standby.leader == "sharder-1_1");
+
+  absl::Duration limit = Seconds(20);
+  SECTION("that is killed") { replica().Crash(); }
+  SECTION("that is frozen") { replica().process().Pause(); }
+  SECTION("that is stopped") {
+    replica().Stop();
+    limit = Seconds(3);
+  }
+  world.RunFor(Milliseconds(1));
+  CreateWidget("cart");
+  CHECK(Within(limit, [&] { return ShardOf("cart") == "a"; }));
+}
+
+TEST_CASE_METHOD(Story, "a leader that wakes up past its Lease starts no write") {
+  options.election = ElectionConfig();
+  Begin({"a"}, 3);
+  StartSharder("sharder-2");
+  replica().process().Pause();
+  CreateWidget("cart");
+  shard("b").Start();
+  world.RunFor(Minutes(1));
+
+  int writes = 0;
+  const Handle count = network.Intercept([&](const Call& call, Fate&) {
+    if (call.from == "sharder-1" && call.is_write() && !call.About("/sharding-system/")) ++writes;
+  });
+  replica().process().Resume();
+  world.RunFor(Minutes(1));
+  CHECK(writes == 0);
+  CHECK_FALSE(replica().daemon().MakeReport().leading);
+}
+
+}  // namespace
+}  // namespace sharder::sim

@@ -1,0 +1,95 @@
+// One sharder for several clusters.
+#include "test/sim/scenarios/story.h"
+
+namespace sharder::sim {
+namespace {
+
+TEST_CASE_METHOD(Story,
+                 "a large cluster spreads over all shards, and one that joins moves nothing") {
+  ApiServer& eu = AddCluster("eu");
+  CreateWidgets(90, "shop", &eu);
+  Begin({"a", "b", "c"}, 0);
+  for (const char* name : {"a", "b", "c"}) CHECK(CountOn(name, &eu) > 15);
+  const int64_t version = eu.store().version();
+
+  ApiServer& us = AddCluster("us");
+  CreateWidgets(90, "shop", &us);
+  Settle(Seconds(2));
+  CHECK(eu.store().version() == version);
+  CHECK(Placements(&us) != Placements(&eu));
+}
+
+TEST_CASE_METHOD(Story, "a cluster that fails from the start delays no other") {
+  ApiServer& eu = AddCluster("eu");
+  ApiServer& us = AddCluster("us");
+  for (ApiServer* cluster : {&eu, &us}) CreateWidgets(10, "shop", cluster);
+  const int code = GENERATE(0, 403, 429, 500);
+  CAPTURE(code);
+  Handle fault = network.Intercept([&](const Call& call, Fate& fate) {
+    if (call.url != eu.url()) return;
+    if (code == 0) {
+      fate.request_delay = absl::InfiniteDuration();
+    } else {
+      fate.answer = StatusResponse(code);
+    }
+  });
+  CreateRing();
+  StartShards({"a"});
+  StartSharder();
+
+  CHECK(Within(Milliseconds(500), [&] { return CountOn("a", &us) == 10; }));
+  CHECK(replica().daemon().ready());
+  world.RunFor(Minutes(1));
+  CHECK_THAT(Condition("Ready"), Contains("False/") && Contains("eu"));
+
+  fault.reset();
+  Settle();
+}
+
+TEST_CASE_METHOD(Story, "a removed cluster's watches close, and its objects keep their labels") {
+  ApiServer& eu = AddCluster("eu");
+  CreateWidgets(5, "shop", &eu);
+  Begin({"a"}, 0);
+
+  control.store().Delete(SecretResource(), kFleetNamespace, "eu").value();
+  world.RunFor(Seconds(1));
+  CHECK(network.CountOpen([&](const Call& call) { return call.url == eu.url(); }) == 0);
+  CHECK(CountOn("a", &eu) == 5);
+}
+
+TEST_CASE_METHOD(Story,
+                 "a clusterSelector picks clusters by label, and the control cluster by name") {
+  ApiServer& eu = AddCluster("eu", {{"region", "eu"}});
+  ApiServer& us = AddCluster("us", {{"region", "us"}});
+  for (ApiServer* cluster : {&eu, &us}) CreateWidgets(3, "shop", cluster);
+  Begin({"a"}, 3, R"({"clusterSelector": {"matchLabels": {"region": "eu"}}})");
+  CHECK(CountOn("a", &eu) == 3);
+  CHECK(CountOn("a", &us) == 0);
+  CHECK(CountOn("a") == 0);
+
+  EditRing(R"({"clusterSelector": {"includeControlCluster": true}})");
+  Settle(Seconds(2));
+  CHECK(CountOn("a") == 3);
+}
+
+TEST_CASE_METHOD(Story,
+                 "a cluster's Secret changes hands only after its objects have been let go") {
+  ApiServer& eu = AddCluster("eu");
+  CreateWidgets(10, "shop", &eu);
+  Begin({"a", "b"}, 0, R"({"partitionBy": "Cluster"})");
+  const auto secret = [&] { return control.store().Get(SecretResource(), kFleetNamespace, "eu"); };
+  const std::string old_shard(secret()->label(keys.shard));
+  REQUIRE(CountOn(old_shard, &eu) == 10);
+
+  shard(old_shard).behaviour().acknowledges = false;
+  Annotate(old_shard, kCordonAnnotation, "true");
+  world.RunFor(Minutes(1));
+  CHECK(secret()->label(keys.drain).empty());
+
+  shard(old_shard).behaviour().acknowledges = true;
+  Settle(Minutes(1));
+  CHECK(secret()->label(keys.shard) != old_shard);
+}
+
+}  // namespace
+}  // namespace sharder::sim

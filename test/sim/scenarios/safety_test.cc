@@ -1,0 +1,234 @@
+// The safety rules of docs/safety.md, each at the moment for which it exists.
+#include "absl/strings/match.h"
+#include "test/sim/scenarios/story.h"
+
+namespace sharder::sim {
+namespace {
+
+constexpr const char* kFence = "shardlease-controller";
+
+bool WritesFence(const Call& call) { return absl::StrContains(call.request.body, kFence); }
+
+TEST_CASE_METHOD(Story, "rule 1: a shard that restarts waits until its objects have left") {
+  Begin({"a", "b"}, 20);
+  const Handle slow =
+      OnWidgetWrite([](const Call&, Fate& fate) { fate.request_delay = Seconds(4); });
+  shard("b").Stop();
+  REQUIRE(Within(Seconds(1), [&] { return HolderOf("b") == kFence; }));
+  shard("b").Start();
+
+  REQUIRE(Within(Seconds(5), [&] { return CountOn("b") == 0; }));
+  CHECK_FALSE(shard("b").leading());
+  Settle();
+  CHECK(CountOn("b") > 0);
+}
+
+TEST_CASE_METHOD(Story, "rule 2: a late assignment does not take an object from its shard") {
+  Begin({"a"}, 0);
+  const Handle slow = OnWidgetWrite([](const Call& call, Fate& fate) {
+    if (call.from == "sharder-1") fate.request_delay = Seconds(4);
+  });
+  CreateWidgets(10);
+  world.RunFor(Milliseconds(10));
+  replica().Crash();
+  StartShards({"b"});
+  StartSharder("sharder-2");
+  Settle(Seconds(2));
+
+  const auto placed = Placements();
+  world.RunFor(Seconds(3));
+  CHECK(CountOn("b") > 0);
+  CHECK(Placements() == placed);
+}
+
+TEST_CASE_METHOD(Story, "rule 3: a shard that is back before the fence lands keeps everything") {
+  Begin({"a", "b"}, 20);
+  const int writes = referee.object_writes();
+  int attempts = 0;
+  const Handle slow = network.Intercept([&](const Call& call, Fate& fate) {
+    if (!WritesFence(call)) return;
+    ++attempts;
+    fate.request_delay = Seconds(1);
+  });
+  shard("b").Stop();
+  REQUIRE(Within(Seconds(1), [&] { return attempts > 0; }));
+  shard("b").Start();
+  world.RunFor(Minutes(1));
+
+  CHECK(referee.fences() == 0);
+  CHECK(referee.object_writes() == writes);
+}
+
+TEST_CASE_METHOD(Story, "rule 3: an orphaned Lease stays until its objects have left") {
+  Begin({"a", "b"}, 20);
+  Handle refuse = OnWidgetWrite([](const Call&, Fate& fate) { fate.answer = StatusResponse(500); });
+  shard("b").Stop();
+  world.RunFor(Minutes(10));
+  CHECK(LeaseOf("b") != nullptr);
+
+  refuse.reset();
+  CHECK(Await([&] { return Unsettled(); }, Minutes(5)) == "");
+}
+
+TEST_CASE_METHOD(Story, "rule 3: a Lease is not deleted under a shard that has just come back") {
+  Begin({"a", "b"}, 0);
+  const std::string uid = LeaseOf("b")->meta().uid;
+  const Handle race = network.Intercept([&](const Call& call, Fate& fate) {
+    if (call.request.method != "DELETE") return;
+    fate.request_delay = Seconds(1);
+    shard("b").Start();
+  });
+  shard("b").Stop();
+  world.RunFor(Minutes(3));
+
+  REQUIRE(shard("b").leading());
+  CHECK(LeaseOf("b")->meta().uid == uid);
+}
+
+TEST_CASE_METHOD(Story, "rule 4: a sharder that wakes up late sends no move on its old fence") {
+  options.concurrent_moves = 1;
+  Begin({"a", "b"}, 40);
+  const int on_b = CountOn("b");
+  shard("b").Stop();
+  REQUIRE(Within(Seconds(1), [&] { return CountOn("b") < on_b; }));
+  replica().process().Pause();
+  shard("b").Start();
+  REQUIRE(Within(Minutes(1), [&] { return shard("b").leading(); }));
+
+  // It does not even hear that the shard is back.
+  network.Silence([](const Call& call) { return call.is_watch(); });
+  const int left = CountOn("b");
+  REQUIRE(left > 0);
+  replica().process().Resume();
+  world.RunFor(Seconds(10));
+  CHECK(CountOn("b") >= left);
+  Settle(Minutes(3));
+}
+
+TEST_CASE_METHOD(Story, "rule 5: a fence is renewed during a long failover, and then runs out") {
+  options.concurrent_moves = 1;
+  Begin({"a", "b"}, 60);
+  const Handle slow =
+      OnWidgetWrite([](const Call&, Fate& fate) { fate.request_delay = Seconds(2); });
+  shard("b").Stop();
+  REQUIRE(Within(Seconds(1), [&] { return HolderOf("b") == kFence; }));
+
+  const absl::Duration start = world.now();
+  REQUIRE(Within(Minutes(2), [&] { return CountOn("b") == 0 || HolderOf("b") != kFence; }));
+  CHECK(world.now() - start > Seconds(30));
+  CHECK(CountOn("b") == 0);
+  CHECK(Within(Seconds(20), [&] { return HolderOf("b").empty(); }));
+}
+
+TEST_CASE_METHOD(Story, "rule 5: moves that make no progress do not keep a shard down") {
+  Begin({"a", "b"}, 20);
+  const Handle refuse =
+      OnWidgetWrite([](const Call&, Fate& fate) { fate.answer = StatusResponse(422); });
+  shard("b").Stop();
+  world.RunFor(Seconds(1));
+  shard("b").Start();
+  CHECK(Within(Minutes(1), [&] { return shard("b").leading(); }));
+}
+
+TEST_CASE_METHOD(Story, "rule 6: a shard with no objects is not fenced") {
+  Begin({"a", "b"}, 0);
+  shard("b").Stop();
+  world.RunFor(Minutes(3));
+  CHECK(referee.fences() == 0);
+  CHECK(LeaseOf("b") == nullptr);
+}
+
+TEST_CASE_METHOD(Story,
+                 "rule 6: an unreachable cluster neither keeps a shard down nor strands objects") {
+  ApiServer& eu = AddCluster("eu");
+  ApiServer& us = AddCluster("us");
+  for (ApiServer* cluster : {&eu, &us}) CreateWidgets(20, "shop", cluster);
+  Begin({"a", "b"}, 0);
+  us.Stop();
+  shard("b").Stop();
+  REQUIRE(Within(Seconds(1), [&] { return CountOn("b", &eu) == 0; }));
+  REQUIRE(Within(Seconds(20), [&] { return HolderOf("b").empty(); }));
+
+  SECTION("the shard returns") {
+    shard("b").Start();
+    CHECK(Within(Seconds(1), [&] { return shard("b").leading(); }));
+  }
+  SECTION("the cluster returns") {
+    us.Start();
+    Settle(Seconds(40));
+    CHECK(referee.fences() == 2);
+  }
+  SECTION("the cluster returns after the Lease has been deleted") {
+    REQUIRE(Within(Minutes(3), [&] { return LeaseOf("b") == nullptr; }));
+    us.Start();
+    Settle();
+  }
+}
+
+TEST_CASE_METHOD(Story, "rule 7: a live shard whose Lease is deleted keeps its objects") {
+  Begin({"a", "b"}, 20);
+  const auto placed = Placements();
+  control.store().Delete(LeaseResource(), kShardNamespace, "b").value();
+  world.RunFor(Minutes(1));
+  CHECK(Placements() == placed);
+}
+
+TEST_CASE_METHOD(Story, "rule 7: a label that names no Lease is replaced after a lease duration") {
+  CreateRing();
+  StartShards({"a"});
+  CreateWidget("restored", {{keys.shard, "retired"}});
+  StartSharder();
+  world.RunFor(Seconds(14.9));
+  CHECK(ShardOf("restored") == "retired");
+  Settle(Seconds(5));
+}
+
+TEST_CASE_METHOD(Story, "rule 7: a silent watch does not show that a Lease is missing") {
+  Begin({"a"}, 0);
+  world.RunFor(Seconds(20));
+  network.Silence([](const Call& call) { return call.About("/leases"); });
+  StartShards({"b"});
+  CreateWidget("cart", {{keys.shard, "b"}, {keys.pin, "b"}});
+  CHECK_FALSE(Within(Minutes(3), [&] { return ShardOf("cart") != "b"; }));
+}
+
+TEST_CASE_METHOD(Story, "rule 8: other machines' clocks and our own wall clock count for nothing") {
+  shard("a").behaviour().clock.offset = absl::Hours(-24);
+  shard("b").behaviour().clock.offset = absl::Hours(24);
+  Begin({"a", "b"}, 20);
+  replica().process().StepWallClock(absl::Hours(5));
+  world.RunFor(Minutes(5));
+  CHECK(referee.fences() == 0);
+
+  shard("b").Crash();
+  Settle(Seconds(40));
+}
+
+TEST_CASE_METHOD(Story, "rule 8: a view that may be stale evicts nobody") {
+  Begin({"a", "b"}, 20);
+  const int writes = referee.object_writes();
+  int fences = 0;
+  const Handle count =
+      network.Intercept([&](const Call& call, Fate&) { fences += WritesFence(call) ? 1 : 0; });
+
+  SECTION("the watch goes silent") {
+    network.Silence();
+    world.RunFor(Minutes(3));
+  }
+  SECTION("the control cluster is unreachable") {
+    const Handle partition = network.Partition("sharder-1", control.url());
+    world.RunFor(Minutes(10));
+  }
+  SECTION("the sharder is frozen") {
+    replica().process().Pause();
+    world.RunFor(Minutes(10));
+    replica().process().Resume();
+  }
+  world.RunFor(Minutes(2));
+  CHECK(fences == 0);
+  CHECK(referee.object_writes() == writes);
+  CHECK(Unsettled() == "");
+}
+
+}  // namespace
+}  // namespace sharder::sim

@@ -1,0 +1,2 @@
+sharder_library(sim_seeded PUBLIC sharder_sim_model)
+add_subdirectory(run)

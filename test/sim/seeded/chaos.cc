@@ -1,0 +1,351 @@
+#include "test/sim/seeded/chaos.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "test/sim/seeded/weather.h"
+
+namespace sharder::sim {
+namespace {
+
+// Together these use up nearly all of the safety rules' allowance L.
+constexpr absl::Duration kLagAtStart = absl::Milliseconds(4500);
+constexpr double kClockDrift = 0.002;
+
+// A ring keeps widgets throughout, and may gain and lose the rest.
+constexpr std::array kResourceEdits = {
+    R"({"resources": [{"group": "example.com", "resource": "widgets"}]})",
+    R"({"resources": [{"group": "example.com", "resource": "widgets",
+                       "controlledResources": [{"group": "", "resource": "configmaps"}]}]})",
+    R"({"resources": [{"group": "example.com", "resource": "widgets",
+                       "controlledResources": [{"group": "", "resource": "configmaps"}]},
+                      {"group": "example.com", "resource": "zones",
+                       "controlledResources": [{"group": "", "resource": "configmaps"}]}]})",
+};
+
+constexpr std::array kSpecEdits = {
+    R"({"algorithm": "Ring"})",
+    R"({"algorithm": "Rendezvous"})",
+    R"({"partitionBy": "Object"})",
+    R"({"partitionBy": "Namespace"})",
+    R"({"partitionBy": "Cluster"})",
+    R"({"paused": true})",
+    R"({"paused": false})",
+    R"({"maxConcurrentDrains": 1})",
+    R"({"maxConcurrentDrains": 4})",
+    R"({"maxConcurrentDrains": null})",
+    R"({"failoverGracePeriod": "4s"})",
+    R"({"failoverGracePeriod": "40s"})",
+    R"({"failoverGracePeriod": null})",
+    R"({"objectSelector": {"matchLabels": {"tier": "web"}}})",
+    R"({"objectSelector": null})",
+    R"({"namespaceSelector": {"matchLabels": {"team": "web"}}})",
+    R"({"namespaceSelector": null})",
+    R"({"clusterSelector": {"includeControlCluster": true, "matchLabels": null}})",
+    R"({"clusterSelector": {"matchLabels": {"region": "eu"}}})",
+    R"({"clusterSelector": null})",
+};
+
+ClockSkew AnySkew(World& world) {
+  return {1 + kClockDrift * world.Between(-1, 1), world.Between(absl::Hours(-2), absl::Hours(2))};
+}
+
+Json ValueOrNull(World& world, const char* value) {
+  return world.Chance(0.6) ? Json(value) : Json(nullptr);
+}
+
+}  // namespace
+
+Chaos::Chaos(Testbed& bed) : bed_(bed), world_(bed.world) {
+  static constexpr std::array<LeaseTiming, 4> kTimings = {{
+      {absl::Seconds(6), absl::Seconds(3), absl::Seconds(2)},
+      {absl::Seconds(15), absl::Seconds(10), absl::Seconds(2)},
+      {absl::Seconds(15), absl::Seconds(8), absl::Seconds(5)},
+      {absl::Seconds(30), absl::Seconds(20), absl::Seconds(8)},
+  }};
+  timing_ = world_.Pick(kTimings);
+
+  const int workload_clusters = world_.Between(0, 2);
+  if (workload_clusters > 0) bed.AddCluster("eu", {{"region", "eu"}});
+  if (workload_clusters > 1) bed.AddCluster("us", {{"region", "us"}});
+  for (ApiServer* cluster : bed.clusters()) Populate(*cluster);
+
+  bed.CreateRing(kResourceEdits[world_.Between(1, 2)]);
+  for (int edits = world_.Between(0, 3); edits > 0; --edits) bed.EditRing(world_.Pick(kSpecEdits));
+
+  const int names = world_.Between(2, 4);
+  for (int i = 0; i < names; ++i) {
+    shards_.push_back(&bed.shard(absl::StrCat("shard-", i)));
+    if (world_.Chance(0.7)) StartShard(*shards_.back());
+  }
+
+  if (world_.Chance(0.5)) bed.options.election = ElectionConfig();
+  bed.options.concurrent_moves = world_.Chance(0.3) ? world_.Between(1, 3) : 100;
+  for (const char* name : {"sharder-1", "sharder-2"}) {
+    replicas_.push_back(&bed.replica(name));
+    StartReplica(*replicas_.back());
+  }
+}
+
+void Chaos::Populate(ApiServer& cluster) {
+  Store& store = cluster.store();
+  if (world_.Chance(0.3)) cluster.LimitPages(world_.Between(2, 4));
+  store.Patch(NamespaceResource(), "", "shop", LabelPatch("team", "web")).value();
+  for (int objects = world_.Between(2, 6); objects > 0; --objects) CreateObject(cluster);
+  Testbed::CreateObject(cluster, ZoneResource(), "", "north", {{"tier", "web"}});
+
+  // What must be left alone, a child whose owner is gone, and a label that names no Lease.
+  Testbed::CreateObject(cluster, WidgetResource(), "kube-system", "dns");
+  Testbed::CreateObject(cluster, ConfigMapResource(), "shop", "no-controller");
+  const ObjectPtr gone = Testbed::CreateObject(cluster, WidgetResource(), "shop", "gone");
+  store.Create(ConfigMapResource(), ChildOf(*gone, "orphan")).value();
+  store.Delete(WidgetResource(), "shop", "gone").value();
+  if (world_.Chance(0.2)) {
+    Testbed::CreateObject(cluster, WidgetResource(), "shop", "restored",
+                          {{bed_.keys.shard, "retired"}, {bed_.keys.drain, "true"}});
+  }
+}
+
+void Chaos::StartShard(ModelShard& shard) {
+  if (shard.running()) return;
+  shard.behaviour() = {.lease = timing_,
+                       .clock = AnySkew(world_),
+                       .cache_lag = AnyScale(world_, absl::Seconds(12)),
+                       .cache_lag_at_start = kLagAtStart,
+                       .work = AnyScale(world_, absl::Seconds(4)),
+                       .labels_children = world_.Chance(0.3)};
+  shard.Start();
+}
+
+void Chaos::StartReplica(Replica& replica) { replica.Start(bed_.options, AnySkew(world_)); }
+
+void Chaos::RecoverAfter(absl::Duration duration, std::function<void()> recovery) {
+  recoveries_.push_back(std::move(recovery));
+  world_.Post(duration, [this, index = recoveries_.size() - 1] {
+    if (recoveries_[index]) std::exchange(recoveries_[index], nullptr)();
+  });
+}
+
+void Chaos::Heal() {
+  world_.Trace("chaos", "ends");
+  ambushes_left_ = 0;
+  for (size_t i = 0; i < recoveries_.size(); ++i) {
+    if (recoveries_[i]) std::exchange(recoveries_[i], nullptr)();
+  }
+  StartShard(AnyShard());
+  StartReplica(*world_.Pick(replicas_));
+}
+
+void Chaos::ChangePlacement() {
+  const int choice = world_.Between(0, 9);
+  if (choice < 5) return ToggleShard();
+  if (choice < 7) return EditRing();
+  if (choice < 8) return AnnotateLease();
+  if (choice < 9) return Pin();
+  EditSelection();
+}
+
+void Chaos::Disturb() {
+  const int choice = world_.Between(0, 10);
+  if (choice < 2) return RestartReplica(*world_.Pick(replicas_));
+  if (choice < 3) return PauseReplica(*world_.Pick(replicas_));
+  if (choice < 5) return Partition();
+  if (choice < 7) return UpsetWatches();
+  if (choice < 9) return CreateObject(AnyCluster());
+  if (choice < 10) return DeleteObject();
+  WriteOften();
+}
+
+void Chaos::Strike() {
+  const int choice = world_.Between(0, 6);
+  if (choice < 4) return RestartShard(AnyShard());
+  if (choice < 5) return AnyShard().CutOff(AnyScale(world_, absl::Seconds(30)));
+  if (choice < 6) return DeleteLease();
+  StopServer(AnyCluster());
+}
+
+Handle Chaos::Ambush() {
+  ambushes_left_ = world_.Between(0, 6);
+  return bed_.network.Intercept([this](const Call& call, Fate&) {
+    const bool handover = call.About("/namespaces/shop/") || call.About("/namespaces/shards/");
+    if (ambushes_left_ == 0 || !call.is_write() || !handover || !world_.Chance(0.15)) return;
+    --ambushes_left_;
+    RecoverAfter(AnyScale(world_, absl::Milliseconds(20)),
+                 [this, &sender = bed_.replica(call.from)] {
+                   const int choice = world_.Between(0, 5);
+                   if (choice == 0) return PauseReplica(sender);
+                   if (choice == 1) return RestartReplica(sender);
+                   if (choice == 2) return ChangePlacement();
+                   for (ModelShard* shard : shards_) StartShard(*shard);
+                 });
+  });
+}
+
+void Chaos::ToggleShard() {
+  ModelShard& shard = AnyShard();
+  if (!shard.running()) return StartShard(shard);
+  world_.Chance(0.6) ? shard.Stop() : shard.Crash();
+}
+
+void Chaos::RestartShard(ModelShard& shard) {
+  world_.Chance(0.6) ? shard.Stop() : shard.Crash();
+  RecoverAfter(AnyScale(world_, 3 * timing_.duration), [this, &shard] { StartShard(shard); });
+}
+
+void Chaos::DeleteLease() {
+  // Assumed: nobody deletes a fence, and a Lease that a sharder may never have seen lasts 15 s.
+  Store& store = bed_.control.store();
+  const std::string& name = AnyShard().name();
+  const ObjectPtr lease = store.Get(LeaseResource(), kShardNamespace, name);
+  if (!lease || lease->whole()["spec"]["holderIdentity"].view() == "shardlease-controller" ||
+      timing_.duration > absl::Seconds(15)) {
+    return;
+  }
+  store.Delete(LeaseResource(), kShardNamespace, name).value();
+}
+
+void Chaos::AnnotateLease() {
+  const std::string& name = AnyShard().name();
+  if (!bed_.control.store().Get(LeaseResource(), kShardNamespace, name)) return;
+  if (world_.Chance(0.5)) return bed_.Annotate(name, kWeightAnnotation, ValueOrNull(world_, "5"));
+  bed_.Annotate(name, kCordonAnnotation, ValueOrNull(world_, "true"));
+}
+
+void Chaos::EditRing() {
+  bed_.EditRing(world_.Chance(0.15) ? world_.Pick(kResourceEdits) : world_.Pick(kSpecEdits));
+}
+
+void Chaos::EditSelection() {
+  ApiServer& cluster = AnyCluster();
+  const int choice = world_.Between(0, 2);
+  const Json value = ValueOrNull(world_, choice == 2 ? "eu" : "web");
+  if (choice == 0) {
+    const char* ns = world_.Chance(0.5) ? "shop" : "blog";
+    cluster.store().Patch(NamespaceResource(), "", ns, LabelPatch("team", value)).value();
+  } else if (const ObjectPtr widget = AnyWidget(cluster); widget && choice == 1) {
+    const ObjectMeta& meta = widget->meta();
+    cluster.store().Patch(WidgetResource(), meta.ns, meta.name, LabelPatch("tier", value)).value();
+  } else if (&cluster != &bed_.control) {
+    bed_.control.store()
+        .Patch(SecretResource(), kFleetNamespace, cluster.name(), LabelPatch("region", value))
+        .value();
+  }
+}
+
+void Chaos::Pin() {
+  ApiServer& cluster = AnyCluster();
+  const ObjectPtr widget = AnyWidget(cluster);
+  if (!widget) return;
+  const bool unpin = !widget->label(bed_.keys.pin).empty() && world_.Chance(0.7);
+  const std::string patch = LabelPatch(bed_.keys.pin, unpin ? Json(nullptr) : AnyShard().name());
+  cluster.store().Patch(WidgetResource(), widget->meta().ns, widget->meta().name, patch).value();
+}
+
+void Chaos::RestartReplica(Replica& replica) {
+  world_.Chance(0.3) ? replica.Stop() : replica.Crash();
+  RecoverAfter(AnyScale(world_, absl::Seconds(40)), [this, &replica] {
+    replica.Crash();
+    StartReplica(replica);
+  });
+}
+
+void Chaos::PauseReplica(Replica& replica) {
+  if (!replica.running()) return;
+  replica.process().Pause();
+  RecoverAfter(AnyScale(world_, absl::Seconds(90)), [&replica] { replica.process().Resume(); });
+}
+
+void Chaos::Partition() {
+  const std::string from = world_.Chance(0.7) ? world_.Pick(replicas_)->name() : "";
+  const std::string& url = AnyCluster().url();
+  const absl::Duration duration = AnyScale(world_, absl::Seconds(90));
+  world_.Trace("chaos", "cuts ", from.empty() ? "all sharders" : from, " off ", url, " for ",
+               absl::FormatDuration(duration));
+  const auto partition = std::make_shared<Handle>(bed_.network.Partition(from, url));
+  RecoverAfter(duration, [partition] { partition->reset(); });
+}
+
+void Chaos::UpsetWatches() {
+  ApiServer& cluster = AnyCluster();
+  const auto some = [&](const Call& call) {
+    const bool hit = call.url == cluster.url() && call.is_watch() && world_.Chance(0.6);
+    if (hit) world_.Trace("chaos", "hits ", call.from, "'s watch of ", call.path());
+    return hit;
+  };
+  const int choice = world_.Between(0, 3);
+  if (choice < 2) return bed_.network.Silence(some);
+  if (choice < 3) return bed_.network.Break(some);
+  cluster.store().Compact();
+  cluster.EndWatches();
+}
+
+void Chaos::StopServer(ApiServer& cluster) {
+  const absl::Duration duration = AnyScale(world_, absl::Seconds(30));
+  cluster.Stop();
+  RecoverAfter(duration, [&cluster] { cluster.Start(); });
+  if (&cluster != &bed_.control) return;
+  for (ModelShard* shard : shards_) {
+    if (!shard->running()) continue;
+    shard->CutOff(duration);
+    RecoverAfter(duration + timing_.duration, [this, shard] { StartShard(*shard); });
+  }
+}
+
+void Chaos::CreateObject(ApiServer& cluster) {
+  // Few names, so that one that was deleted comes back with another uid.
+  const std::string name = absl::StrCat("w", world_.Between(0, 9));
+  const char* ns = world_.Chance(0.7) ? "shop" : "blog";
+  if (const ObjectPtr owner = cluster.store().Get(WidgetResource(), ns, name)) {
+    const std::string child = ChildOf(*owner, absl::StrCat(name, "-extra-", ++created_));
+    cluster.store().Create(ConfigMapResource(), child).value();
+    return;
+  }
+  Json::Members labels;
+  if (world_.Chance(0.7)) labels.emplace_back("tier", "web");
+  Testbed::CreateObject(cluster, WidgetResource(), ns, name, labels);
+}
+
+void Chaos::DeleteObject() {
+  ApiServer& cluster = AnyCluster();
+  const ObjectPtr widget = AnyWidget(cluster);
+  if (!widget) return;
+  Store& store = cluster.store();
+  const ObjectMeta& meta = widget->meta();
+  store.Delete(WidgetResource(), meta.ns, meta.name).value();
+  if (world_.Chance(0.5)) Testbed::CreateObject(cluster, WidgetResource(), meta.ns, meta.name);
+
+  // The garbage collector, once no lagging shard can add another child.
+  world_.Post(absl::Seconds(50), [&store, uid = meta.uid] {
+    for (const ObjectPtr& child : store.List(ConfigMapResource())) {
+      if (!child->meta().controller || child->meta().controller->uid != uid) continue;
+      store.Delete(ConfigMapResource(), child->meta().ns, child->meta().name).value();
+    }
+  });
+}
+
+void Chaos::WriteOften() {
+  // Whenever the sharder writes the object, another gets there first.
+  ApiServer& cluster = AnyCluster();
+  const ObjectPtr widget = AnyWidget(cluster);
+  if (!widget) return;
+  const std::string path = WidgetResource().Path(widget->meta().ns, widget->meta().name);
+  const auto race = [this, &cluster, widget, path](const Call& call, Fate&) {
+    if (!call.is_write() || call.url != cluster.url() || call.path() != path) return;
+    const std::string patch = absl::StrCat(R"({"spec":{"count":)", ++created_, "}}");
+    cluster.store()
+        .Patch(WidgetResource(), widget->meta().ns, widget->meta().name, patch)
+        .IgnoreError();
+  };
+  const auto hook = std::make_shared<Handle>(bed_.network.Intercept(race));
+  RecoverAfter(absl::Seconds(60), [hook] { hook->reset(); });
+}
+
+ObjectPtr Chaos::AnyWidget(ApiServer& cluster) {
+  std::vector<ObjectPtr> widgets = cluster.store().List(WidgetResource());
+  std::erase_if(widgets,
+                [](const ObjectPtr& widget) { return widget->meta().ns == "kube-system"; });
+  return widgets.empty() ? nullptr : world_.Pick(widgets);
+}
+
+}  // namespace sharder::sim
