@@ -14,6 +14,8 @@ constexpr absl::Duration kDemandLifetime = absl::Seconds(2);
 constexpr absl::Duration kRestBetweenFences = absl::Seconds(10);
 constexpr absl::Duration kMaxWatchDelay = absl::Seconds(2);
 constexpr absl::Duration kSearchInterval = absl::Seconds(30);
+// A second sharder may judge a Lease differently for a while. The two must not race over its label.
+constexpr absl::Duration kRelabelInterval = absl::Seconds(10);
 
 }  // namespace
 
@@ -29,7 +31,7 @@ Fencer::Fencer(ApiClient& client, LeaseView& view, const ObjectMeta& lease, std:
       step_(env_, [this] { Step(); }) {}
 
 void Fencer::Update(ShardState state) {
-  state_ = state;
+  if (std::exchange(state_, state) != state) relabel_at_ = Instant::Past();
   if (state == ShardState::kReady) {
     demands_.clear();
     in_vain_.clear();
@@ -57,6 +59,8 @@ void Fencer::Step() {
   const absl::Duration unchanged_for = view_.UnchangedFor(found->second);
   const Instant now = env_.Now();
   if (now < retry_at_) return step_.RingBy(retry_at_);
+  // Not every conflict means a newer version: an admission plugin can report one too.
+  if (view_.IsConfirmed(spent_at_)) spent_version_.clear();
   if (lease.meta.resource_version == spent_version_) {
     // We know of a newer version. If the watch does not bring it, the watch has gone silent.
     if (now >= spent_at_ + kMaxWatchDelay) {
@@ -85,7 +89,12 @@ void Fencer::Step() {
   }
   const std::string* label = FindLabel(lease.meta.labels, kStateLabel);
   if (label == nullptr || *label != StateName(state_)) {
-    return Write(lease, {.body = StateLabelPatch(lease, state_)});
+    if (now >= relabel_at_) {
+      return Write(lease, {.body = StateLabelPatch(lease, state_)}, [this, state = state_] {
+        if (state == state_) relabel_at_ = env_.Now() + kRelabelInterval;
+      });
+    }
+    step_.RingBy(relabel_at_);
   }
   if (state_ == ShardState::kOrphaned && lease.spec.holder != kFenceHolder) DeleteIfEmpty(lease);
 }

@@ -57,6 +57,7 @@ class Fencer {
   std::string spent_version_;  // Our last write has replaced it, or found it replaced.
   Instant spent_at_;
   Instant retry_at_ = Instant::Past();
+  Instant relabel_at_ = Instant::Past();
   Backoff backoff_{absl::Milliseconds(200), absl::Seconds(5)};
   absl::Status refusal_;
 
