@@ -190,9 +190,13 @@ void Assigner::WorkOnChild(Item& item) {
     return Act(item, site_.DecideChild(item.object, &owner));
   }
 
-  // The fence comes first, so that the owner's label is still fresh when the move is sent.
+  // The fence comes first, so that the owner's label is still fresh when the move is sent. But
+  // with an objectSelector, only the owner can tell whether there is anything to fence for.
   const std::string shard(ShardOf(site_.ring(), item.object));
-  if (!shard.empty() && !site_.ring().IsAvailable(shard) && AwaitClearance(item, shard)) return;
+  if (!shard.empty() && !site_.ring().IsAvailable(shard) &&
+      site_.ring().spec().object_selector.requirements.empty() && AwaitClearance(item, shard)) {
+    return;
+  }
 
   const Owners::Read* read = owners_.Find(*owner_id, item);
   if (read == nullptr) return owners_.Fetch(*owner_id, item);

@@ -41,7 +41,7 @@ class ShardSearch : public Operation {
     }
     const ServedResource& resource = scope.resources.back();
     if (std::any_of(page->objects.begin(), page->objects.end(), [&](const Object& object) {
-          return (resource.role == Role::kMain || object.meta.controller) &&
+          return (resource.role == Role::kMain || IsSureToMove(scope, object.meta)) &&
                  scope.Covers(resource.api, object.meta);
         })) {
       return Conclude(true);
@@ -49,6 +49,13 @@ class ShardSearch : public Operation {
     if (!page->last) return pager_->Next();
     scope.resources.pop_back();
     ListNext();
+  }
+
+  // The child of an owner that the objectSelector leaves out stays for good. Any other that is
+  // missed here moves once its label names no Lease.
+  bool IsSureToMove(const Scope& scope, const ObjectMeta& child) const {
+    return child.controller &&
+           (object_selector_.requirements.empty() || scope.OwnerResource(child) == nullptr);
   }
 
   void Conclude(bool found) { std::exchange(done_, nullptr)(found); }
