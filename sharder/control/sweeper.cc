@@ -14,6 +14,12 @@ constexpr absl::Duration kWorkPoll = absl::Milliseconds(100);
 // Placement that never stays as it is must not put off the sweep for ever.
 constexpr int kMaxQuietPeriods = 6;
 
+bool HoldsOwners(const RingView& ring) {
+  // A cordoned shard is placed only if all are cordoned.
+  return ring.spec().paused ||
+         (!ring.placed().empty() && ring.Find(ring.placed().front().name)->cordoned);
+}
+
 }  // namespace
 
 Sweeper::Sweeper(Site& site, Assigner& assigner, Drains& drains, Followers& followers,
@@ -128,10 +134,12 @@ void Sweeper::ListNext() {
 }
 
 void Sweeper::OnChild(size_t resource, ObjectMeta child) {
-  if (ShardOf(site_.ring(), child) == site_.HomeOfChild(child)) return;
+  const bool at_home = ShardOf(site_.ring(), child) == site_.HomeOfChild(child);
+  // While owners are held away from their home, a child that is at home may be apart from its own.
+  if (at_home && !HoldsOwners(site_.ring())) return;
   const std::optional<ObjectId> owner = site_.OwnerOf(child);
   if (owner && followers_.Add(*owner, resource, child)) return;
-  assigner_.Offer(resource, std::move(child), Lane::kDrain);
+  if (!at_home) assigner_.Offer(resource, std::move(child), Lane::kDrain);
 }
 
 void Sweeper::OnMain(size_t resource, ObjectMeta object) {
