@@ -32,7 +32,9 @@ absl::Time World::wall_time() const { return absl::FromUnixSeconds(1'767'225'600
 
 void World::Post(absl::Duration delay, std::function<void()> event) {
   if (delay >= kNever) return;
-  const int64_t due = now_ + absl::ToInt64Nanoseconds(std::max(delay, absl::ZeroDuration()));
+  // A Duration counts quarters of a nanosecond, and an event must never come early.
+  delay = std::max(delay, absl::ZeroDuration()) + absl::Nanoseconds(0.75);
+  const int64_t due = now_ + absl::ToInt64Nanoseconds(delay);
   events_.push_back({due, posted_++, std::move(event)});
   std::push_heap(events_.begin(), events_.end(), Later);
 }

@@ -29,7 +29,8 @@ Oracle::Oracle(const Store& control, const StoredObject& ring, std::vector<std::
     (annotations[kCordonAnnotation].view() == "true" ? cordoned : placed_)
         .push_back({shard, weight.is_null() ? 1 : std::stoi(weight.string())});
   }
-  if (placed_.empty()) placed_ = cordoned;
+  all_cordoned_ = placed_.empty();
+  if (all_cordoned_) placed_ = cordoned;
   placement_ = Placement::Build(spec_.algorithm, placed_);
 }
 
@@ -115,6 +116,7 @@ std::string Oracle::CheckChild(const std::string& cluster, const Store& store,
 std::string Oracle::CheckPlace(const StoredObject& object, const KeyParts& key,
                                absl::string_view pin) const {
   const absl::string_view shard = object.label(keys_.shard);
+  if (all_cordoned_ && IsPlaced(shard)) return "";
   if (IsPlaced(pin)) return Expect(object, shard, pin);
   if (spec_.paused && IsPlaced(shard)) return "";
   return Expect(object, shard, placement_->ShardFor(PlacementKey(spec_.partition_by, key)));

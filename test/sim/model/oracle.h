@@ -44,6 +44,7 @@ class Oracle {
   LabelKeys keys_;
   std::vector<std::string> live_;
   std::vector<WeightedShard> placed_;
+  bool all_cordoned_ = false;
   std::shared_ptr<const Placement> placement_;
 };
 

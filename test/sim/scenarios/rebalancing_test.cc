@@ -62,8 +62,8 @@ TEST_CASE_METHOD(Story, "a child that cannot be moved does not hold its owner up
 
 TEST_CASE_METHOD(Story, "moves over a slow network overlap, and new objects do not wait for them") {
   for (const char* name : {"a", "b"}) shard(name).behaviour().creates_children = false;
-  Begin({"a"}, 2000);
   network.SetLatency(Milliseconds(25), Milliseconds(25));
+  Begin({"a"}, 2000);
   StartShards({"b"});
   REQUIRE(Within(Seconds(2), [&] { return referee.object_writes() > 2050; }));
 

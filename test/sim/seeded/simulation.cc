@@ -19,14 +19,36 @@ class Simulation {
  public:
   explicit Simulation(Testbed& bed) : bed_(bed), world_(bed.world), chaos_(bed) {}
 
-  void Run() {
+  void Inflict() {
     {
       const Weather weather(bed_.network);
       world_.Chance(0.25) ? OneChangeAtATime() : EverythingAtOnce();
     }
     chaos_.Heal();
     Pass(kAftermath);
-    SettleAndFallSilent();
+  }
+
+  // A replica whose view is still stale may write once more, so it is the last quiet spell that
+  // counts.
+  void SettleAndFallSilent() {
+    absl::Duration last_write = world_.now();
+    std::string last_target;
+    const Handle hook = bed_.network.Intercept([&](const Call& call, Fate&) {
+      if (!call.is_write() || call.About("/sharding-system/leases")) return;
+      last_write = world_.now();
+      last_target = std::string(call.path());
+    });
+    const absl::Duration deadline = world_.now() + kTimeToSettle + bed_.options.sync_period;
+    while (!failed()) {
+      const std::string fault =
+          bed_.Await([this] { return bed_.Unsettled(); }, deadline - world_.now());
+      if (!fault.empty()) return bed_.referee.Report(Check::kUnsettled, fault);
+      Pass(last_write + kQuietTime - world_.now());
+      if (world_.now() >= last_write + kQuietTime && bed_.Unsettled().empty()) return;
+      if (world_.now() > deadline) {
+        return bed_.referee.Report(Check::kRestless, "writes go on, the last to " + last_target);
+      }
+    }
   }
 
  private:
@@ -68,29 +90,6 @@ class Simulation {
     Pass(absl::Seconds(20));
   }
 
-  // A replica whose view is still stale may write once more, so it is the last quiet spell that
-  // counts.
-  void SettleAndFallSilent() {
-    absl::Duration last_write = world_.now();
-    std::string last_target;
-    const Handle hook = bed_.network.Intercept([&](const Call& call, Fate&) {
-      if (!call.is_write() || call.About("/sharding-system/leases")) return;
-      last_write = world_.now();
-      last_target = std::string(call.path());
-    });
-    const absl::Duration deadline = world_.now() + kTimeToSettle + bed_.options.sync_period;
-    while (!failed()) {
-      const std::string fault =
-          bed_.Await([this] { return bed_.Unsettled(); }, deadline - world_.now());
-      if (!fault.empty()) return bed_.referee.Report(Check::kUnsettled, fault);
-      Pass(last_write + kQuietTime - world_.now());
-      if (world_.now() >= last_write + kQuietTime && bed_.Unsettled().empty()) return;
-      if (world_.now() > deadline) {
-        return bed_.referee.Report(Check::kRestless, "writes go on, the last to " + last_target);
-      }
-    }
-  }
-
   Testbed& bed_;
   World& world_;
   Chaos chaos_;
@@ -105,11 +104,14 @@ Outcome Simulate(uint64_t seed, const RunOptions& options) {
   Simulation simulation(bed);
   Handle sabotage;
   if (options.sabotage != nullptr) {
-    bed.referee.Ignore(Check::kSafetyRule);
+    for (const Check check : {Check::kChildOrder, Check::kSafetyRule}) bed.referee.Ignore(check);
     sabotage = options.sabotage->apply(bed);
   }
   try {
-    simulation.Run();
+    simulation.Inflict();
+    if (options.sabotage == nullptr || options.sabotage->caught_by != Check::kOverlap) {
+      simulation.SettleAndFallSilent();
+    }
   } catch (const std::exception& error) {
     bed.referee.Report(Check::kRestless, error.what());
   }

@@ -42,7 +42,7 @@ TEST_CASE("a seed replays exactly, with and without a trace", "[seeds]") {
   CHECK(Simulate(seed).steps == Simulate(seed, {.trace = [](const std::string&) {}}).steps);
 }
 
-TEST_CASE("without any one of the safety rules, a promise is broken", "[sabotage]") {
+TEST_CASE("without any one of the safety rules, a promise is broken", "[.sabotage]") {
   constexpr uint64_t kPatience = 5000;
   const Sabotage& sabotage = GENERATE(from_range(Sabotages()));
   INFO(sabotage.name << ": " << sabotage.effect);
