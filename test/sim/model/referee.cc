@@ -71,6 +71,7 @@ void Referee::Watch(ApiServer& cluster) {
     const bool by_sharder = absl::StartsWith(commit.writer, "sharder");
     const std::string& kind = commit.resource->kind;
     if (kind == "Lease") return OnLeaseCommit(commit, by_sharder);
+    if (kind == "ControllerRing" && !by_sharder) return NoteRing(commit.object());
     if (!by_sharder || kind == "Event") return;
     if (kind != "ControllerRing") return JudgeObjectWrite(store, commit);
     if (SpecChanged(commit)) Report(Check::kForeignChange, "a ring's spec was written");
@@ -100,6 +101,18 @@ void Referee::Report(Check check, const std::string& message) {
   world_.Trace("referee", "VIOLATION (", CheckName(check), "): ", message);
   violations_.push_back(
       {check, absl::StrCat("at ", absl::ToDoubleSeconds(world_.now()), " s: ", message)});
+}
+
+void Referee::NoteRing(const StoredObject& ring) {
+  const std::vector<JsonView> listed = ring.whole()["spec"]["resources"].elements();
+  for (const ApiResource* resource : {&WidgetResource(), &ZoneResource()}) {
+    const auto names_it = [&](JsonView entry) {
+      return entry["resource"].view() == resource->resource;
+    };
+    if (std::none_of(listed.begin(), listed.end(), names_it)) {
+      unlisted_.emplace(absl::StrCat(kShardKeyPrefix, ring.meta().name), resource->kind);
+    }
+  }
 }
 
 void Referee::OnLeaseCommit(const Commit& commit, bool by_sharder) {
@@ -172,6 +185,7 @@ void Referee::JudgeDeparture(const Store& store, const Commit& commit, const std
   }
   const ObjectPtr owner = FindOwner(store, *commit.before);
   if (!owner || owner->label(key) != shard) return;
+  if (unlisted_.contains({key, owner->whole()["kind"].string()})) return;
   // A replica with an old view may have sent the owner back after it was acknowledged.
   const auto acknowledged = acknowledged_.find({shard, owner->meta().uid});
   if (acknowledged == acknowledged_.end() || acknowledged->second < changed_at_) {

@@ -62,6 +62,7 @@ class Referee {
     absl::Duration unfenced_moves_until;
   };
 
+  void NoteRing(const StoredObject& ring);
   void OnLeaseCommit(const Commit& commit, bool by_sharder);
   void JudgeLeaseWrite(const Commit& commit, absl::Duration unchanged_for);
   void JudgeObjectWrite(const Store& store, const Commit& commit);
@@ -76,6 +77,9 @@ class Referee {
   std::map<std::pair<std::string, std::string>, std::string> reconcilers_;  // By ring and uid.
   std::map<std::pair<std::string, std::string>, absl::Duration> acknowledged_;
   std::map<std::string, LeaseRecord> leases_;
+  // Shard label keys, each with a kind that its ring has not always listed. The children of such an
+  // owner are placed by their key.
+  std::set<std::pair<std::string, std::string>> unlisted_;
   absl::Duration changed_at_;
   int object_writes_ = 0;
   int fences_ = 0;

@@ -26,6 +26,7 @@ class Simulation {
     }
     chaos_.Heal();
     Pass(kAftermath);
+    chaos_.Heal();
   }
 
   // A replica whose view is still stale may write once more, so it is the last quiet spell that
