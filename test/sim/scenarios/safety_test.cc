@@ -207,9 +207,6 @@ TEST_CASE_METHOD(Story, "rule 8: other machines' clocks and our own wall clock c
 TEST_CASE_METHOD(Story, "rule 8: a view that may be stale evicts nobody") {
   Begin({"a", "b"}, 20);
   const int writes = referee.object_writes();
-  int fences = 0;
-  const Handle count =
-      network.Intercept([&](const Call& call, Fate&) { fences += WritesFence(call) ? 1 : 0; });
 
   SECTION("the watch goes silent") {
     network.Silence();
@@ -225,7 +222,7 @@ TEST_CASE_METHOD(Story, "rule 8: a view that may be stale evicts nobody") {
     replica().process().Resume();
   }
   world.RunFor(Minutes(2));
-  CHECK(fences == 0);
+  CHECK(referee.fences() == 0);
   CHECK(referee.object_writes() == writes);
   CHECK(Unsettled() == "");
 }
