@@ -103,6 +103,7 @@ func measure(t harness.T) (r results) {
 	b.settle(*size)
 	r.EngageSeconds = time.Since(start).Seconds()
 	r.Engaged = b.footprint(*size)
+	progress("engaged after %.1f s: %+v, from %+v", r.EngageSeconds, r.Engaged, r.Few)
 
 	for round := range *rounds {
 		progress("round %d of %d", round+1, *rounds)
