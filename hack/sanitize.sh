@@ -13,6 +13,8 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 export UBSAN_OPTIONS=print_stacktrace=1
 export ASAN_OPTIONS=detect_stack_use_after_return=1
 export TSAN_OPTIONS=halt_on_error=1
+# Instrumented and unoptimised, a seed of the simulation takes many times as long.
+export SIM_SEEDS=${SIM_SEEDS:-50}
 
 # run FOLDER SANITIZERS CTEST_ARGUMENT...
 run() {
