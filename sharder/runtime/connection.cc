@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ssl.hpp>
@@ -200,7 +201,10 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
       std::string& values = message.headers()[name];
       absl::StrAppend(&values, values.empty() ? "" : absl::StrCat("\r\n", name, ":"), value);
     }
-    if (!request.body.empty()) message.set_body(request.body, "application/octet-stream");
+    if (!request.body.empty()) {
+      // The overload for strings casts between unrelated stream types.
+      message.set_body(std::vector<unsigned char>(request.body.begin(), request.body.end()));
+    }
 
     // Called once the headers are written, and before each further piece of the body.
     message.set_progress_handler([this](auto direction, utility::size64_t /*bytes*/) {

@@ -6,8 +6,21 @@
 #include "absl/strings/str_cat.h"
 #include "test/unit/runtime/fixture.h"
 
+// Null unless LeakSanitizer is linked in.
+extern "C" [[gnu::weak]] void __lsan_disable();
+extern "C" [[gnu::weak]] void __lsan_enable();
+
 namespace sharder {
 namespace {
+
+struct LeakCheckPause {
+  LeakCheckPause() {
+    if (__lsan_disable != nullptr) __lsan_disable();
+  }
+  ~LeakCheckPause() {
+    if (__lsan_enable != nullptr) __lsan_enable();
+  }
+};
 
 TEST_CASE_METHOD(LoopFixture, "Lookups that hang delay no other, and take no thread") {
   const auto server = Serve("http", AnswerOk);
@@ -72,6 +85,7 @@ TEST_CASE_METHOD(LoopFixture, "TLS goes through a proxy's tunnel, and is verifie
   const LoopbackServer proxy([](Peer& peer) {
     if (peer.ReadRequest() && peer.Reply(200, "") && peer.AcceptTls(certificate)) AnswerOk(peer);
   });
+  const LeakCheckPause pause;  // cpprestsdk 2.10.18 leaks its copy of a proxy's password.
   Endpoint endpoint{.url = "https://api.test:6443",
                     .ca_pem = authority.cert_pem,
                     .proxy_url = proxy.Url("http", "user:p%40ss@other.test")};
