@@ -88,37 +88,39 @@ type heat struct {
 // heats orders the plan in rounds, each of which starts with another mode. So
 // neither a warm control plane nor a slow minute favours any of them.
 func (p plan) heats(scenarios, modes []string) (heats []heat) {
+	// On existing objects a policy does nothing, so a run that is cut loses these first.
+	var last []heat
 	for round := range p.repeats {
-		add := func(scenario, detail string, suitable []string, run func(*trial)) {
+		add := func(to *[]heat, scenario, detail string, suitable []string, run func(*trial)) {
 			chosen := slices.DeleteFunc(slices.Clone(modes), func(mode string) bool { return !slices.Contains(suitable, mode) })
 			if slices.Contains(scenarios, scenario) && len(chosen) > 0 {
 				first := round * 2 % len(chosen)
-				heats = append(heats, heat{scenario + detail, round, slices.Concat(chosen[first:], chosen[:first]), run})
+				*to = append(*to, heat{scenario + detail, round, slices.Concat(chosen[first:], chosen[:first]), run})
 			}
 		}
 		long := round < p.longRepeats
 
-		add("steady", "", allModes, (*trial).steady)
+		add(&heats, "steady", "", allModes, (*trial).steady)
 		for _, latency := range p.addedLatencies {
-			add("membership", latencySuffix(latency), sharderModes, func(t *trial) { t.membership(latency) })
+			add(&heats, "membership", latencySuffix(latency), sharderModes, func(t *trial) { t.membership(latency) })
 		}
 		if long {
-			add("frozen", "", allModes[1:], (*trial).frozen)
+			add(&heats, "frozen", "", allModes[1:], (*trial).frozen)
 		}
 		for _, objects := range p.coldObjects {
 			cold := func(t *trial) { t.cold(objects) }
 			detail := fmt.Sprintf(", %d objects", objects)
 			if objects <= longObjects {
-				add("cold", detail, sharderModes, cold)
+				add(&heats, "cold", detail, sharderModes, cold)
 			} else if long {
 				// So many objects leave their mark on a control plane, so none is shared.
-				for _, mode := range sharderModes {
-					add("cold", detail, []string{mode}, cold)
-				}
+				add(&heats, "cold", detail, []string{original}, cold)
+				add(&heats, "cold", detail, []string{watch}, cold)
+				add(&last, "cold", detail, []string{policy}, cold)
 			}
 		}
 	}
-	return heats
+	return append(heats, last...)
 }
 
 func latencySuffix(latency time.Duration) string {
