@@ -170,7 +170,8 @@ void RingRunner::Assess() {
   RingFacts facts = GatherFacts();
   // A new leader must not take back a ring's readiness just because it has not looked yet.
   const bool complete =
-      !spec_.ok() || (view_ != nullptr && term_.fleet_synced && facts.unassessed_clusters.empty());
+      !spec_.ok() || (view_ != nullptr && term_.fleet_synced && !sites_->catching_up() &&
+                      facts.unassessed_clusters.empty());
   if (!complete && now < patience_ends_) return assess_.RingBy(patience_ends_);
 
   std::map<std::string, Instant> known;
@@ -216,7 +217,8 @@ RingReport RingRunner::MakeReport() const {
 
   const std::vector<Shard>& shards = view_->shards();
   report.settled =
-      report.ready && !refresh_.pending() && !view_->available().empty() &&
+      report.ready && !refresh_.pending() && !sites_->catching_up() &&
+      !view_->available().empty() &&
       std::none_of(shards.begin(), shards.end(), [](const Shard& s) { return s.away; });
   for (const SiteRunner* runner : sites_->runners()) {
     report.clusters.push_back(runner->MakeReport());

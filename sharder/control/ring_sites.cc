@@ -5,6 +5,12 @@
 #include "sharder/protocol/decide.h"
 
 namespace sharder {
+namespace {
+
+constexpr int kClustersPerBatch = 10;
+constexpr absl::Duration kBatchInterval = absl::Milliseconds(50);
+
+}  // namespace
 
 RingSites::RingSites(Term& term, std::string ring_uid, Membership& membership,
                      std::function<void()> on_status)
@@ -18,6 +24,11 @@ RingSites::RingSites(Term& term, std::string ring_uid, Membership& membership,
                      [this] {
                        if (secrets_) secrets_->SweepSoon();
                      }),
+      next_batch_(term.env,
+                  [this] {
+                    Sync(view_);
+                    sweep_secrets_.RingSoon();
+                  }),
       budget_([this] { Reconsider(); }),
       shared_{.options = term.options,
               .ring_uid = std::move(ring_uid),
@@ -30,21 +41,34 @@ RingSites::RingSites(Term& term, std::string ring_uid, Membership& membership,
 void RingSites::Sync(std::shared_ptr<const RingView> view) {
   const bool keep = view_ != nullptr && SiteRunner::CanSwitch(view_->spec(), view->spec());
   view_ = std::move(view);
-  const std::map<std::string, std::shared_ptr<Cluster>> selected = Selected();
+  const Clusters selected = Selected();
   std::erase_if(entries_, [&](const auto& named) {
     const auto wanted = selected.find(named.first);
     if (wanted == selected.end()) RetirePolicy(named.second);
     return wanted == selected.end() || wanted->second != named.second.cluster || !keep;
   });
-  for (const auto& [name, cluster] : selected) {
-    Entry& entry = entries_[name];
-    if (entry.runner != nullptr) {
-      entry.runner->SetView(view_);
+  if (!catching_up()) UpdateBatch(selected);
+  SyncSecrets();
+}
+
+// Starting a runner or changing its shards opens connections. A whole fleet's TLS handshakes at
+// once would starve the Leases. A runner that is a moment behind is as safe as a second sharder.
+void RingSites::UpdateBatch(const Clusters& selected) {
+  auto next = selected.upper_bound(last_updated_);
+  int updated = 0;
+  for (size_t left = selected.size(); left > 0; --left, ++next) {
+    if (next == selected.end()) next = selected.begin();
+    const auto& [name, cluster] = *next;
+    const auto entry = entries_.find(name);
+    if (entry != entries_.end() && entry->second.runner->site().view == view_) continue;
+    if (updated++ == kClustersPerBatch) return next_batch_.RingAfter(kBatchInterval);
+    last_updated_ = name;
+    if (entry != entries_.end()) {
+      entry->second.runner->SetView(view_);
     } else {
-      entry = {cluster, std::make_unique<SiteRunner>(shared_, *cluster, view_)};
+      entries_[name] = {cluster, std::make_unique<SiteRunner>(shared_, *cluster, view_)};
     }
   }
-  SyncSecrets();
 }
 
 void RingSites::RetirePolicies() {
@@ -58,10 +82,10 @@ std::vector<const SiteRunner*> RingSites::runners() const {
   return runners;
 }
 
-std::map<std::string, std::shared_ptr<Cluster>> RingSites::Selected() const {
+RingSites::Clusters RingSites::Selected() const {
   const ClusterSelector selector = view_->spec().cluster_selector.value_or(
       ClusterSelector{.include_control_cluster = !term_.options.fleet.enabled()});
-  std::map<std::string, std::shared_ptr<Cluster>> selected;
+  Clusters selected;
   if (selector.include_control_cluster) selected[""] = term_.control;
   for (const auto& [name, cluster] : term_.provided) {
     if (selector.provided.Matches(cluster->spec.labels)) selected[name] = cluster;
@@ -121,8 +145,9 @@ Decision RingSites::DecideSecret(const ObjectMeta& secret) const {
   const auto instead = [&](Action action, Reason reason, const std::string& to) {
     return Decision{action, reason, decision.from, to};
   };
-  const auto& holders = entries_.at(cluster->second).runner->holders();
-  if (!holders) {
+  const SiteRunner& runner = *entries_.at(cluster->second).runner;
+  const auto& holders = runner.holders();
+  if (!holders || runner.site().view != view_) {
     const bool too_early =
         decision.action == Action::kDrain || decision.action == Action::kWithdraw;
     return too_early ? instead(Action::kLeave, Reason::kInPlace, decision.from) : decision;

@@ -20,6 +20,8 @@ class RingSites {
 
   // After a change of the ring, its shards or the fleet.
   void Sync(std::shared_ptr<const RingView> view);
+  // Whether some clusters have yet to be told of the last change.
+  bool catching_up() const { return next_batch_.pending(); }
   void Reconsider() { reconsider_.RingSoon(); }
   // For a ring that is going away.
   void RetirePolicies();
@@ -34,7 +36,10 @@ class RingSites {
     std::unique_ptr<SiteRunner> runner;
   };
 
-  std::map<std::string, std::shared_ptr<Cluster>> Selected() const;
+  using Clusters = std::map<std::string, std::shared_ptr<Cluster>>;
+
+  Clusters Selected() const;
+  void UpdateBatch(const Clusters& selected);
   void RetirePolicy(const Entry& entry);
   void SyncSecrets();
   Decision DecideSecret(const ObjectMeta& secret) const;
@@ -43,9 +48,11 @@ class RingSites {
   std::shared_ptr<const RingView> view_;
   Alarm reconsider_;
   Alarm sweep_secrets_;
+  Alarm next_batch_;
   DrainBudget budget_;
   SiteRunner::Shared shared_;
   std::map<std::string, Entry> entries_;
+  std::string last_updated_;  // The next batch starts after this cluster.
   std::map<std::string, std::string> cluster_by_secret_;  // By the Secret's uid.
   std::unique_ptr<SiteRunner> secrets_;
 };
