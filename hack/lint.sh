@@ -48,7 +48,7 @@ check_clang_tidy() {
   grep -F "/${TIDY_ONLY:-}" <<<"$units" |
     xargs -d '\n' -n 1 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
       clang-tidy -p $dir --config-file=.clang-tidy --quiet 2>&1 |
-    sed '/^[0-9]* warnings\? generated\.$/d'
+    sed --unbuffered '/^[0-9]* warnings\? generated\.$/d'
 }
 
 (($# > 0)) || set -- clang-format shellcheck gofmt go-vet clang-tidy

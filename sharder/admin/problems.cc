@@ -62,8 +62,9 @@ class ProblemSearch : public Operation {
     Pending inspection =
         Inspect(backend_, {ring, cluster_, false, deadline_ - 2 * kSecondLookDelay},
                 [this](Inspection result) { OnInspection(std::move(result)); });
-    if (inspection.ok()) work_.push_back(*std::move(inspection));
-    return inspection.status();
+    if (!inspection.ok()) return inspection.status();
+    work_.push_back(*std::move(inspection));
+    return absl::OkStatus();
   }
 
  private:

@@ -137,6 +137,7 @@ class NativeMembership : public Membership {
     members_ = std::move(members);
 
     std::vector<Shard> roster;
+    roster.reserve(shards.size());
     for (auto& [name, shard] : shards) roster.push_back(std::move(shard));
     const auto state = std::make_pair(view_.synced(), view_.problem().has_value());
     const bool changed = roster != shards_ || complaints != complaints_ ||

@@ -244,7 +244,7 @@ absl::StatusOr<Document> ParseDocument(absl::string_view bytes) {
   }
   auto text = DecodeText(bytes);
   if (!text.ok()) return text.status();
-  *text = WithoutJsonComments(*std::move(text));
+  *text = WithoutJsonComments(std::move(*text));
 
   yaml_parser_t parser;
   if (yaml_parser_initialize(&parser) == 0) return absl::ResourceExhaustedError("out of memory");

@@ -25,7 +25,9 @@ namespace {
 int OpenSocket(const std::string& host, int port, int type, decltype(connect) attach) {
   const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = type};
   addrinfo* address = nullptr;
-  getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &address);
+  if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &address) != 0) {
+    throw std::system_error(EINVAL, std::generic_category(), host);
+  }
   const int fd = socket(address->ai_family, type, 0);
   const int error = attach(fd, address->ai_addr, address->ai_addrlen) == 0 ? 0 : errno;
   freeaddrinfo(address);
@@ -47,7 +49,9 @@ OpenSslPtr<X509> ParseTestCertificate(const std::string& pem) {
 
 }  // namespace
 
-Peer Peer::ConnectTo(int port) { return Peer(OpenSocket("127.0.0.1", port, SOCK_STREAM, connect)); }
+std::unique_ptr<Peer> Peer::ConnectTo(int port) {
+  return std::make_unique<Peer>(OpenSocket("127.0.0.1", port, SOCK_STREAM, connect));
+}
 
 Peer::~Peer() {
   SSL_free(ssl_);

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -33,7 +34,7 @@ class Peer {
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
 
-  static Peer ConnectTo(int port);
+  static std::unique_ptr<Peer> ConnectTo(int port);
 
   // With a `client_ca`, the client must show a certificate.
   bool AcceptTls(const TestCertificate& certificate, const std::string& client_ca = "");
