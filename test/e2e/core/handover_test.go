@@ -18,10 +18,9 @@ func TestAThousandObjectsThroughEveryChangeOfShards(t *testing.T) {
 	cp := harness.StartControlPlane(t, harness.Options{})
 	sharder := cp.StartSharder(t)
 	ring := cp.NewRing(t, "")
-	// b and c will be killed, and the test waits for their Leases to run out.
-	const shortLease = "--lease-duration=10s"
-	shards := ring.StartShards("a")
-	shards["b"], shards["c"] = ring.StartShard("b", shortLease), ring.StartShard("c", shortLease)
+	shards := ring.StartShards("a", "c")
+	// The test will wait for this Lease to run out.
+	shards["b"] = ring.StartShard("b", "--lease-duration=15s")
 	ring.WaitForShards(3)
 	// In batches, so that a busy machine has no backlog in the way of Lease renewals.
 	for created := 0; created < objects; created += 200 {
@@ -62,7 +61,7 @@ func TestAThousandObjectsThroughEveryChangeOfShards(t *testing.T) {
 
 	step("c is killed and restarts at once", func() {
 		shards["c"].Kill()
-		shards["c"] = ring.StartShard("c", shortLease)
+		shards["c"] = ring.StartShard("c", harness.PatientLease)
 		waitUntilWorking(t, shards["c"])
 	})
 
