@@ -40,32 +40,40 @@ std::vector<WeightedShard> EqualShards(int count) {
   return shards;
 }
 
-std::map<std::string, int> CountKeys(const std::vector<WeightedShard>& shards) {
-  const auto placement = Placement::Build(Algorithm::kRendezvous, shards);
+std::map<std::string, int> CountKeys(Algorithm algorithm,
+                                     const std::vector<WeightedShard>& shards) {
+  const auto placement = Placement::Build(algorithm, shards);
   std::map<std::string, int> counts;
   for (const std::string& key : RealisticKeys()) ++counts[placement->ShardFor(key)];
   return counts;
 }
 
-TEST_CASE("the fullest shard is within 2% of its share") {
-  const int shards = GENERATE(3, 10, 50);
+double FullestOverMean(Algorithm algorithm, int shards) {
   int fullest = 0;
-  for (const auto& shard : CountKeys(EqualShards(shards)))
+  for (const auto& shard : CountKeys(algorithm, EqualShards(shards))) {
     fullest = std::max(fullest, shard.second);
+  }
+  return static_cast<double>(fullest) * shards / kKeyCount;
+}
+
+TEST_CASE("the fullest shard is within 2% of its share, as it is not on the token ring",
+          "[balance]") {
+  const int shards = GENERATE(3, 10, 50);
   CAPTURE(shards);
-  CHECK(static_cast<double>(fullest) * shards / kKeyCount <= 1.02);
+  CHECK(FullestOverMean(Algorithm::kRendezvous, shards) <= 1.02);
+  CHECK(FullestOverMean(Algorithm::kRing, shards) > 1.02);
 }
 
 TEST_CASE("each shard's share follows its weight") {
   const std::vector<WeightedShard> shards = {{"small", 1}, {"medium", 3}, {"large", 16}};
-  const std::map<std::string, int> counts = CountKeys(shards);
+  const std::map<std::string, int> counts = CountKeys(Algorithm::kRendezvous, shards);
   for (const WeightedShard& shard : shards) {
     CAPTURE(shard.name);
     CHECK(counts.at(shard.name) == Approx(kKeyCount * shard.weight / 20).epsilon(0.02));
   }
 }
 
-TEST_CASE("a join moves within 2% of the fewest keys that it could") {
+TEST_CASE("a join moves within 2% of the fewest keys that it could", "[balance]") {
   const int shards = GENERATE(4, 11, 50);
   const auto before = Placement::Build(Algorithm::kRendezvous, EqualShards(shards - 1));
   const auto after = Placement::Build(Algorithm::kRendezvous, EqualShards(shards));
