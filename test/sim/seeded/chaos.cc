@@ -130,6 +130,7 @@ void Chaos::RecoverAfter(absl::Duration duration, std::function<void()> recovery
 void Chaos::Heal() {
   world_.Trace("chaos", "ends");
   ambushes_left_ = 0;
+  // NOLINTNEXTLINE(modernize-loop-convert): an index stays valid if a recovery adds another.
   for (size_t i = 0; i < recoveries_.size(); ++i) {
     if (recoveries_[i]) std::exchange(recoveries_[i], nullptr)();
   }

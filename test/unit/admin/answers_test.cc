@@ -90,6 +90,7 @@ TEST_CASE_METHOD(AdminRig, "a ring is not settled while something is in doubt") 
 
 TEST_CASE_METHOD(AdminRig, "hung clusters do not keep the others from being counted") {
   std::vector<Handle> partitions;
+  partitions.reserve(64);
   for (int i = 0; i < 64; ++i) {
     partitions.push_back(network.Partition("", AddCluster(absl::StrCat("hung-", i)).url()));
   }
