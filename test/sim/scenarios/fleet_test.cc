@@ -1,4 +1,6 @@
 // One sharder for several clusters.
+#include <algorithm>
+
 #include "test/sim/scenarios/story.h"
 
 namespace sharder::sim {
@@ -89,6 +91,24 @@ TEST_CASE_METHOD(Story,
   shard(old_shard).behaviour().acknowledges = true;
   Settle(Minutes(1));
   CHECK(secret()->label(keys.shard) != old_shard);
+}
+
+TEST_CASE_METHOD(Story, "a large fleet is not connected to all at once") {
+  constexpr int kClusters = 60;
+  for (int i = 0; i < kClusters; ++i) CreateWidgets(1, "shop", &AddCluster(absl::StrCat("c", i)));
+  Begin({"a"}, 0);
+  std::map<std::string, absl::Duration> first_request;
+  const Handle record = network.Intercept([&](const Call& call, Fate& /*fate*/) {
+    if (WatchesWidgets(call)) first_request.try_emplace(call.url, world.now());
+  });
+  StartShards({"b"});
+  Settle();
+
+  REQUIRE(first_request.size() == kClusters);
+  const auto [first, last] =
+      std::minmax_element(first_request.begin(), first_request.end(),
+                          [](const auto& a, const auto& b) { return a.second < b.second; });
+  CHECK(last->second - first->second > Milliseconds(200));
 }
 
 }  // namespace

@@ -219,5 +219,19 @@ TEST_CASE_METHOD(Story, "joins that come close together are rebalanced once") {
   CHECK(referee.object_writes() - writes == 3 * (40 - CountOn("a")));
 }
 
+TEST_CASE_METHOD(Story, "a child joins an owner that a pause holds away from home") {
+  Begin({"a"}, 10);
+  shard("a").behaviour().acknowledges = false;
+  StartShards({"b"});
+  REQUIRE(Within(Seconds(2), [&] { return !Draining().empty(); }));
+  const std::string owner = Draining().front();
+  control.store()
+      .Create(ConfigMapResource(), ChildOf(*Find(owner), "early", {{keys.shard, "b"}}))
+      .value();
+
+  EditRing(R"({"paused": true})");
+  CHECK(Within(Seconds(10), [&] { return ShardOf("early") == "a"; }));
+}
+
 }  // namespace
 }  // namespace sharder::sim

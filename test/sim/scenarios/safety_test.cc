@@ -227,5 +227,47 @@ TEST_CASE_METHOD(Story, "rule 8: a view that may be stale evicts nobody") {
   CHECK(Unsettled() == "");
 }
 
+TEST_CASE_METHOD(Story, "a conflict that brings no newer Lease does not end its failover") {
+  Begin({"a", "b"}, 10);
+  Handle conflicts = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.request.method == "PATCH" && call.About("/leases/b"))
+      fate.answer = StatusResponse(409);
+  });
+  shard("b").Stop();
+  world.RunFor(Seconds(5));
+  REQUIRE(CountOn("b") > 0);
+
+  conflicts.reset();
+  CHECK(Within(Seconds(10), [&] { return CountOn("b") == 0; }));
+}
+
+TEST_CASE_METHOD(Story, "a state label that someone else keeps changing is not raced for") {
+  Begin({"a"}, 0);
+  int writes = 0;
+  const Handle count = network.Intercept([&](const Call& call, Fate& /*fate*/) {
+    if (call.request.method == "PATCH" && call.About("/leases/a")) ++writes;
+  });
+  for (int i = 0; i < 100; ++i) {
+    control.store()
+        .Patch(LeaseResource(), kShardNamespace, "a", LabelPatch(kStateLabel, "expired"))
+        .value();
+    world.RunFor(Milliseconds(50));
+  }
+  CHECK(writes <= 2);
+  CHECK(Within(Seconds(15), [&] { return StateOf("a") == "ready"; }));
+}
+
+TEST_CASE_METHOD(Story,
+                 "children that will not move keep no dead shard fenced or its Lease alive") {
+  Begin({"a", "b"}, 0, R"({"objectSelector": {"matchLabels": {"tier": "web"}}})");
+  control.store()
+      .Create(ConfigMapResource(), ChildOf(*CreateWidget("cart"), "left", {{keys.shard, "b"}}))
+      .value();
+  shard("b").Stop();
+  world.RunFor(Seconds(5));
+  CHECK(HolderOf("b").empty());
+  CHECK(Within(Minutes(2), [&] { return LeaseOf("b") == nullptr; }));
+}
+
 }  // namespace
 }  // namespace sharder::sim
