@@ -68,17 +68,31 @@ absl::StatusOr<WatchEvent::Type> EventTypeNamed(absl::string_view name) {
   return Undecodable("a watch event is of no known type");
 }
 
+// These two assign field by field: g++ 12 takes a nested initialiser's fields for uninitialised.
+WatchEvent ErrorEvent(ServerStatus error) {
+  WatchEvent event;
+  event.error = std::move(error);
+  return event;
+}
+
+WatchEvent ObjectEvent(WatchEvent::Type type, ObjectMeta meta) {
+  WatchEvent event;
+  event.type = type;
+  event.object.meta = std::move(meta);
+  return event;
+}
+
 absl::StatusOr<WatchEvent> EventFromProtobuf(absl::string_view frame) {
   const std::optional<protobuf::RawEvent> raw = protobuf::ReadEvent(frame);
   if (!raw) return MalformedProtobuf();
   const absl::StatusOr<WatchEvent::Type> type = EventTypeNamed(raw->type);
   if (!type.ok()) return type.status();
   if (*type == WatchEvent::Type::kError) {
-    return WatchEvent{.error = DecodeStatus(raw->object).value_or(ServerStatus())};
+    return ErrorEvent(DecodeStatus(raw->object).value_or(ServerStatus()));
   }
   std::optional<ObjectMeta> meta = protobuf::ReadObject(raw->object);
   if (!meta) return MalformedProtobuf();
-  return WatchEvent{.type = *type, .object = {.meta = *std::move(meta)}};
+  return ObjectEvent(*type, *std::move(meta));
 }
 
 absl::StatusOr<WatchEvent> EventFromJson(absl::string_view frame) {
@@ -87,9 +101,11 @@ absl::StatusOr<WatchEvent> EventFromJson(absl::string_view frame) {
   const absl::StatusOr<WatchEvent::Type> type = EventTypeNamed(document->root()["type"].view());
   if (!type.ok()) return type.status();
   const JsonView object = document->root()["object"];
-  if (*type == WatchEvent::Type::kError) return WatchEvent{.error = StatusFromJson(object)};
-  return WatchEvent{
-      .type = *type, .object = {ParseObjectMeta(object), object}, .document = *std::move(document)};
+  if (*type == WatchEvent::Type::kError) return ErrorEvent(StatusFromJson(object));
+  WatchEvent event = ObjectEvent(*type, ParseObjectMeta(object));
+  event.object.whole = object;
+  event.document = *std::move(document);
+  return event;
 }
 
 }  // namespace

@@ -176,9 +176,10 @@ bool FuzzExecCredential(absl::string_view input) {
   const auto issued =
       ParseExecCredential({.api_version = "client.authentication.k8s.io/v1"}, input);
   if (!Accepted(issued)) return false;
-  Identity identity{.endpoint = {.client_cert_pem = issued->client_cert_pem,
-                                 .client_key_pem = issued->client_key_pem},
-                    .bearer_token = issued->token};
+  Identity identity;
+  identity.endpoint.client_cert_pem = issued->client_cert_pem;
+  identity.endpoint.client_key_pem = issued->client_key_pem;
+  identity.bearer_token = issued->token;
   Expect(IsOneLine(identity.bearer_token), "a token is one line");
   return InspectIdentity(identity).ok();
 }
