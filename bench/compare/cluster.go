@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
@@ -105,6 +106,15 @@ func (c *cluster) reset(t harness.T) {
 		revision, deleted := c.callEtcd(t, "deleterange", map[string][]byte{"key": []byte(folder), "range_end": []byte(folder + "\xff")})
 		if deleted {
 			c.waitForCache(t, resource, revision)
+			// All deletions have that revision, so the cache reaches it with the first.
+			harness.Eventually(t, "the API server has forgotten all "+resource, func() error {
+				list, err := c.api.CoreV1().RESTClient().Get().Namespace(namespace).Resource(resource).
+					Param("resourceVersion", "0").Do(background).Get()
+				if err != nil {
+					return err
+				}
+				return harness.Equal(meta.LenList(list), 0)
+			})
 		}
 	}
 	harness.Eventually(t, "admission labels nothing any more", func() error {

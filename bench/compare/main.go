@@ -45,6 +45,7 @@ func parseFlags() (o options, err error) {
 	quick := flag.Bool("quick", false, "run a short plan, in under 3 minutes")
 	tiny := flag.Bool("tiny", false, "only check that the benchmark works; the figures mean nothing")
 	repeats := flag.Int("repeats", 0, "how often to repeat each case (3, and the longest cases once)")
+	objects := flag.Int("objects", 0, "run cold and rest with only this many objects")
 	modes := flag.String("modes", "", "measure only these of "+strings.Join(allModes, ","))
 	scenarios := flag.String("scenarios", "", "run only these of "+strings.Join(scenarioNames, ","))
 	flag.StringVar(&o.peer, "peer", "", "`path` of the sharder of kubernetes-controller-sharding, for the mode \"original\"")
@@ -59,8 +60,8 @@ func parseFlags() (o options, err error) {
 	switch {
 	case flag.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q; see --help", flag.Arg(0))
-	case *repeats < 0:
-		return o, errors.New("--repeats must be 1 or more")
+	case *repeats < 0 || *objects < 0:
+		return o, errors.New("--repeats and --objects must be 1 or more")
 	case *tiny:
 		o.plan = tinyPlan
 	case *quick:
@@ -70,6 +71,9 @@ func parseFlags() (o options, err error) {
 	}
 	if *repeats > 0 {
 		o.plan.repeats, o.plan.longRepeats = *repeats, *repeats
+	}
+	if *objects > 0 {
+		o.plan.coldObjects = []int{*objects}
 	}
 	if o.scenarios, err = choose("--scenarios", *scenarios, scenarioNames); err != nil {
 		return o, err
@@ -115,7 +119,10 @@ func measure(t harness.T, o options) *results {
 		// A trial that fails is reported, and the others go on.
 		code := harness.Run(heat.name, func(heatT harness.T) {
 			cluster := startCluster(heatT)
-			for _, mode := range heat.modes {
+			for turn, mode := range heat.modes {
+				if turn > 0 {
+					cluster.reset(heatT)
+				}
 				t.Logf("[%d/%d, %v] %s, round %d: %s", i+1, len(heats), time.Since(began).Round(time.Second), heat.name, heat.round+1, mode)
 				trial := &trial{cluster: cluster, plan: o.plan, mode: mode, peer: o.peer}
 				if harness.Run(mode, func(trialT harness.T) { trial.run(trialT, heat.run) }) != 0 {
@@ -125,7 +132,6 @@ func measure(t harness.T, o options) *results {
 					results.Samples = append(results.Samples, trial.samples...)
 				}
 				results.write(heatT, o.out)
-				cluster.reset(heatT)
 			}
 		})
 		if code > 1 {

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-var scenarioNames = []string{"steady", "cold", "membership", "frozen"}
+var scenarioNames = []string{"steady", "cold", "rest", "membership", "frozen"}
 
 // A plan says how much of each scenario to run.
 type plan struct {
@@ -37,17 +37,16 @@ const longObjects = 10_000
 var fullPlan = plan{
 	repeats: 3, longRepeats: 1, warmUp: 100, backgroundRate: 50,
 	creates: []load{
-		{rate: 200, count: 1200},
-		{rate: 400, count: 800},
-		{rate: 800, count: 1200},
-		{rate: 1600, count: 1600},
-		{rate: 100, count: 300, children: true},
-		{rate: 400, count: 600, children: true},
+		{rate: 200, count: 1000},
+		{rate: 100, count: 150, children: true},
+		{rate: 400, count: 500},
+		{rate: 1000, count: 700},
+		{rate: 400, count: 200, children: true},
 	},
-	updates:           load{rate: 200, count: 400},
+	updates:           load{rate: 200, count: 200},
 	coldObjects:       []int{2_000, 20_000, 100_000},
 	idleTime:          3 * time.Second,
-	membershipObjects: 2_000,
+	membershipObjects: 1_000,
 	addedLatencies:    []time.Duration{0, 50 * time.Millisecond},
 	replacedShards:    shardCount,
 	freeze:            30 * time.Second,
@@ -107,18 +106,21 @@ func (p plan) heats(scenarios, modes []string) (heats []heat) {
 		if long {
 			add(&heats, "frozen", "", allModes[1:], (*trial).frozen)
 		}
-		for _, objects := range p.coldObjects {
-			cold := func(t *trial) { t.cold(objects) }
-			detail := fmt.Sprintf(", %d objects", objects)
-			if objects <= longObjects {
-				add(&heats, "cold", detail, sharderModes, cold)
-			} else if long {
-				// So many objects leave their mark on a control plane, so none is shared.
-				add(&heats, "cold", detail, []string{original}, cold)
-				add(&heats, "cold", detail, []string{watch}, cold)
-				add(&last, "cold", detail, []string{policy}, cold)
+		addSized := func(scenario string, run func(*trial, int)) {
+			for _, objects := range p.coldObjects {
+				sized, detail := func(t *trial) { run(t, objects) }, ", "+objectsCase(objects)
+				if objects <= longObjects {
+					add(&heats, scenario, detail, sharderModes, sized)
+				} else if long {
+					// So many objects leave their mark on a control plane, so none is shared.
+					add(&heats, scenario, detail, []string{original}, sized)
+					add(&heats, scenario, detail, []string{watch}, sized)
+					add(&last, scenario, detail, []string{policy}, sized)
+				}
 			}
 		}
+		addSized("cold", (*trial).cold)
+		addSized("rest", (*trial).rest)
 	}
 	return append(heats, last...)
 }

@@ -32,7 +32,7 @@ func (r *results) plots() map[string]string {
 		"creates.svg": r.plot(each("steady", steady[:min(1, len(steady))],
 			requestP50, seenP50, seenP99, writeCount, controlPlaneCPU, sharderCPU)),
 		"rates.svg":      r.plot(each("steady", steady, throughput, seenP50, seenP99)),
-		"cold.svg":       r.plot(slices.Concat(each("cold", r.cases("cold"), duration), each("cold", r.cases("cold"), peakMemory), each("rest", r.cases("rest"), peakMemory))),
+		"cold.svg":       r.plot(append(each("rest", r.cases("rest"), peakMemory), each("cold", r.cases("cold"), duration, sharderCPU, peakMemory)...)),
 		"membership.svg": r.plot(each("membership", r.cases("membership"), duration)),
 	}
 }

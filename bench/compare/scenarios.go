@@ -123,7 +123,7 @@ func (t *trial) steady() {
 	}
 }
 
-// cold starts the sharder on unlabelled objects, and then again on labelled ones.
+// cold starts the sharder on unlabelled objects.
 func (t *trial) cold(objects int) {
 	names := objectNames("object", objects)
 	t.seed(t, names, nil)
@@ -131,11 +131,19 @@ func (t *trial) cold(objects int) {
 	t.launch()
 	last := t.shards.await(names, nil)
 	t.record("cold", objectsCase(objects), cost(objects), values{duration: last.Sub(began).Seconds()})
+}
 
-	t.sharder.Kill()
-	t.sharder = nil
-	cost = t.meter()
+// rest starts the sharder on objects that are in place, and leaves it idle.
+func (t *trial) rest(objects int) {
+	names := objectNames("object", objects)
+	t.seed(t, names, t.shards.owner)
+	t.shards.await(names, nil)
+	cost := t.meter()
 	t.launch()
+	if objects > longObjects {
+		// The daemon sweeps once more after 6 s, for late writes. That is part of its start.
+		time.Sleep(7 * time.Second)
+	}
 	t.waitUntilQuiet()
 	start := cost(objects)
 	before := cpuTime(t, t.sharder)
@@ -166,7 +174,8 @@ func (t *trial) waitUntilQuiet() {
 
 // membership times changes of the set of shards, while objects are being created.
 func (t *trial) membership(addedLatency time.Duration) {
-	t.addedLatency = addedLatency
+	// An object that the original labels in mid-change can stay misplaced until a resync.
+	t.addedLatency, t.originalSyncPeriod = addedLatency, 5*time.Second
 	seeded := objectNames("object", t.plan.membershipObjects)
 	t.seed(t, seeded, t.shards.owner)
 	t.warmUp()

@@ -56,9 +56,13 @@ func (r *results) judge() (verdicts []verdict) {
 		most := cases[len(cases)-1]
 		compare("peak memory at "+most, of("cold", most, peakMemory), 0.25)
 		hold("peak memory at "+most+", MiB", of("cold", most, peakMemory), one, 40)
+	}
+	if cases := r.cases("rest"); len(cases) > 0 {
 		hold("memory at rest, 20000 objects over 2000",
 			of("rest", objectsCase(20_000), peakMemory), of("rest", objectsCase(2_000), peakMemory), 1.15)
-		hold("idle CPU at "+most+", % of a core", of("rest", most, idleCPU), one, 1)
+		for _, name := range cases {
+			hold("idle CPU at "+name+", % of a core", of("rest", name, idleCPU), one, 1)
+		}
 	}
 	for _, name := range r.cases("membership") {
 		if !strings.HasPrefix(name, "rolling update") {
