@@ -29,9 +29,7 @@ Finder::Finder(Site& site, Assigner& assigner, size_t resource, Callbacks callba
   Restart();
 }
 
-Finder::~Finder() {
-  std::erase_if(site_.pins, [this](const auto& pin) { return pin.first.resource == resource_; });
-}
+Finder::~Finder() { ForgetPins(); }
 
 void Finder::Restart() {
   StopWatch();
@@ -96,7 +94,7 @@ void Finder::OnChange(Change change, ObjectMeta object) {
 void Finder::OnListDone(std::unique_ptr<Feed>& feed, const absl::Status& status) {
   feed.reset();
   if (status.ok()) return;
-  RestartWithin(std::max(backoff_.Next(site_.env), RetryAfterOf(status)));
+  RestartAfter(status);
   // A list that was paused for too long has only lost its place.
   if (absl::IsOutOfRange(status)) return;
   // Objects that we cannot see must not keep a fence up.
@@ -113,11 +111,25 @@ void Finder::OnListDone(std::unique_ptr<Feed>& feed, const absl::Status& status)
 // The lists go on. So where we may list but not watch, objects are still labelled, only later.
 void Finder::OnWatchFailure(const absl::Status& status) {
   StopWatch();
-  RestartWithin(std::max(backoff_.Next(site_.env), RetryAfterOf(status)));
+  RestartAfter(status);
   callbacks_.on_failure(status);
   if (++short_watches_ < kShortWatchesToReport) return;
   watch_error_ = status;
   callbacks_.on_status();
+}
+
+// The pins' watch has most likely failed too. It comes back once the lists have succeeded.
+void Finder::RestartAfter(const absl::Status& failure) {
+  if (ForgetPins()) callbacks_.on_pin();
+  RestartWithin(std::max(backoff_.Next(site_.env), RetryAfterOf(failure)) +
+                RandomBetween(site_.env, absl::ZeroDuration(), site_.stagger));
+}
+
+// Returns whether there were any.
+bool Finder::ForgetPins() {
+  pins_.reset();
+  const auto is_ours = [this](const auto& pin) { return pin.first.resource == resource_; };
+  return std::erase_if(site_.pins, is_ours) > 0;
 }
 
 void Finder::StopWatch() {

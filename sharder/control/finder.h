@@ -53,7 +53,9 @@ class Finder {
   void OnChange(Change change, ObjectMeta object);
   void OnListDone(std::unique_ptr<Feed>& feed, const absl::Status& status);
   void OnWatchFailure(const absl::Status& status);
+  void RestartAfter(const absl::Status& failure);
   void StopWatch();
+  bool ForgetPins();
   void ListNextNamespace();
   void WatchPins();
   void OnPin(ObjectMeta object, bool removed);

@@ -42,6 +42,7 @@ void RingSites::Sync(std::shared_ptr<const RingView> view) {
   const bool keep = view_ != nullptr && SiteRunner::CanSwitch(view_->spec(), view->spec());
   view_ = std::move(view);
   const Clusters selected = Selected();
+  shared_.stagger = kBatchInterval * (std::ssize(selected) / kClustersPerBatch);
   std::erase_if(entries_, [&](const auto& named) {
     const auto wanted = selected.find(named.first);
     if (wanted == selected.end()) RetirePolicy(named.second);

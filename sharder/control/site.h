@@ -60,6 +60,8 @@ struct Site {
 
   Env& env;
   Cluster& cluster;
+  // Clusters often fail together, so their reconnects are spread over this time.
+  const absl::Duration& stagger;
   std::shared_ptr<const RingView> view;
   Scope scope;
   // By resource: how it was last served, and whether it is ready to be worked on.

@@ -36,6 +36,7 @@ SiteRunner::SiteRunner(Shared& shared, Cluster& cluster, std::shared_ptr<const R
     : shared_(shared),
       site_{.env = cluster.client->env(),
             .cluster = cluster,
+            .stagger = shared.stagger,
             .view = view,
             .scope = {.cluster = cluster.name(),
                       .client = cluster.client,

@@ -29,6 +29,7 @@ class SiteRunner {
     std::function<void()> on_status;
     std::function<void()> on_holders;  // holders() may have changed.
     std::function<void(const WriteEvent&)> on_write;
+    absl::Duration stagger;  // See Site.
   };
 
   // `cluster` must outlive the runner. The last two arguments are those of Site.
