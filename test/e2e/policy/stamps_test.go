@@ -41,6 +41,11 @@ func TestCELAndTheDaemonAgreeOnThousandsOfOddNames(t *testing.T) {
 	ring.join("d", "e")
 	cp.Patch(t, ring.shards["e"].Lease(), fmt.Sprintf(`metadata: {annotations: {%s: "3"}}`, harness.WeightAnnotation))
 	ring.waitForStamps(ring.among("a", "b", "c", "d", "e", "e", "e"))
+	// A group with a dot in its name joins the policy later than the core group.
+	harness.Eventually(t, "admission places Roles too", func() error {
+		probe := &rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: ring.Namespace, Name: "probe"}}
+		return harness.Equal(ring.stamp(probe) != "", true)
+	})
 
 	names := oddNames(2000)
 	createAll := func(options ...client.CreateOption) map[string]string {

@@ -61,6 +61,7 @@ TEST_CASE_METHOD(Watching, "a resource that stays quiet is watched on") {
 TEST_CASE_METHOD(Watching, "bookmarks carry a watch past a compaction") {
   watch = Watch::Start(*client, {.resource = sim::ConfigMapResource(), .label_selector = "a=b"},
                        from, {nullptr, [this](absl::Status error) { failure = std::move(error); }});
+  world.RunFor(absl::Seconds(1));  // Only a change after the watch has begun brings a bookmark.
   Create("not-selected");
   world.RunFor(absl::Seconds(1));
   server.store().Compact();
