@@ -113,6 +113,9 @@ func TestAStuckDrainIsReportedNeverForcedAndWithdrawn(t *testing.T) {
 	b := ring.ManualShard("b")
 	ring.WaitForEvent("DrainStuck", "stuck")
 	waitForMetric(t, sharder, 1, "drains_stuck", "controllerring="+ring.Name)
+	harness.Eventually(t, "sharderctl problems lists the drain", func() error {
+		return harness.Contains(sharder.Ctl(t, "problems", ring.Name).Stdout, "DrainStuck")
+	})
 
 	b.Release()
 	ring.WaitUntilSettled("stuck")
