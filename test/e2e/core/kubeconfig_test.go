@@ -3,15 +3,10 @@ package core
 import (
 	"encoding/base64"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"sharder/test/e2e/harness"
@@ -24,7 +19,7 @@ func testKubeconfigs(t *testing.T, cp *harness.ControlPlane) {
 	ring.ManualShard("a")
 	cp.Kubectl(t, "create", "clusterrolebinding", "robot", "--clusterrole=cluster-admin", "--serviceaccount=default:robot")
 	token := cp.Token(t, "default", "robot")
-	proxyURL, tunnels := startConnectProxy(t, cp.Address)
+	proxyURL, tunnels := harness.StartConnectProxy(t, cp.Address)
 
 	dir := t.TempDir()
 	write := func(name, content string) string {
@@ -93,33 +88,4 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
 			harness.Must(t, harness.Equal(ring.In(t).ShardOf(waiting), ""))
 		})
 	}
-}
-
-// startConnectProxy serves HTTP tunnels to one address, and counts them.
-func startConnectProxy(t *testing.T, target string) (url string, tunnels *atomic.Int32) {
-	tunnels = &atomic.Int32{}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodConnect || r.Host != target {
-			http.Error(w, "this proxy only tunnels to "+target, http.StatusForbidden)
-			return
-		}
-		upstream, err := net.Dial("tcp", target)
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadGateway)
-			return
-		}
-		defer upstream.Close()
-		downstream, buffered, err := http.NewResponseController(w).Hijack()
-		if err != nil {
-			return
-		}
-		defer downstream.Close()
-		tunnels.Add(1)
-		// A copy ends with an error when either side hangs up.
-		_, _ = io.WriteString(downstream, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() { _, _ = io.Copy(downstream, upstream) }()
-		_, _ = io.Copy(upstream, buffered)
-	}))
-	t.Cleanup(server.Close)
-	return server.URL, tunnels
 }

@@ -5,15 +5,10 @@ package kubeconfig
 import (
 	"encoding/binary"
 	"encoding/json"
-	"io"
-	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"unicode/utf16"
 
@@ -48,35 +43,12 @@ func (f *folder) usePlugin(status map[string]string) {
 	}}
 }
 
-// startTunnel is a proxy that leads to target alone, and counts its connections.
-func startTunnel(t *testing.T, target string, tunnels *atomic.Int32) string {
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		server, err := net.Dial("tcp", target)
-		if err != nil || r.Method != http.MethodConnect {
-			http.Error(w, "no tunnel", http.StatusBadGateway)
-			return
-		}
-		defer server.Close()
-		client, _, err := http.NewResponseController(w).Hijack()
-		if err != nil {
-			return
-		}
-		defer client.Close()
-		tunnels.Add(1)
-		io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-		go io.Copy(client, server)
-		io.Copy(server, client)
-	}))
-	t.Cleanup(proxy.Close)
-	return proxy.URL
-}
-
 func TestEachFormOfKubeconfigGetsIn(t *testing.T) {
 	cp := harness.StartControlPlane(t, harness.Options{})
 	admin := cp.CA.ClientCert(t, "admin", "system:masters")
 	token := cp.Token(t, harness.SharderNamespace, "sharder")
 	cp.Kubectl(t, "create", "clusterrolebinding", "sharder", "--clusterrole=cluster-admin", "--serviceaccount=sharding-system:sharder")
-	var tunnels atomic.Int32
+	proxyURL, tunnels := harness.StartConnectProxy(t, cp.Address)
 
 	for name, edit := range map[string]func(*folder){
 		"files by relative paths": func(f *folder) {
@@ -100,7 +72,7 @@ func TestEachFormOfKubeconfigGetsIn(t *testing.T) {
 		},
 		"a proxy, a server name and a trailing slash": func(f *folder) {
 			f.cluster.Server += "/"
-			f.cluster.TLSServerName, f.cluster.ProxyURL = "localhost", startTunnel(f.T, cp.Address, &tunnels)
+			f.cluster.TLSServerName, f.cluster.ProxyURL = "localhost", proxyURL
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
