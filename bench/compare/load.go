@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"sync"
 	"syscall"
@@ -14,7 +15,9 @@ import (
 // A load is a number of requests, at a mean rate for each second.
 type load struct {
 	rate, count int
-	children    bool
+	// turns is how often the scenario "steady" offers it.
+	turns    int
+	children bool
 }
 
 // request is one that a load has sent. Its latency counts from when it was due,
@@ -27,7 +30,7 @@ type request struct {
 // offer calls send at random moments, the same for each mode, however many
 // earlier calls have yet to return. Closing stop, which may be nil, ends it early.
 func (t *trial) offer(l load, prefix string, stop <-chan struct{}, send func(name string) error) (requests []*request) {
-	random := rand.New(rand.NewPCG(uint64(l.rate), 1))
+	random := rand.New(rand.NewPCG(uint64(l.rate), uint64(crc32.ChecksumIEEE([]byte(prefix)))))
 	var inFlight sync.WaitGroup
 	defer inFlight.Wait()
 	due := time.Now()

@@ -118,21 +118,17 @@ func measure(t harness.T, o options) *results {
 	for i, heat := range heats {
 		// A trial that fails is reported, and the others go on.
 		code := harness.Run(heat.name, func(heatT harness.T) {
-			cluster := startCluster(heatT)
-			for turn, mode := range heat.modes {
-				if turn > 0 {
-					cluster.reset(heatT)
-				}
-				t.Logf("[%d/%d, %v] %s, round %d: %s", i+1, len(heats), time.Since(began).Round(time.Second), heat.name, heat.round+1, mode)
-				trial := &trial{cluster: cluster, plan: o.plan, mode: mode, peer: o.peer}
-				if harness.Run(mode, func(trialT harness.T) { trial.run(trialT, heat.run) }) != 0 {
-					results.Failures = append(results.Failures, fmt.Sprintf("%s, round %d: %s", heat.name, heat.round+1, mode))
-					heatT.Errorf("the trial of %s failed, and its figures are left out", mode)
+			label := fmt.Sprintf("%s, round %d", heat.name, heat.round+1)
+			t.Logf("[%d/%d, %v] %s: %s", i+1, len(heats), time.Since(began).Round(time.Second), label, strings.Join(heat.modes, ", "))
+			heat.run(heatT, trial{plan: o.plan, peer: o.peer}, func(finished *trial, passed bool) {
+				if passed {
+					results.Samples = append(results.Samples, finished.samples...)
 				} else {
-					results.Samples = append(results.Samples, trial.samples...)
+					results.Failures = append(results.Failures, label+": "+finished.mode)
+					heatT.Errorf("the trial of %s failed, and its figures are left out", finished.mode)
 				}
 				results.write(heatT, o.out)
-			}
+			})
 		})
 		if code > 1 {
 			t.Fatalf("interrupted; the results so far are in %s", o.out)

@@ -21,6 +21,8 @@ type trial struct {
 	*cluster
 	plan       plan
 	mode, peer string
+	// endTurn returns when the other modes have had a turn. See heat.sideBySide.
+	endTurn func()
 
 	// A scenario may set these before it launches the mode.
 	addedLatency, originalSyncPeriod time.Duration
@@ -98,39 +100,61 @@ func (t *trial) firstSeen(name string) time.Time { return t.shards.sighting(name
 // steady creates objects at several rates, and updates labelled ones. With
 // children, an object counts as seen once its shard has seen its child.
 func (t *trial) steady() {
-	updates := t.plan.updates
 	t.warmUp()
+	started := time.Now().Add(t.plan.startUp)
+	t.endTurn()
+	time.Sleep(time.Until(started))
 	for i, l := range t.plan.creates {
-		name, prefix, suffix := fmt.Sprintf("%d creates/s", l.rate), fmt.Sprintf("object%d", i), ""
-		if l.children {
-			name, prefix, suffix = name+" with a child", fmt.Sprintf("%s%d", parentPrefix, i), childSuffix
-		}
-		cost := t.meter()
-		requests := t.offer(l, prefix, nil, t.create)
-		last := t.shards.await(namesOf(requests, suffix), nil)
-		t.record("steady", name, cost(l.count),
-			latencies(requests, func(name string) time.Time { return t.firstSeen(name + suffix) }),
-			values{throughput: float64(l.count) / last.Sub(requests[0].due).Seconds()})
-
+		prefix := fmt.Sprintf("object%d", i)
+		t.steadyCreates(l, prefix)
 		// Before an overload has had a chance to leave its mark.
 		if i == 0 {
-			cost = t.meter()
-			requests = t.offer(updates, prefix, nil, t.update)
-			t.shards.await(namesOf(requests, ""), func(seen sighting) bool { return seen.updated })
-			t.record("updates", fmt.Sprintf("%d updates/s", updates.rate), cost(updates.count),
-				latencies(requests, func(name string) time.Time { return t.shards.sighting(name).latest }))
+			t.steadyUpdates(t.plan.updates, turnPrefix(prefix, 0))
 		}
 	}
+	t.endTurn()
+}
+
+func turnPrefix(prefix string, turn int) string { return fmt.Sprintf("%s-%d", prefix, turn) }
+
+func (t *trial) steadyCreates(l load, prefix string) {
+	name, suffix := fmt.Sprintf("%d creates/s", l.rate), ""
+	if l.children {
+		name, prefix, suffix = name+" with a child", parentPrefix+"-"+prefix, childSuffix
+	}
+	var all []*request
+	var busy time.Duration
+	t.endTurn()
+	cost := t.startMeter()
+	for turn := range l.turns {
+		cost.leaveOut(t.endTurn)
+		requests := t.offer(l, turnPrefix(prefix, turn), nil, t.create)
+		busy += t.shards.await(namesOf(requests, suffix), nil).Sub(requests[0].due)
+		all = append(all, requests...)
+	}
+	cost.leaveOut(t.endTurn)
+	t.record("steady", name, cost.perObject(len(all)),
+		latencies(all, func(name string) time.Time { return t.firstSeen(name + suffix) }),
+		values{throughput: float64(len(all)) / busy.Seconds()})
+}
+
+func (t *trial) steadyUpdates(l load, prefix string) {
+	t.endTurn()
+	cost := t.startMeter()
+	requests := t.offer(l, prefix, nil, t.update)
+	t.shards.await(namesOf(requests, ""), func(seen sighting) bool { return seen.updated })
+	t.record("updates", fmt.Sprintf("%d updates/s", l.rate), cost.perObject(l.count),
+		latencies(requests, func(name string) time.Time { return t.shards.sighting(name).latest }))
 }
 
 // cold starts the sharder on unlabelled objects.
 func (t *trial) cold(objects int) {
 	names := objectNames("object", objects)
 	t.seed(t, names, nil)
-	cost, began := t.meter(), time.Now()
+	cost, began := t.startMeter(), time.Now()
 	t.launch()
 	last := t.shards.await(names, nil)
-	t.record("cold", objectsCase(objects), cost(objects), values{duration: last.Sub(began).Seconds()})
+	t.record("cold", objectsCase(objects), cost.perObject(objects), values{duration: last.Sub(began).Seconds()})
 }
 
 // rest starts the sharder on objects that are in place, and leaves it idle.
@@ -138,14 +162,11 @@ func (t *trial) rest(objects int) {
 	names := objectNames("object", objects)
 	t.seed(t, names, t.shards.owner)
 	t.shards.await(names, nil)
-	cost := t.meter()
+	cost := t.startMeter()
 	t.launch()
-	if objects > longObjects {
-		// The daemon sweeps once more after 6 s, for late writes. That is part of its start.
-		time.Sleep(7 * time.Second)
-	}
+	time.Sleep(t.plan.startUp)
 	t.waitUntilQuiet()
-	start := cost(objects)
+	start := cost.perObject(objects)
 	before := cpuTime(t, t.sharder)
 	time.Sleep(t.plan.idleTime)
 	t.record("rest", objectsCase(objects), start, values{
@@ -188,7 +209,8 @@ func (t *trial) membership(addedLatency time.Duration) {
 		stop := make(chan struct{})
 		stopCreating := sync.OnceFunc(func() { close(stop); creating.Wait() })
 		defer stopCreating()
-		cost, began := t.meter(), time.Now()
+		time.Sleep(t.plan.pause)
+		cost, began := t.startMeter(), time.Now()
 		creating.Go(func() {
 			requests = t.offer(load{rate: t.plan.backgroundRate, count: math.MaxInt}, prefix, stop, t.create)
 		})
@@ -205,14 +227,16 @@ func (t *trial) membership(addedLatency time.Duration) {
 		}
 		stopCreating()
 		t.shards.await(namesOf(requests, ""), nil)
-		t.record("membership", name+latencySuffix(addedLatency), cost(max(moves, 1)), latencies(requests, t.firstSeen),
+		t.record("membership", name+latencySuffix(addedLatency), cost.perObject(max(moves, 1)), latencies(requests, t.firstSeen),
 			values{duration: last.Sub(began).Seconds(), moveCount: float64(moves)})
 		t.verify()
 	}
 
 	old := t.shards.names()
-	measure("scale-out", "during-scale-out", func() { t.shards.start("shard-extra") })
-	measure("failover", "during-failover", func() { t.shards.release("shard-extra") })
+	for _, extra := range objectNames("extra", t.plan.extraShards) {
+		measure("scale-out", "joining-"+extra, func() { t.shards.start(extra) })
+		measure("failover", "leaving-"+extra, func() { t.shards.release(extra) })
+	}
 	// As a Deployment does it: a new shard comes up, and an old one is stopped.
 	var rollout []func()
 	for _, name := range old[:t.plan.replacedShards] {

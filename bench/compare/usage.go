@@ -51,25 +51,50 @@ func procText(t harness.T, path, pattern string) string {
 	return ""
 }
 
-// meter starts to count what the mode costs. The function that it returns stops,
-// and gives the cost for each object.
-func (t *trial) meter() func(objects int) values {
+// A meter counts what the mode costs.
+type meter struct {
+	trial *trial
+	// start is the reading from which on the costs count.
+	start  values
+	writes float64
+}
+
+func (t *trial) startMeter() *meter {
 	// Counting writes is work for the API server, so it stays outside the rest.
-	writes := t.writes(t)
-	bytes, controlPlane, sharder := loopbackBytes(t), cpuTime(t, t.APIServer, t.Etcd), cpuTime(t, t.sharder)
-	return func(objects int) values {
-		n := float64(objects)
-		cost := values{
-			controlPlaneCPU: milliseconds(cpuTime(t, t.APIServer, t.Etcd)-controlPlane) / n,
-			trafficKiB:      (loopbackBytes(t) - bytes) / 1024 / n,
-		}
-		if t.sharder != nil {
-			cost[sharderCPU] = milliseconds(cpuTime(t, t.sharder)-sharder) / n
-			cost[peakMemory] = peakMemoryMiB(t, t.sharder)
-		}
-		cost[writeCount] = (t.writes(t) - writes) / n
-		return cost
+	m := &meter{trial: t, writes: t.writes(t)}
+	m.start = m.read()
+	return m
+}
+
+func (m *meter) read() values {
+	t := m.trial
+	reading := values{controlPlaneCPU: milliseconds(cpuTime(t, t.APIServer, t.Etcd)), trafficKiB: loopbackBytes(t) / 1024}
+	if t.sharder != nil {
+		reading[sharderCPU] = milliseconds(cpuTime(t, t.sharder))
 	}
+	return reading
+}
+
+// leaveOut calls f, and does not count that time.
+func (m *meter) leaveOut(f func()) {
+	before := m.read()
+	f()
+	for name, after := range m.read() {
+		m.start[name] += after - before[name]
+	}
+}
+
+// perObject gives the costs so far.
+func (m *meter) perObject(objects int) values {
+	t, cost := m.trial, m.read()
+	for name := range cost {
+		cost[name] = (cost[name] - m.start[name]) / float64(objects)
+	}
+	if t.sharder != nil {
+		cost[peakMemory] = peakMemoryMiB(t, t.sharder)
+	}
+	cost[writeCount] = (t.writes(t) - m.writes) / float64(objects)
+	return cost
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
