@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,6 +31,8 @@ const (
 	namespace  = "bench"
 	shardLabel = "shard.alpha.sharding.timebertt.dev/" + ringName
 	drainLabel = "drain.alpha.sharding.timebertt.dev/" + ringName
+
+	sharderAccount = "sharder"
 )
 
 var (
@@ -51,6 +54,11 @@ func startCluster(t harness.T) *cluster {
 	c.api, err = kubernetes.NewForConfig(config)
 	harness.Must(t, err)
 	c.CreateNamespace(t, namespace, nil)
+	c.Create(t, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: sharderAccount},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: sharderAccount}},
+	})
 	return c
 }
 

@@ -9,6 +9,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/utils/ptr"
 
 	"sharder/test/e2e/harness"
@@ -85,8 +86,11 @@ func (t *trial) waitForAdmission() {
 	})
 }
 
+// sharderKubeconfig has a service account's token, as a sharder in a Pod does.
 func (t *trial) sharderKubeconfig() string {
-	return harness.WriteKubeconfig(t, t.KubeconfigVia("sharder", t.wayTo(t.Address)))
+	config := t.KubeconfigVia(sharderAccount, t.wayTo(t.Address))
+	config.AuthInfos[sharderAccount] = &clientcmdapi.AuthInfo{Token: t.Token(t, namespace, sharderAccount)}
+	return harness.WriteKubeconfig(t, config)
 }
 
 // launchWebhook registers the webhook on the same terms as the original does.

@@ -44,6 +44,8 @@ struct HttpResponse {
   std::string content_type;
   std::optional<absl::Duration> retry_after;
   std::string body;
+  // How long it took to open a connection for the request; zero if one was at hand.
+  absl::Duration connecting;
 };
 
 // With no complete reply, the status is kDeadlineExceeded, kResourceExhausted or kUnavailable.

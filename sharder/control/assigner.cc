@@ -79,7 +79,10 @@ Item& Assigner::Offer(size_t resource, ObjectMeta object, Lane lane) {
   const ObjectId id = ObjectId::Of(resource, object);
   if (Item* item = queue_.Find(id)) {
     // Versions have no order, so there is no telling which of the two is current.
-    item->stale = item->stale || item->object.resource_version != object.resource_version;
+    if (item->object.resource_version != object.resource_version) {
+      item->stale = true;
+      item->removed = false;
+    }
     return *item;
   }
   owners_.Invalidate(id);
@@ -249,7 +252,7 @@ void Assigner::Act(Item& item, const Decision& decision, bool reviewed) {
     return;
   }
   if (decision.reason == Reason::kReconciling) return Postpone(item, kReconcilingPoll, item.lane);
-  // Whatever else it waits for comes with a change of the ring, and so with another list.
+  // Whatever else it waits for comes with a change of the ring, and so with a list or a sweep.
   if (!decision.writes()) return Finish(item);
 
   if (decision.action == Action::kAssign) {
@@ -290,7 +293,6 @@ bool Assigner::AwaitBudget(Item& item, const std::string& shard) {
 void Assigner::Learn(Item& item, ObjectMeta object) {
   item.object = std::move(object);
   item.seen = queue_.Tick();
-  item.stale = false;
   item.removed = false;
 }
 

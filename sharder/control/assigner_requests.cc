@@ -36,22 +36,25 @@ void Assigner::Send(Item& item, ApiRequest request, ApiCallback on_success) {
   const bool tests_labels = request.content_type == kJsonPatchType;
   item.busy = true;
   item.pending = site_.cluster.throttle.Call(
-      std::move(request), [this, &item, tests_labels,
+      std::move(request), [this, &item, tests_labels, was_stale = std::exchange(item.stale, false),
                            on_success = std::move(on_success)](absl::StatusOr<HttpResponse> reply) {
         item.busy = false;
         if (reply.ok()) return on_success(std::move(reply));
         const int code = HttpCodeOf(reply.status());
+        if (code == 404) return TakeNewer(item) || item.stale ? queue_.Requeue(item) : Finish(item);
+        item.stale = item.stale || was_stale;
         if (code == 409 || (code == 422 && tests_labels)) return OnConflict(item, reply.status());
-        if (code != 404) return OnFailure(item, reply.status());
-        if (!TakeNewer(item)) return Finish(item);
-        queue_.Requeue(item);
+        OnFailure(item, reply.status());
       });
 }
 
 void Assigner::Reread(Item& item) {
   Send(item, {.accept = Accept::kMetadata}, [this, &item](absl::StatusOr<HttpResponse> reply) {
     absl::StatusOr<ObjectMeta> object = DecodeMetadata(std::move(reply));
-    if (!object.ok()) return OnFailure(item, object.status());
+    if (!object.ok()) {
+      item.stale = true;
+      return OnFailure(item, object.status());
+    }
     // What the watch said meanwhile may be older, but then it has more to say.
     if (!TakeNewer(item)) Learn(item, *std::move(object));
     queue_.Requeue(item);
@@ -62,7 +65,7 @@ void Assigner::Review(Item& item) {
   Send(item, {}, [this, &item](absl::StatusOr<HttpResponse> reply) {
     const absl::StatusOr<JsonDocument> whole = JsonDocument::Parse(std::move(reply->body));
     if (!whole.ok()) return OnFailure(item, whole.status());
-    if (TakeNewer(item)) return queue_.Requeue(item);
+    if (TakeNewer(item) || item.stale) return queue_.Requeue(item);
     Learn(item, ParseObjectMeta(whole->root()));
     const Decision decision = site_.DecideMain(item.id.resource, item.object);
     const bool running = membership_.MayBeRunning(decision.from);
@@ -119,8 +122,9 @@ void Assigner::OnWritten(Item& item, const Decision& decision, ObjectMeta object
   const bool main = site_.IsMain(item.id.resource);
   if (main) owners_.Wrote(item.id, object, asked);
   if (main && followers_.TakePassedOver(object)) callbacks_.on_owner_selected(object.ns);
-  if (TakeNewer(item))
+  if (TakeNewer(item) || item.stale) {
     return queue_.Requeue(item, drains_.Has(item.id) ? Lane::kHandover : item.lane);
+  }
 
   // The ring may have changed while the write was on its way, and a sweep may have passed it.
   if (main) {
@@ -141,7 +145,7 @@ void Assigner::OnWritten(Item& item, const Decision& decision, ObjectMeta object
 }
 
 void Assigner::OnConflict(Item& item, const absl::Status& status) {
-  item.stale = !TakeNewer(item);
+  if (!TakeNewer(item)) item.stale = true;
   if (++item.conflicts >= kConflictsBeforeBackoff) return OnFailure(item, status);
   // What left the watch has a live shard, or is gone. What the sweep found was never on it.
   if (item.removed && item.lane != Lane::kDrain) return Finish(item);

@@ -45,6 +45,14 @@ void Finder::Restart() {
           .on_done = [this](const absl::Status& status) { OnListDone(unlabelled_, status); }});
 }
 
+// The objects with no label are the same as before, and to list them the API server would have to
+// read all others too. So the watch goes on from where it is.
+void Finder::FollowShards(bool some_left) {
+  if (!watching()) return Restart();
+  StartWatch(watch_->resource_version());
+  if (some_left) ListStrays();
+}
+
 void Finder::ListNamespace(const std::string& ns) {
   if (!site_.apis[resource_].namespaced) return;
   namespaces_to_list_.insert(ns);
@@ -61,24 +69,36 @@ void Finder::Resume() {
 }
 
 void Finder::OnListBegun(const std::string& resource_version) {
-  const Requirement no_live_shard = site_.OnShards(Op::kNotIn, site_.ring().available());
+  StartWatch(resource_version);
+  ListStrays();
+  const bool recovered = !std::exchange(list_error_, absl::OkStatus()).ok();
+  if (!std::exchange(tried_, true) || recovered) callbacks_.on_status();
+}
+
+Requirement Finder::NoLiveShard() const {
+  return site_.OnShards(Op::kNotIn, site_.ring().available());
+}
+
+void Finder::StartWatch(std::string resource_version) {
   watch_ = Watch::Start(
-      *site_.cluster.client, site_.MakeQuery(resource_, {{no_live_shard}}), resource_version,
+      *site_.cluster.client, site_.MakeQuery(resource_, {{NoLiveShard()}}),
+      std::move(resource_version),
       {.on_change = [this](Change change,
                            Object object) { OnChange(change, std::move(object.meta)); },
        .on_failure = [this](const absl::Status& status) { OnWatchFailure(status); }});
   watch_proven_.RingAfter(kWatchProvenAfter);
-  // This list is no older than the watch, so nothing falls between the two.
+}
+
+// This list is no older than the watch, so nothing falls between the two.
+void Finder::ListStrays() {
   strays_ = std::make_unique<Feed>(
       site_, assigner_, resource_,
-      site_.MakeQuery(resource_, {{site_.OnShards(Op::kExists), no_live_shard}}),
+      site_.MakeQuery(resource_, {{site_.OnShards(Op::kExists), NoLiveShard()}}),
       site_.IsMain(resource_) ? Lane::kFailover : Lane::kFailoverChildren,
       Feed::Callbacks{.on_done = [this](const absl::Status& status) {
         OnListDone(strays_, status);
         if (status.ok() && pins_ == nullptr) WatchPins();
       }});
-  const bool recovered = !std::exchange(list_error_, absl::OkStatus()).ok();
-  if (!std::exchange(tried_, true) || recovered) callbacks_.on_status();
 }
 
 void Finder::OnChange(Change change, ObjectMeta object) {
@@ -155,7 +175,7 @@ void Finder::ListNextNamespace() {
 
 // A selector cannot say "or", so pinned objects need a watch of their own.
 void Finder::WatchPins() {
-  if (!site_.IsMain(resource_) || site_.decide_secret) return;
+  if (!site_.IsMain(resource_) || site_.delegate) return;
   pins_ = Reflector::Start(
       *site_.cluster.client, site_.MakeQuery(resource_, {{{site_.ring().keys().pin, Op::kExists}}}),
       {.on_update = [this](const Object& object) { OnPin(object.meta, /*removed=*/false); },

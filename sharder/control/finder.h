@@ -30,8 +30,10 @@ class Finder {
   Finder(Site& site, Assigner& assigner, size_t resource, Callbacks callbacks);
   ~Finder();
 
-  // Lists and watches anew, with the shards that are available now.
+  // Lists and watches anew.
   void Restart();
+  // The available shards have changed. `some_left` says that not all of the earlier ones are.
+  void FollowShards(bool some_left);
   void RestartWithin(absl::Duration delay) { restart_.RingWithin(delay); }
   // Offers all objects of a namespace that has entered the ring's selection.
   void ListNamespace(const std::string& ns);
@@ -50,6 +52,9 @@ class Finder {
 
  private:
   void OnListBegun(const std::string& resource_version);
+  Requirement NoLiveShard() const;
+  void StartWatch(std::string resource_version);
+  void ListStrays();
   void OnChange(Change change, ObjectMeta object);
   void OnListDone(std::unique_ptr<Feed>& feed, const absl::Status& status);
   void OnWatchFailure(const absl::Status& status);

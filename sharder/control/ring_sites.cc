@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "sharder/protocol/decide.h"
-
 namespace sharder {
 namespace {
 
@@ -18,11 +16,11 @@ RingSites::RingSites(Term& term, std::string ring_uid, Membership& membership,
       reconsider_(term.env,
                   [this] {
                     for (auto& [name, entry] : entries_) entry.runner->Reconsider();
-                    if (secrets_) secrets_->Reconsider();
+                    if (secrets_) secrets_->runner().Reconsider();
                   }),
       sweep_secrets_(term.env,
                      [this] {
-                       if (secrets_) secrets_->SweepSoon();
+                       if (secrets_) secrets_->runner().SweepSoon();
                      }),
       next_batch_(term.env,
                   [this] {
@@ -107,63 +105,8 @@ void RingSites::SyncSecrets() {
     secrets_.reset();
     return;
   }
-  std::map<std::string, std::string> cluster_by_secret;
-  for (const auto& [name, entry] : entries_) {
-    if (const auto& secret = entry.cluster->spec.secret) cluster_by_secret[secret->uid] = name;
-  }
-  const bool changed = cluster_by_secret != cluster_by_secret_;
-  cluster_by_secret_ = std::move(cluster_by_secret);
-
-  auto view =
-      std::make_shared<const RingView>(RingSpec{.name = ring.name,
-                                                .resources = {{SecretResource().name()}},
-                                                .partition_by = ring.partition_by,
-                                                .algorithm = ring.algorithm,
-                                                .failover_grace_period = ring.failover_grace_period,
-                                                .paused = ring.paused},
-                                       view_->shards(), view_.get());
-  if (secrets_ == nullptr) {
-    secrets_ = std::make_unique<SiteRunner>(
-        shared_, *term_.control, std::move(view), ns,
-        [this](const ObjectMeta& secret) { return DecideSecret(secret); });
-    return;
-  }
-  secrets_->SetView(std::move(view));
-  if (changed) secrets_->Rescan();
-}
-
-// A shard that has let go of a cluster's Secret cannot acknowledge a drain there. So the Secret is
-// with whichever live shard still has objects to hand over, and goes home last.
-Decision RingSites::DecideSecret(const ObjectMeta& secret) const {
-  const auto cluster = cluster_by_secret_.find(secret.uid);
-  if (cluster == cluster_by_secret_.end()) return {.reason = Reason::kNotSelected};
-  const RingView& ring = secrets_->site().ring();
-  const std::string key = MainKey(ring, cluster->second, SecretResource(), secret.ns, secret.name);
-  Decision decision = DecideMain(ring, secret, key, /*pin=*/"");
-
-  const bool draining = IsDraining(ring, secret);
-  const bool on_live_shard = ring.IsAvailable(decision.from);
-  const auto instead = [&](Action action, Reason reason, const std::string& to) {
-    return Decision{action, reason, decision.from, to};
-  };
-  const SiteRunner& runner = *entries_.at(cluster->second).runner;
-  const auto& holders = runner.holders();
-  if (!holders || runner.site().view != view_) {
-    const bool too_early =
-        decision.action == Action::kDrain || decision.action == Action::kWithdraw;
-    return too_early ? instead(Action::kLeave, Reason::kInPlace, decision.from) : decision;
-  }
-  if (holders->empty() || decision.to.empty()) return decision;
-  if (!on_live_shard) {
-    decision.to = *holders->begin();
-    return decision;
-  }
-  if (holders->contains(decision.from)) {
-    return draining ? instead(Action::kWithdraw, Reason::kDrainNotNeeded, decision.from)
-                    : instead(Action::kLeave, Reason::kInPlace, decision.from);
-  }
-  return draining ? instead(Action::kWait, Reason::kDraining, *holders->begin())
-                  : instead(Action::kDrain, Reason::kRebalance, *holders->begin());
+  if (secrets_ == nullptr) secrets_ = std::make_unique<SecretSite>(shared_, *term_.control, ns);
+  secrets_->Sync(view_, runners());
 }
 
 }  // namespace sharder

@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "sharder/control/secret_site.h"
 #include "sharder/control/site_runner.h"
 #include "sharder/control/term.h"
 
 namespace sharder {
 
-// With `partitionBy: Cluster` one more runner labels the Secrets that provide the clusters.
 class RingSites {
  public:
   // `on_status` must only set an alarm.
@@ -28,7 +28,8 @@ class RingSites {
 
   // The runners in the selected clusters, by name.
   std::vector<const SiteRunner*> runners() const;
-  const SiteRunner* secrets() const { return secrets_.get(); }
+  // That of the SecretSite; null if the ring needs none.
+  const SiteRunner* secrets() const { return secrets_ ? &secrets_->runner() : nullptr; }
 
  private:
   struct Entry {
@@ -42,7 +43,6 @@ class RingSites {
   void UpdateBatch(const Clusters& selected);
   void RetirePolicy(const Entry& entry);
   void SyncSecrets();
-  Decision DecideSecret(const ObjectMeta& secret) const;
 
   Term& term_;
   std::shared_ptr<const RingView> view_;
@@ -53,8 +53,7 @@ class RingSites {
   SiteRunner::Shared shared_;
   std::map<std::string, Entry> entries_;
   std::string last_updated_;  // The next batch starts after this cluster.
-  std::map<std::string, std::string> cluster_by_secret_;  // By the Secret's uid.
-  std::unique_ptr<SiteRunner> secrets_;
+  std::unique_ptr<SecretSite> secrets_;
 };
 
 }  // namespace sharder

@@ -24,7 +24,8 @@ Query Site::MakeQuery(size_t resource, Selector selector) const {
     const std::vector<Requirement>& more = ring().spec().object_selector.requirements;
     selector.requirements.insert(selector.requirements.end(), more.begin(), more.end());
   }
-  return {.resource = apis[resource], .ns = only_namespace, .label_selector = selector.ToString()};
+  return {
+      .resource = apis[resource], .ns = only_namespace(), .label_selector = selector.ToString()};
 }
 
 bool Site::Concerns(size_t resource, const ObjectMeta& object) const {
@@ -47,7 +48,7 @@ std::string Site::HomeOfChild(const ObjectMeta& child) const {
 }
 
 Decision Site::DecideMain(size_t resource, const ObjectMeta& object) const {
-  if (decide_secret) return decide_secret(object);
+  if (delegate) return delegate->decide(object);
   return sharder::DecideMain(
       ring(), object, MainKey(ring(), cluster.name(), apis[resource], object.ns, object.name));
 }

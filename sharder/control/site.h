@@ -33,10 +33,19 @@ struct ObjectId {
   }
 };
 
+// Decides in the ring's place, for a site whose objects stand for others. Such a site has no pins
+// and no admission policy.
+struct SiteDelegate {
+  std::string ns;  // The only one that the site looks at.
+  std::function<Decision(const ObjectMeta&)> decide;
+};
+
 struct Site {
   const RingView& ring() const { return *view; }
   const RingResourceSpec& resource(size_t index) const { return view->spec().resources[index]; }
   bool IsMain(size_t index) const { return resource(index).role == Role::kMain; }
+  // Empty for all.
+  std::string only_namespace() const { return delegate ? delegate->ns : ""; }
   std::string PathOf(const ObjectId& id) const { return apis[id.resource].Path(id.ns, id.name); }
   // `deployments.apps "shop/cart" in cluster "eu-1"`
   std::string Describe(const ObjectId& id) const;
@@ -68,10 +77,7 @@ struct Site {
   std::vector<ApiResource> apis;
   std::vector<bool> active;
   std::map<ObjectId, std::string> pins;
-
-  // Only for the site that labels the clusters' Secrets.
-  std::string only_namespace;
-  std::function<Decision(const ObjectMeta&)> decide_secret;
+  std::optional<SiteDelegate> delegate;
 };
 
 }  // namespace sharder

@@ -8,11 +8,12 @@ namespace sharder {
 namespace {
 
 constexpr absl::Duration kRelistAfterDrop = absl::Seconds(30);
+// Time for the other resources to be discovered, or for a failover to get under way.
+constexpr absl::Duration kQuietPeriod = absl::Milliseconds(250);
+constexpr absl::Duration kMaxQuietPeriod = absl::Seconds(10);
 
-// How long placement must stay as it is before a rebalance starts. A ring with a grace period
-// expects rollouts, and can wait for the next shard to join.
-absl::Duration QuietPeriod(const RingSpec& spec) {
-  return std::clamp(spec.failover_grace_period, absl::Milliseconds(250), absl::Seconds(10));
+bool Includes(const std::vector<std::string>& all, const std::vector<std::string>& some) {
+  return std::includes(all.begin(), all.end(), some.begin(), some.end());
 }
 
 std::vector<std::string> AwayShards(const RingView& ring) {
@@ -31,8 +32,7 @@ bool SameBalance(const RingView& a, const RingView& b) {
 }  // namespace
 
 SiteRunner::SiteRunner(Shared& shared, Cluster& cluster, std::shared_ptr<const RingView> view,
-                       std::string only_namespace,
-                       std::function<Decision(const ObjectMeta&)> decide_secret)
+                       std::optional<SiteDelegate> delegate)
     : shared_(shared),
       site_{.env = cluster.client->env(),
             .cluster = cluster,
@@ -43,8 +43,7 @@ SiteRunner::SiteRunner(Shared& shared, Cluster& cluster, std::shared_ptr<const R
                       .namespace_selector = view->spec().namespace_selector},
             .apis = std::vector<ApiResource>(view->spec().resources.size()),
             .active = std::vector<bool>(view->spec().resources.size()),
-            .only_namespace = std::move(only_namespace),
-            .decide_secret = std::move(decide_secret)},
+            .delegate = std::move(delegate)},
       drains_(site_, shared.budget),
       assigner_(site_, shared.membership, drains_, followers_,
                 {.on_room = [this] { resume_.RingSoon(); },
@@ -65,13 +64,13 @@ SiteRunner::SiteRunner(Shared& shared, Cluster& cluster, std::shared_ptr<const R
                [this, had_stuck = false]() mutable {
                  const bool stuck = drains_.stuck() > 0;
                  if (std::exchange(had_stuck, stuck) || stuck) shared_.on_status();
-                 if (!site_.decide_secret) shared_.on_holders();
+                 if (!site_.delegate) shared_.on_holders();
                }),
       resume_(site_.env, [this] { Resume(); }),
       list_children_(site_.env, [this] { ListChildren(""); }) {
   for (const RingResourceSpec& resource : view->spec().resources) {
     resources_.push_back(
-        {.probe = std::make_unique<Probe>(*cluster.client, resource.name, site_.only_namespace,
+        {.probe = std::make_unique<Probe>(*cluster.client, resource.name, site_.only_namespace(),
                                           [this] { Sync(); })});
   }
   WatchNamespaces();
@@ -87,15 +86,18 @@ bool SiteRunner::CanSwitch(const RingSpec& from, const RingSpec& to) {
 void SiteRunner::SetView(std::shared_ptr<const RingView> view) {
   const std::shared_ptr<const RingView> before = std::exchange(site_.view, std::move(view));
   if (SameBalance(*before, site_.ring())) return;
-  if (before->available() != site_.ring().available() && !site_.ring().available().empty()) {
+  const std::vector<std::string>& available = site_.ring().available();
+  const bool some_left = !Includes(available, before->available());
+  const bool some_joined = !Includes(before->available(), available);
+  if ((some_left || some_joined) && !available.empty()) {
     for (Resource& resource : resources_) {
       if (resource.finder == nullptr) continue;
       site_.env.metrics().CountWatchRestart("membership");
-      resource.finder->Restart();
+      resource.finder->FollowShards(some_left);
     }
   }
   Sync();
-  RestartSweep();
+  RestartSweep(some_joined ? absl::ZeroDuration() : kQuietPeriod);
   assigner_.Reconsider();
 }
 
@@ -165,7 +167,7 @@ void SiteRunner::Sync() {
       for (size_t other = 0; other < resources_.size(); ++other) assigner_.RetryNow(other);
     }
   }
-  if (changed || resources_.empty()) RestartSweep();
+  if (changed || resources_.empty()) RestartSweep(kQuietPeriod);
   if (owners_known) UpdatePolicy();
   shared_.on_status();
 }
@@ -179,7 +181,7 @@ void SiteRunner::StartFinder(size_t index) {
   const auto on_status = [this, index, was_failing = false]() mutable {
     // Whatever kept us from listing may also have brought back old labels.
     const bool failing = !resources_[index].finder->list_error().ok();
-    if (std::exchange(was_failing, failing) && !failing) RestartSweep();
+    if (std::exchange(was_failing, failing) && !failing) RestartSweep(kQuietPeriod);
     shared_.on_status();
   };
   resources_[index].finder = std::make_unique<Finder>(
@@ -211,7 +213,7 @@ void SiteRunner::ListChildren(const std::string& ns) {
 }
 
 void SiteRunner::UpdatePolicy() {
-  if (site_.decide_secret) return;
+  if (site_.delegate) return;
   if (policy_ == nullptr) {
     policy_ = PolicyKeeper::Create(
         *site_.cluster.client, site_.cluster.name(), shared_.ring_uid,
@@ -224,8 +226,10 @@ void SiteRunner::UpdatePolicy() {
   policy_->Update(site_.view, std::move(main));
 }
 
-void SiteRunner::RestartSweep() {
-  if (!site_.ring().available().empty()) return sweeper_.Restart(QuietPeriod(site_.ring().spec()));
+void SiteRunner::RestartSweep(absl::Duration quiet) {
+  // A ring with a grace period expects rollouts, and can wait for the next shard to join.
+  quiet = std::clamp(site_.ring().spec().failover_grace_period, quiet, kMaxQuietPeriod);
+  if (!site_.ring().available().empty()) return sweeper_.Restart(quiet);
   sweeper_.Stop();
   drains_.Clear();
   followers_.Clear();

@@ -32,10 +32,9 @@ class SiteRunner {
     absl::Duration stagger;  // See Site.
   };
 
-  // `cluster` must outlive the runner. The last two arguments are those of Site.
+  // `cluster` must outlive the runner.
   SiteRunner(Shared& shared, Cluster& cluster, std::shared_ptr<const RingView> view,
-             std::string only_namespace = "",
-             std::function<Decision(const ObjectMeta&)> decide_secret = nullptr);
+             std::optional<SiteDelegate> delegate = std::nullopt);
 
   // Whether a ring can go from one spec to the other without new runners.
   static bool CanSwitch(const RingSpec& from, const RingSpec& to);
@@ -70,7 +69,7 @@ class SiteRunner {
   void Resume();
   void ListChildren(const std::string& ns);
   void UpdatePolicy();
-  void RestartSweep();
+  void RestartSweep(absl::Duration quiet);
   std::optional<Problem> ProblemWith(size_t index) const;
 
   Shared& shared_;

@@ -20,7 +20,7 @@ class Throttle::Slot : public Operation {
     call_ = throttle_.client_.Call(std::move(request),
                                    [this, sent = throttle_.env_.Now(),
                                     done = std::move(done)](absl::StatusOr<HttpResponse> reply) {
-                                     throttle_.Adapt(reply.status(), throttle_.env_.Now() - sent);
+                                     throttle_.Adapt(reply, throttle_.env_.Now() - sent);
                                      GiveBack();
                                      done(std::move(reply));
                                    });
@@ -89,7 +89,8 @@ Instant Throttle::NextTurn() const {
   return std::max(paused_until_, paid_until_ - interval_ * (burst_ - 1));
 }
 
-void Throttle::Adapt(const absl::Status& outcome, absl::Duration latency) {
+void Throttle::Adapt(const absl::StatusOr<HttpResponse>& reply, absl::Duration elapsed) {
+  const absl::Status& outcome = reply.status();
   if (HttpCodeOf(outcome) == 429) {
     // The requests of one burst are refused together, and count once.
     if (env_.Now() >= paused_until_) window_ = std::max(1.0, window_ / 2);
@@ -98,6 +99,8 @@ void Throttle::Adapt(const absl::Status& outcome, absl::Duration latency) {
     return;
   }
   if (!outcome.ok()) return;
+  // A window grows by new connections. Their handshakes are no sign of a queue in the server.
+  const absl::Duration latency = elapsed - reply->connecting;
   // The record drifts upwards, in case the path to the server has become longer.
   fastest_ = std::min(latency, fastest_ * 1.0005);
   if (window_ < kBaseWindow) {

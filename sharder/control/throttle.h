@@ -40,7 +40,7 @@ class Throttle {
   bool WorkOnMostUrgent();
   int Limit(Lane lane) const;
   Instant NextTurn() const;
-  void Adapt(const absl::Status& outcome, absl::Duration latency);
+  void Adapt(const absl::StatusOr<HttpResponse>& reply, absl::Duration elapsed);
 
   ApiClient& client_;
   Env& env_;

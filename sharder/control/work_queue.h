@@ -20,8 +20,10 @@ using Line = std::list<Item*>;
 struct Item {
   ObjectId id;
   ObjectMeta object;
-  uint64_t seen = 0;   // When `object` was learnt, in WorkQueue::Tick's order.
-  bool stale = false;  // `object` is known to be out of date, and must be read again.
+  uint64_t seen = 0;  // When `object` was learnt, in WorkQueue::Tick's order.
+  // A conflict or a list has shown another version. Only a read that is sent later settles which
+  // is current, and until then the item stays: no list will show the object twice.
+  bool stale = false;
   Instant first_seen;
   int conflicts = 0;  // Since the last failure.
   int failures = 0;

@@ -42,6 +42,7 @@ class ResumingWatch final : public Watch {
   ~ResumingWatch() override { listener_->gone = true; }
 
   Instant last_heard() const override { return last_heard_; }
+  const std::string& resource_version() const override { return resource_version_; }
 
  private:
   // Shared with a delivery in progress, which has to notice that a callback destroyed the Watch.

@@ -35,6 +35,8 @@ class Watch {
 
   // When the watch began, or last had a sign of life from the server.
   virtual Instant last_heard() const = 0;
+  // From which another watch would go on where this one is.
+  virtual const std::string& resource_version() const = 0;
 };
 
 }  // namespace sharder

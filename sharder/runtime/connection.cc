@@ -105,7 +105,8 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     session_->gate.send_until = request.deadline;
     session_->gate.read_allowance = kMaxHeadBytes;
     session_->gate.hold_next = !request.body.empty();
-    started_ = sent_ = reusable_ = false;
+    started_ = reusable_ = false;
+    sent_at_.reset();
     progressed_ = true;
 
     pplx::task<web::http::http_response> head;
@@ -134,12 +135,12 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     session_->gate.send_until = Instant::Past();
     socket_.Abort();
     cancel_.cancel();
-    if (route_->proxy && !sent_) AbortAgainSoon();
+    if (route_->proxy && !sent_at_) AbortAgainSoon();
   }
 
   // Does for bytes that TLS never sees what RecordGate::read_allowance does for the rest.
   void CheckForFlood() {
-    if (listener_ == nullptr || (route_->server.tls && sent_)) return;
+    if (listener_ == nullptr || (route_->server.tls && sent_at_)) return;
     const uint64_t read = socket_.BytesRead();
     if (std::exchange(progressed_, false)) read_at_progress_ = read;
     if (read > read_at_progress_ && read - read_at_progress_ > session_->gate.read_allowance) {
@@ -148,7 +149,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     }
   }
 
-  bool sent() const { return sent_; }
+  std::optional<Instant> sent_at() const { return sent_at_; }
   bool Reusable() const { return reusable_ && socket_.IsQuiet(); }
 
   static inline int open = 0;
@@ -209,7 +210,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     // Called once the headers are written, and before each further piece of the body.
     message.set_progress_handler([this](auto direction, utility::size64_t /*bytes*/) {
       if (direction != web::http::message_direction::upload) return;
-      sent_ = true;
+      if (!sent_at_) sent_at_ = MonotonicNow();
       CheckDeadline();
     });
     message.set_response_stream(concurrency::streams::streambuf<uint8_t>(
@@ -301,7 +302,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
   ReplyListener* listener_ = nullptr;
   size_t max_chunk_bytes_ = 0;
   bool started_ = false;
-  bool sent_ = false;
+  std::optional<Instant> sent_at_;
   bool reusable_ = false;
   bool progressed_ = false;  // Since the last check for a flood.
   uint64_t read_at_progress_ = 0;
@@ -316,7 +317,7 @@ void Connection::Send(const HttpRequest& request, size_t max_chunk_bytes, ReplyL
   wire_->Send(request, max_chunk_bytes, listener);
 }
 
-bool Connection::sent() const { return wire_->sent(); }
+std::optional<Instant> Connection::sent_at() const { return wire_->sent_at(); }
 
 bool Connection::Reusable() const { return wire_->Reusable(); }
 

@@ -50,8 +50,9 @@ class Connection {
   // only when it is whole, and `max_chunk_bytes` bounds that.
   void Send(const HttpRequest& request, size_t max_chunk_bytes, ReplyListener& listener);
 
-  // Whether the server may have got the latest request.
-  bool sent() const;
+  // Whether the server may have got the latest request, and since when.
+  bool sent() const { return sent_at().has_value(); }
+  std::optional<Instant> sent_at() const;
   // Whether it is idle, and as far as we can tell the server has not closed it.
   bool Reusable() const;
 

@@ -175,7 +175,9 @@ class Exchange final : public Operation, private ReplyListener {
   void OnHead(HttpResponse head) override {
     response_ = std::move(head);
     step_.reset();
-    if (!reused_) pool_->good_address = address_;
+    if (reused_) return;
+    pool_->good_address = address_;
+    response_.connecting = connection_->sent_at().value_or(began_) - began_;
   }
 
   void OnBody(absl::string_view bytes) override {
@@ -240,6 +242,7 @@ class Exchange final : public Operation, private ReplyListener {
   }
 
   std::shared_ptr<ConnectionPool> pool_;
+  const Instant began_ = pool_->env.Now();
   HttpRequest request_;
   std::shared_ptr<DataCallback> on_data_;  // Shared, so that it may destroy us.
   HttpCallback done_;

@@ -1,0 +1,74 @@
+#include "sharder/control/secret_site.h"
+
+#include <utility>
+
+#include "sharder/protocol/decide.h"
+
+namespace sharder {
+
+void SecretSite::Sync(std::shared_ptr<const RingView> view,
+                      const std::vector<const SiteRunner*>& runners) {
+  view_ = std::move(view);
+  std::map<std::string, Provided> provided;
+  for (const SiteRunner* runner : runners) {
+    const Cluster& cluster = runner->site().cluster;
+    if (cluster.spec.secret) provided[cluster.spec.secret->uid] = {cluster.name(), runner};
+  }
+  const bool changed = provided != provided_;
+  provided_ = std::move(provided);
+
+  const RingSpec& ring = view_->spec();
+  auto own_view =
+      std::make_shared<const RingView>(RingSpec{.name = ring.name,
+                                                .resources = {{SecretResource().name()}},
+                                                .partition_by = ring.partition_by,
+                                                .algorithm = ring.algorithm,
+                                                .failover_grace_period = ring.failover_grace_period,
+                                                .paused = ring.paused},
+                                       view_->shards(), view_.get());
+  if (runner_ == nullptr) {
+    runner_ = std::make_unique<SiteRunner>(
+        shared_, control_, std::move(own_view),
+        SiteDelegate{ns_, [this](const ObjectMeta& secret) { return Decide(secret); }});
+    return;
+  }
+  runner_->SetView(std::move(own_view));
+  if (changed) runner_->Rescan();
+}
+
+// A shard that has let go of a cluster's Secret cannot acknowledge a drain there. So the Secret is
+// with whichever live shard still has objects to hand over, and goes home last.
+Decision SecretSite::Decide(const ObjectMeta& secret) const {
+  const auto found = provided_.find(secret.uid);
+  if (found == provided_.end()) return {.reason = Reason::kNotSelected};
+  const SiteRunner& cluster = *found->second.runner;
+  const RingView& ring = runner_->site().ring();
+  const std::string key =
+      MainKey(ring, found->second.name, SecretResource(), secret.ns, secret.name);
+  Decision decision = DecideMain(ring, secret, key, /*pin=*/"");
+
+  const bool draining = IsDraining(ring, secret);
+  const bool on_live_shard = ring.IsAvailable(decision.from);
+  const auto instead = [&](Action action, Reason reason, const std::string& to) {
+    return Decision{action, reason, decision.from, to};
+  };
+  const auto& holders = cluster.holders();
+  if (!holders || cluster.site().view != view_) {
+    const bool too_early =
+        decision.action == Action::kDrain || decision.action == Action::kWithdraw;
+    return too_early ? instead(Action::kLeave, Reason::kInPlace, decision.from) : decision;
+  }
+  if (holders->empty() || decision.to.empty()) return decision;
+  if (!on_live_shard) {
+    decision.to = *holders->begin();
+    return decision;
+  }
+  if (holders->contains(decision.from)) {
+    return draining ? instead(Action::kWithdraw, Reason::kDrainNotNeeded, decision.from)
+                    : instead(Action::kLeave, Reason::kInPlace, decision.from);
+  }
+  return draining ? instead(Action::kWait, Reason::kDraining, *holders->begin())
+                  : instead(Action::kDrain, Reason::kRebalance, *holders->begin());
+}
+
+}  // namespace sharder

@@ -1,0 +1,68 @@
+// What happens around the moment at which a shard joins or leaves.
+#include "absl/strings/match.h"
+#include "test/sim/scenarios/story.h"
+
+namespace sharder::sim {
+namespace {
+
+bool Lists(const Call& call) { return !call.Parameter("limit").empty(); }
+
+TEST_CASE_METHOD(Story, "new objects do not wait for a list when the shards change") {
+  Begin({"a", "b"}, 10);
+  const Handle slow = network.Intercept([](const Call& call, Fate& fate) {
+    if (Lists(call)) fate.server_delay = Seconds(3);
+  });
+  SECTION("a shard joins") { StartShards({"c"}); }
+  SECTION("a shard leaves") { shard("b").Stop(); }
+
+  for (int i = 0; i < 20; ++i) {
+    const std::string name = absl::StrCat("new-", i);
+    CreateWidget(name);
+    REQUIRE(Within(Milliseconds(50), [&] { return !ShardOf(name).empty(); }));
+  }
+  Settle();
+}
+
+TEST_CASE_METHOD(Story, "a join needs no list but the sweep's, and that starts at once") {
+  Begin({"a"}, 10);
+  std::vector<std::string> other_lists;
+  const Handle note = network.Intercept([&](const Call& call, Fate&) {
+    const std::string selector = call.Parameter("labelSelector");
+    if (Lists(call) && !absl::StartsWith(selector, keys.shard + " in ")) {
+      other_lists.push_back(selector);
+    }
+  });
+  StartShards({"b"});
+  CHECK(Within(Milliseconds(50), [&] { return !Draining().empty(); }));
+  Settle();
+  CHECK(other_lists.empty());
+}
+
+TEST_CASE_METHOD(Story, "an object is not stranded on a shard that leaves before the reply comes") {
+  const std::string resource = GENERATE("/widgets/", "/configmaps/");
+  const absl::Duration reply_delay = GENERATE(Seconds(2), absl::InfiniteDuration());
+  CAPTURE(resource, reply_delay);
+  shard("a").behaviour().creates_children = false;
+  shard("b").behaviour().creates_children = false;
+  Begin({"a"}, 0);
+  world.RunFor(Seconds(30));
+
+  Handle slow = network.Intercept([&](const Call& call, Fate& fate) {
+    if (call.is_write() && call.About(resource)) fate.reply_delay = reply_delay;
+  });
+  // The child's owner is of no main resource, so nothing but the watch looks after it.
+  const ObjectPtr zone = CreateObject(control, ZoneResource(), "", "east");
+  control.store().Create(ConfigMapResource(), ChildOf(*zone, "settings")).value();
+  CreateWidget("cart");
+  world.RunFor(Milliseconds(100));
+  REQUIRE((ShardOf("cart") == "a" && ShardOf("settings") == "a"));
+  slow.reset();
+
+  StartShards({"b"});
+  world.RunFor(Milliseconds(20));
+  shard("a").Stop();
+  CHECK(Within(Seconds(10), [&] { return ShardOf("cart") == "b" && ShardOf("settings") == "b"; }));
+}
+
+}  // namespace
+}  // namespace sharder::sim
