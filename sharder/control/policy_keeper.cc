@@ -310,7 +310,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
     if (!wanted() && existing_read_) {
       env_.log().Warning(
           "Cannot remove the admission policy",
-          {{"controllerring", view_->spec().name}, {"cluster", site_.cluster}, {"error", message}});
+          {{"ring", view_->spec().name}, {"cluster", site_.cluster}, {"error", message}});
     }
     if (on_removed_ && ++failed_removals_ == kPolicyRemovalAttempts) return FinishRemoval();
     next_pass_.RingWithin(std::max(retry_.Next(env_), RetryAfterOf(error)));

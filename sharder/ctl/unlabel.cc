@@ -8,13 +8,13 @@
 #include "sharder/ctl/commands.h"
 #include "sharder/ctl/session.h"
 #include "sharder/ctl/table.h"
+#include "sharder/kube/document.h"
 #include "sharder/kube/kubeconfig.h"
 #include "sharder/protocol/handover.h"
 
 namespace sharder {
 namespace {
 
-constexpr size_t kMaxKubeconfigBytes = size_t{64} << 20;
 // The ring may be created again meanwhile, and its live objects must not lose their labels.
 constexpr size_t kPatchesPerCheck = 500;
 constexpr int kMaxFailuresShown = 10;
@@ -238,7 +238,7 @@ absl::StatusOr<std::vector<KubeContext>> WorkloadContexts(const Invocation& invo
     if (invocation.cluster.value_or("").empty()) return std::vector<KubeContext>();
     return absl::InvalidArgumentError("--cluster needs --workload-kubeconfig");
   }
-  const absl::StatusOr<std::string> bytes = ReadLocalFile(path, kMaxKubeconfigBytes);
+  const absl::StatusOr<std::string> bytes = ReadLocalFile(path, kMaxDocumentBytes);
   if (!bytes.ok()) {
     return absl::InvalidArgumentError(
         absl::StrCat("--workload-kubeconfig ", Quoted(path), ": ", bytes.status().message()));

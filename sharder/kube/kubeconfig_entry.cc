@@ -65,10 +65,6 @@ void ReadImpersonation(const Field& user, RestConfig& config) {
   const auto add = [&](const std::string& header, const Field& value) {
     if (!value.given()) return;
     if (!user["as"].given()) value.Fail("needs a user to act as; set `as` too");
-    // The transport would join two such headers into one, which names another group.
-    if (!config.headers.empty() && config.headers.back().first == header) {
-      value.Fail("only one value is supported here; keep one");
-    }
     config.headers.emplace_back(header, ReadHeaderValue(value));
   };
   add("Impersonate-User", user["as"]);

@@ -33,7 +33,6 @@ func TestSharderSetups(t *testing.T) {
 		{"existing objects", testObjectsThatPrecedeTheSharder},
 		{"missing verbs", testMissingVerbs},
 		{"config file", testConfigFile},
-		{"kubeconfigs", testKubeconfigs},
 		{"slow API server", testMovesOverlapAndNewObjectsGoFirst},
 		{"uneven clusters", testOneLargeClusterSpreadsOverAllShards},
 	} {

@@ -3,6 +3,7 @@ package ctl
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"sharder/test/e2e/harness"
 )
@@ -42,6 +43,33 @@ func TestDrainReturnsOnlyOnceTheShardIsEmpty(t *testing.T) {
 	sharderctl.says(exitOK, words("uncordon", "a", "--ring", ring.Name), "uncordoned")
 	expect(t, cp.Metadata(t, a.Lease()).Annotations, map[string]string{})
 	sharderctl.fails(exitNotFound, words("drain", "z", "--ring", ring.Name), "the shards are: a, b")
+}
+
+func TestDrainEmptiesAFluxShard(t *testing.T) {
+	cp, sharderctl := shared(t)
+	ring := cp.PrepareRing(t, "")
+	ring.Create(fmt.Sprintf(`{resources: [{group: "", resource: configmaps}],
+		flux: {controller: kustomize-controller, namespace: %s, shards: [shard1, shard2]}}`, ring.Namespace))
+	for _, hash := range []string{"73fdc1be", "b5f72efd"} {
+		lease := ring.Lease("kustomize-controller-leader-election-"+hash, time.Hour)
+		lease.Labels = nil
+		cp.Create(t, lease)
+	}
+	ring.WaitForShards(2)
+	objects := ring.CreateObjects("app", 20)
+	countOn := func(shard string) (count int) {
+		for _, object := range objects {
+			if cp.Metadata(t, object).Labels["sharding.fluxcd.io/key"] == shard {
+				count++
+			}
+		}
+		return count
+	}
+	sharderctl.settle(ring)
+	expect(t, countOn("shard1") > 0, true)
+
+	sharderctl.says(exitOK, words("drain", "shard1", "--ring", ring.Name), "safe to stop")
+	expect(t, countOn("shard2"), len(objects))
 }
 
 func TestDrainFailsWhenTheOtherShardGoesAway(t *testing.T) {

@@ -73,6 +73,25 @@ TEST_CASE_METHOD(Story, "moves over a slow network overlap, and new objects do n
   CHECK(CountOn("b") > 800);
 }
 
+TEST_CASE_METHOD(Story, "more moves overlap unless they queue in the server") {
+  const bool connecting = GENERATE(true, false);
+  CAPTURE(connecting);
+  for (const char* name : {"a", "b"}) shard(name).behaviour().creates_children = false;
+  Begin({"a", "b"}, 1, R"({"paused": true})");
+  for (int i = 0; i < 300; ++i) CreateWidget(absl::StrCat("on-b-", i), {{keys.shard, "b"}});
+  int most = 0;
+  const Handle slow = OnWidgetWrite([&](const Call&, Fate& fate) {
+    most = std::max(most, network.CountOpen([](const Call& call) { return call.is_write(); }));
+    fate.request_delay = Milliseconds(100);
+    fate.on_reply = [&](absl::StatusOr<HttpResponse>& reply) {
+      if (connecting) reply->connecting = Milliseconds(100);
+    };
+  });
+  shard("b").Stop();
+  Settle();
+  CHECK((most > 50) == connecting);
+}
+
 TEST_CASE_METHOD(Story, "a sharder that is killed at any point finishes the job after a restart") {
   const int writes_before_kill = GENERATE(range(1, 16));
   CAPTURE(writes_before_kill);

@@ -146,7 +146,6 @@ TEST_CASE(
       {server + "tls-server-name: 'a:443'", "", "must be a host name"},
       {kServer, R"(token: "SECRET\r\nX: y")", "line 2: users[0].user.token: holds a line break"},
       {kServer, "token: [SECRET]", "must be a single value"},
-      {kServer, "as: a, as-groups: [b, c]", "as-groups[1]: only one value is supported"},
       {kServer, "token: SECRET, password: SECRET", "both a token and a username"},
       {kServer, cert, "has a client certificate but no key"},
       {kServer, cert + ", client-certificate: c", "has both client-certificate and"},

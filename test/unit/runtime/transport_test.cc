@@ -43,6 +43,18 @@ TEST_CASE_METHOD(LoopFixture, "A request arrives as it was written, after the pa
   CHECK((request.body == body));
 }
 
+TEST_CASE_METHOD(LoopFixture, "A reply says how long its connection took to open") {
+  constexpr absl::Duration kHandshakeDelay = absl::Milliseconds(30);
+  const LoopbackServer server([&](Peer& peer) {
+    absl::SleepFor(kHandshakeDelay);
+    if (peer.AcceptTls(certificate)) AnswerOk(peer);
+  });
+  const auto client = loop.NewHttpClient(EndpointOf(server));
+
+  CHECK(Send(*client).value().connecting >= kHandshakeDelay);
+  CHECK(Send(*client).value().connecting == absl::ZeroDuration());
+}
+
 TEST_CASE_METHOD(LoopFixture, "Headers and bodies of any size cross TLS whole") {
   const auto server = Serve("https", [](Peer& peer) {
     while (peer.ReadRequest()) peer.Reply(200, peer.request().body);
