@@ -220,6 +220,12 @@ void Assigner::WorkOnChild(Item& item) {
 // move its children, so that the new shard finds them there.
 bool Assigner::SendChildrenAhead(Item& owner) {
   owner.children_ahead = 0;
+  // A watch can lag. Old news of an owner makes its own write fail, but not those of its children.
+  if (owner.unassigned_at < followers_.LastAdded(owner.id)) {
+    if (owner.failures > 0) return false;
+    Reread(owner);
+    return true;
+  }
   for (auto& [id, object] : followers_.Take(owner.id)) {
     if (Has(id)) continue;
     Item& child = Offer(id.resource, std::move(object), owner.lane);

@@ -49,16 +49,18 @@ void Assigner::Send(Item& item, ApiRequest request, ApiCallback on_success) {
 }
 
 void Assigner::Reread(Item& item) {
-  Send(item, {.accept = Accept::kMetadata}, [this, &item](absl::StatusOr<HttpResponse> reply) {
+  const auto on_reply = [this, &item, sent = site_.env.Now()](absl::StatusOr<HttpResponse> reply) {
     absl::StatusOr<ObjectMeta> object = DecodeMetadata(std::move(reply));
     if (!object.ok()) {
       item.stale = true;
       return OnFailure(item, object.status());
     }
+    if (ShardOf(site_.ring(), *object).empty()) item.unassigned_at = sent;
     // What the watch said meanwhile may be older, but then it has more to say.
     if (!TakeNewer(item)) Learn(item, *std::move(object));
     queue_.Requeue(item);
-  });
+  };
+  Send(item, {.accept = Accept::kMetadata}, on_reply);
 }
 
 void Assigner::Review(Item& item) {
@@ -138,7 +140,9 @@ void Assigner::OnWritten(Item& item, const Decision& decision, ObjectMeta object
     return Act(item, next);
   }
   if (decision.to != site_.HomeOfChild(object) && !ring.spec().paused) {
-    if (const auto owner = site_.OwnerOf(object)) followers_.Add(*owner, item.id.resource, object);
+    if (const auto owner = site_.OwnerOf(object)) {
+      followers_.Add(*owner, item.id.resource, object, site_.env.Now());
+    }
     callbacks_.on_misplaced();
   }
   Finish(item);

@@ -10,12 +10,17 @@ constexpr size_t kMaxPassedOver = 50'000;
 
 }  // namespace
 
-bool Followers::Add(const ObjectId& owner, size_t resource, const ObjectMeta& child) {
+bool Followers::Add(const ObjectId& owner, size_t resource, const ObjectMeta& child, Instant now) {
   if (size_ >= kMaxFollowers) return false;
-  if (families_[owner].children.insert_or_assign(ObjectId::Of(resource, child), child).second) {
-    ++size_;
-  }
+  Entry& family = families_[owner];
+  if (family.children.insert_or_assign(ObjectId::Of(resource, child), child).second) ++size_;
+  family.last_added = now;
   return true;
+}
+
+Instant Followers::LastAdded(const ObjectId& owner) const {
+  const auto found = families_.find(owner);
+  return found == families_.end() ? Instant::Past() : found->second.last_added;
 }
 
 Followers::Family Followers::Take(const ObjectId& owner) {
@@ -46,8 +51,8 @@ Followers::Family Followers::TakeUnconfirmed() {
 }
 
 void Followers::NotePassedOver(const ObjectMeta& owner) {
-  if (passed_over_.size() < kMaxPassedOver)
-    passed_over_.insert(std::hash<std::string>()(owner.uid));
+  if (passed_over_.size() >= kMaxPassedOver) return;
+  passed_over_.insert(std::hash<std::string>()(owner.uid));
 }
 
 bool Followers::TakePassedOver(const ObjectMeta& owner) {

@@ -14,7 +14,9 @@ class Followers {
   using Family = std::map<ObjectId, ObjectMeta>;
 
   // False if there is no room. Such a child then moves after its owner, in a later sweep.
-  bool Add(const ObjectId& owner, size_t resource, const ObjectMeta& child);
+  bool Add(const ObjectId& owner, size_t resource, const ObjectMeta& child, Instant now);
+  // In the infinite past if the owner has none.
+  Instant LastAdded(const ObjectId& owner) const;
   Family Take(const ObjectId& owner);
   void Clear() { *this = Followers(); }
 
@@ -31,6 +33,7 @@ class Followers {
  private:
   struct Entry {
     Family children;
+    Instant last_added;
     bool confirmed = false;
   };
 

@@ -138,7 +138,7 @@ void Sweeper::OnChild(size_t resource, ObjectMeta child) {
   // While owners are held away from their home, a child that is at home may be apart from its own.
   if (at_home && !HoldsOwners(site_.ring())) return;
   const std::optional<ObjectId> owner = site_.OwnerOf(child);
-  if (owner && followers_.Add(*owner, resource, child)) return;
+  if (owner && followers_.Add(*owner, resource, child, site_.env.Now())) return;
   if (!at_home) assigner_.Offer(resource, std::move(child), Lane::kDrain);
 }
 

@@ -35,6 +35,7 @@ struct Item {
   bool removed = false;
 
   // In a handover, children go ahead of their owner to the shard that it is about to get.
+  Instant unassigned_at = Instant::Past();  // When a read was sent that found it with no shard.
   size_t children_ahead = 0;
   std::optional<ObjectId> ahead_of;
 

@@ -64,5 +64,27 @@ TEST_CASE_METHOD(Story, "an object is not stranded on a shard that leaves before
   CHECK(Within(Seconds(10), [&] { return ShardOf("cart") == "b" && ShardOf("settings") == "b"; }));
 }
 
+TEST_CASE_METHOD(Story, "old news of an acknowledgement takes no child from its owner") {
+  Begin({"a"}, 30);
+  // The watch misses a whole rebalance, which the sweeps finish without it.
+  Handle fault = network.Intercept([](const Call& call, Fate& fate) {
+    if (WatchesWidgets(call)) fate.request_delay = absl::InfiniteDuration();
+  });
+  StartShards({"b"});
+  Settle(Seconds(20));
+
+  // The next watch tells of it when the children are known, and their owners are being drained.
+  fault = network.Intercept([](const Call& call, Fate& fate) {
+    if (WatchesWidgets(call)) fate.request_delay = Milliseconds(100);
+  });
+  const Handle watch_children = control.store().Observe([&](const Commit& commit) {
+    if (*commit.resource != ConfigMapResource()) return;
+    CHECK(ShardOf(commit.after->meta().controller->name) != commit.before->label(keys.shard));
+  });
+  for (const char* name : {"a", "b"}) shard(name).behaviour().work = Seconds(5);
+  StartShards({"c"});
+  Settle(Seconds(30));
+}
+
 }  // namespace
 }  // namespace sharder::sim

@@ -60,6 +60,17 @@ TEST_CASE_METHOD(Story, "a child that cannot be moved does not hold its owner up
   CHECK(Draining().empty());
 }
 
+TEST_CASE_METHOD(Story, "an owner that cannot be read is handed over all the same") {
+  Begin({"a"}, 10);
+  const Handle forbid = network.Intercept([](const Call& call, Fate& fate) {
+    if (!call.is_write() && call.About("/widgets/")) fate.answer = StatusResponse(403);
+  });
+  StartShards({"b"});
+  world.RunFor(Seconds(3));
+  CHECK(CountOn("b") > 0);
+  CHECK(CountOn("a") + CountOn("b") == 10);
+}
+
 TEST_CASE_METHOD(Story, "moves over a slow network overlap, and new objects do not wait for them") {
   for (const char* name : {"a", "b"}) shard(name).behaviour().creates_children = false;
   network.SetLatency(Milliseconds(25), Milliseconds(25));
