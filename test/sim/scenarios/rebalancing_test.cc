@@ -62,8 +62,13 @@ TEST_CASE_METHOD(Story, "a child that cannot be moved does not hold its owner up
 
 TEST_CASE_METHOD(Story, "an owner that cannot be read is handed over all the same") {
   Begin({"a"}, 10);
-  const Handle forbid = network.Intercept([](const Call& call, Fate& fate) {
+  const int writes = referee.object_writes();
+  const Handle forbid = network.Intercept([&](const Call& call, Fate& fate) {
     if (!call.is_write() && call.About("/widgets/")) fate.answer = StatusResponse(403);
+    // No further sweep comes to the owners' aid.
+    if (!call.Parameter("limit").empty() && referee.object_writes() > writes) {
+      fate.request_delay = Seconds(10);
+    }
   });
   StartShards({"b"});
   world.RunFor(Seconds(3));
