@@ -109,7 +109,7 @@ void Assigner::OnWritten(Item& item, const Decision& decision, ObjectMeta object
   }
   if (decision.action == Action::kAssign) {
     metrics.ObserveAssignment(ring_name, site_.env.Now() - item.first_seen);
-    if (overwrites_.NoteAssigned(item.id, item.object)) callbacks_.on_problem();
+    if (overwrites_.NoteAssigned(item.id, item.object, decision.to)) callbacks_.on_problem();
   }
   if (decision.needs_clearance) membership_.NoteProgress(decision.from, site_.cluster.name());
   if (decision.action != Action::kDrain) {

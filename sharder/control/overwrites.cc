@@ -12,9 +12,18 @@ constexpr absl::Duration kForgiveAfter = absl::Minutes(5);
 
 }  // namespace
 
-bool Overwrites::NoteAssigned(const ObjectId& id, const ObjectMeta& object) {
-  const size_t hash = std::hash<std::string>()(object.uid);
-  const bool again = !recent_.insert(hash).second || older_.contains(hash);
+bool Overwrites::NoteAssigned(const ObjectId& id, const ObjectMeta& object,
+                              const std::string& shard) {
+  const size_t uid = std::hash<std::string>()(object.uid);
+  const size_t to = std::hash<std::string>()(shard);
+  // An object that now goes elsewhere was most likely drained, by another sharder.
+  const auto& generation = recent_.contains(uid) ? recent_ : older_;
+  const bool again = generation.contains(uid) && generation.at(uid) == to;
+  if (const auto known = offenders_.find(object.uid);
+      known != offenders_.end() && known->second.shard != shard) {
+    offenders_.erase(known);
+  }
+  recent_[uid] = to;
   if (recent_.size() >= kAssignmentsPerGeneration) older_ = std::exchange(recent_, {});
   if (!again && !offenders_.contains(object.uid)) return false;
 
@@ -23,7 +32,7 @@ bool Overwrites::NoteAssigned(const ObjectId& id, const ObjectMeta& object) {
                 [&](const auto& entry) { return now - entry.second.last_repair > kForgiveAfter; });
   if (offenders_.size() >= kMaxOffenders && !offenders_.contains(object.uid)) return false;
   Offender& offender = offenders_[object.uid];
-  offender = {id, object.last_manager, offender.repairs + 1, now};
+  offender = {id, shard, object.last_manager, offender.repairs + 1, now};
   return offender.repairs == kRepairsToReport;
 }
 

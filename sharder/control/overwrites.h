@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <map>
 #include <string>
-#include <unordered_set>
+#include <unordered_map>
 #include <vector>
 
 #include "sharder/control/report.h"
@@ -16,8 +16,8 @@ class Overwrites {
  public:
   explicit Overwrites(const Site& site) : site_(site) {}
 
-  // The object was given a label. True if that has become a problem.
-  bool NoteAssigned(const ObjectId& id, const ObjectMeta& object);
+  // The object was given to `shard`. True if that has become a problem.
+  bool NoteAssigned(const ObjectId& id, const ObjectMeta& object, const std::string& shard);
   // The object is about to lose its label for a good reason.
   void NoteDrained(const ObjectMeta& object);
 
@@ -28,15 +28,16 @@ class Overwrites {
  private:
   struct Offender {
     ObjectId id;
+    std::string shard;
     std::string manager;
     int repairs = 0;
     Instant last_repair;
   };
 
   const Site& site_;
-  // Hashes of the uids assigned lately, in two generations. They are never iterated.
-  std::unordered_set<size_t> recent_;
-  std::unordered_set<size_t> older_;
+  // The latest assignments, as hashes of a uid and its shard, in two generations. Never iterated.
+  std::unordered_map<size_t, size_t> recent_;
+  std::unordered_map<size_t, size_t> older_;
   std::map<std::string, Offender> offenders_;  // By uid.
 };
 

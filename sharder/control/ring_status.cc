@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kMaxListed = 5;
 constexpr size_t kMaxMessageBytes = 512;
 constexpr absl::Duration kMinStatusInterval = absl::Milliseconds(250);
+// A second sharder may see the ring differently for a while. The two must not race over its status.
+constexpr absl::Duration kStatusRepairInterval = absl::Seconds(10);
 
 template <typename Predicate>
 std::string ListProblems(const std::vector<Problem>& problems, Predicate include) {
@@ -170,26 +172,31 @@ void StatusWriter::Write() {
         kept ? before->last_transition_time : FormatTimestamp(env.WallTime());
   }
   if (status == observed_) return;
-  request_ = client_.Call({.method = "PATCH",
-                           .target = RingResource().Path("", ring_) + "/status",
-                           .content_type = kMergePatchType,
-                           .body = StatusPatch(status)},
-                          [this, &env, status](const absl::StatusOr<HttpResponse>& reply) {
-                            request_.reset();
-                            if (reply.ok()) {
-                              observed_ = status;
-                              backoff_.Reset();
-                              next_write_ = env.Now() + kMinStatusInterval;
-                            } else {
-                              if (!absl::IsNotFound(reply.status())) {
-                                env.log().Warning("Cannot write a ring's status",
-                                                  {{"ring", ring_}, {"error", reply.status()}});
-                              }
-                              next_write_ = env.Now() + std::max(backoff_.Next(env),
-                                                                 RetryAfterOf(reply.status()));
-                            }
-                            alarm_.RingAt(next_write_);
-                          });
+  if (wanted_ == written_) {
+    if (env.Now() < next_repair_) return alarm_.RingBy(next_repair_);
+    next_repair_ = env.Now() + kStatusRepairInterval;
+  }
+  request_ = client_.Call(
+      {.method = "PATCH",
+       .target = RingResource().Path("", ring_) + "/status",
+       .content_type = kMergePatchType,
+       .body = StatusPatch(status)},
+      [this, &env, status, wanted = *wanted_](const absl::StatusOr<HttpResponse>& reply) {
+        request_.reset();
+        if (reply.ok()) {
+          observed_ = status;
+          written_ = wanted;
+          backoff_.Reset();
+          next_write_ = env.Now() + kMinStatusInterval;
+        } else {
+          if (!absl::IsNotFound(reply.status())) {
+            env.log().Warning("Cannot write a ring's status",
+                              {{"ring", ring_}, {"error", reply.status()}});
+          }
+          next_write_ = env.Now() + std::max(backoff_.Next(env), RetryAfterOf(reply.status()));
+        }
+        alarm_.RingAt(next_write_);
+      });
 }
 
 }  // namespace sharder

@@ -71,6 +71,8 @@ class StatusWriter {
   std::optional<RingStatus> wanted_;
   Handle request_;
   Instant next_write_ = Instant::Past();
+  std::optional<RingStatus> written_;  // What was wanted at the last write that succeeded.
+  Instant next_repair_ = Instant::Past();
   Backoff backoff_{absl::Milliseconds(500), absl::Seconds(10)};
   Alarm alarm_;
 };

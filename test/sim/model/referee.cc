@@ -14,6 +14,8 @@ constexpr absl::string_view kFence = "shardlease-controller";
 constexpr absl::string_view kShardKeyPrefix = "shard.alpha.sharding.timebertt.dev/";
 constexpr absl::string_view kDrainKeyPrefix = "drain.alpha.sharding.timebertt.dev/";
 
+// The sharder acts on a read of an owner for 3 s, and the write may then take 5 s.
+constexpr absl::Duration kOwnerReadToCommit = absl::Seconds(8);
 // The sharder's clock may run a little fast.
 constexpr double kClockTolerance = 0.99;
 
@@ -178,7 +180,11 @@ void Referee::JudgeObjectWrite(const Store& store, const Commit& commit) {
 
 void Referee::JudgeDeparture(const Store& store, const Commit& commit, const std::string& key) {
   const std::string shard(commit.before->label(key));
-  if (shard.empty() || MayLeave(shard)) return;
+  if (shard.empty()) return;
+  if (MayLeave(shard)) {
+    failovers_[commit.object().meta().uid] = {shard, world_.now()};
+    return;
+  }
   const std::string departure = absl::StrCat(Describe(*commit.before), " left ", shard);
   if (IsReconciled(*commit.resource)) {
     return Report(Check::kSafetyRule, departure + " with no acknowledgement and no fence");
@@ -186,6 +192,12 @@ void Referee::JudgeDeparture(const Store& store, const Commit& commit, const std
   const ObjectPtr owner = FindOwner(store, *commit.before);
   if (!owner || owner->label(key) != shard) return;
   if (unlisted_.contains({key, owner->whole()["kind"].string()})) return;
+  // A replica with an old view may have sent the child after an owner that has since failed over.
+  if (const auto last = failovers_.find(owner->meta().uid);
+      last != failovers_.end() && last->second.from == commit.object().label(key) &&
+      world_.now() < last->second.time + kOwnerReadToCommit) {
+    return;
+  }
   // A replica with an old view may have sent the owner back after it was acknowledged.
   const auto acknowledged = acknowledged_.find({shard, owner->meta().uid});
   if (acknowledged == acknowledged_.end() || acknowledged->second < changed_at_) {

@@ -38,10 +38,11 @@ void ModelShard::Start() {
   world_.Trace(name_, "starts");
   const auto lead = [this](bool created_lease) {
     world_.Trace(name_, "has its Lease");
-    // Assumed: a shard with no Lease does not appear at the very moment of a move under rule 7.
-    const bool returns_unfenced = std::exchange(has_led_, true) && created_lease;
-    const absl::Duration wait = Referee::kUnfencedMoveWindow + behaviour_.cache_lag_at_start;
-    Later(returns_unfenced ? wait : absl::ZeroDuration(), [this] { StartCache(); });
+    // Assumed: no cache of a shard that had no Lease starts close to a move under rule 7.
+    if (std::exchange(has_led_, true) && created_lease) {
+      no_cache_until_ = world_.now() + Referee::kUnfencedMoveWindow + behaviour_.cache_lag_at_start;
+    }
+    Later(std::max(no_cache_until_ - world_.now(), absl::ZeroDuration()), [this] { StartCache(); });
   };
   run_ = std::make_shared<Run>();
   run_->elector = std::make_unique<Elector>(

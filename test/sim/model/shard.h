@@ -72,6 +72,7 @@ class ModelShard {
   ShardBehaviour behaviour_;
   absl::Duration cut_off_until_;
   absl::Duration acknowledged_at_ = -absl::InfiniteDuration();
+  absl::Duration no_cache_until_;
   bool has_led_ = false;
   std::shared_ptr<Run> run_;  // All that dies with the process.
 };

@@ -116,6 +116,44 @@ TEST_CASE_METHOD(Story, "a rotated token is read again") {
   Settle(Seconds(2));
 }
 
+TEST_CASE_METHOD(Story, "two sharders that disagree do not race for the status") {
+  Begin({"a"}, 0);
+  Handle forbid = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.from == "sharder-2" && call.About("/widgets")) fate.answer = StatusResponse(403);
+  });
+  int writes = 0;
+  const Handle count = network.Intercept([&](const Call& call, Fate&) {
+    if (call.is_write() && call.About("/status")) ++writes;
+  });
+  StartSharder("sharder-2");
+  world.RunFor(Minutes(1));
+  CHECK(writes > 1);
+  CHECK(writes < 20);
+
+  replica("sharder-2").Crash();
+  world.RunFor(Seconds(11));
+  CHECK_THAT(Condition("Ready"), Contains("True/"));
+}
+
+TEST_CASE_METHOD(Story, "drains that another sharder began are not taken for a lost label") {
+  // Only the second sharder learns of the pins, and only the first can assign.
+  const Handle blind = network.Intercept([&](const Call& call, Fate& fate) {
+    const std::string selector = call.Parameter("labelSelector");
+    const bool finds_pins = selector == keys.pin || absl::StartsWith(selector, keys.shard + " in ");
+    const bool assigns =
+        call.About("/widgets/") && absl::StrContains(call.request.body, keys.shard);
+    if (call.from == "sharder-1" ? finds_pins : assigns)
+      fate.request_delay = absl::InfiniteDuration();
+  });
+  Begin({"a", "b"}, 1);
+  StartSharder("sharder-2");
+  for (const char* name : {"a", "b", "a", "b", "a"}) {
+    Label("w0", keys.pin, name);
+    Settle();
+  }
+  CHECK(EventsAbout("LabelOverwritten") == "");
+}
+
 TEST_CASE_METHOD(Story, "a standby takes over from a leader") {
   options.election = ElectionConfig();
   Begin({"a"}, 3);
