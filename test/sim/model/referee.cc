@@ -95,7 +95,7 @@ void Referee::EndReconciling(const std::string& ring, const std::string& shard,
 }
 
 void Referee::NoteAcknowledgement(const std::string& shard, const std::string& uid) {
-  acknowledged_[{shard, uid}] = world_.now();
+  acknowledged_[{shard, uid}] = left_[{shard, uid}] = world_.now();
 }
 
 void Referee::Report(Check check, const std::string& message) {
@@ -182,7 +182,7 @@ void Referee::JudgeDeparture(const Store& store, const Commit& commit, const std
   const std::string shard(commit.before->label(key));
   if (shard.empty()) return;
   if (MayLeave(shard)) {
-    failovers_[commit.object().meta().uid] = {shard, world_.now()};
+    left_[{shard, commit.object().meta().uid}] = world_.now();
     return;
   }
   const std::string departure = absl::StrCat(Describe(*commit.before), " left ", shard);
@@ -192,12 +192,9 @@ void Referee::JudgeDeparture(const Store& store, const Commit& commit, const std
   const ObjectPtr owner = FindOwner(store, *commit.before);
   if (!owner || owner->label(key) != shard) return;
   if (unlisted_.contains({key, owner->whole()["kind"].string()})) return;
-  // A replica with an old view may have sent the child after an owner that has since failed over.
-  if (const auto last = failovers_.find(owner->meta().uid);
-      last != failovers_.end() && last->second.from == commit.object().label(key) &&
-      world_.now() < last->second.time + kOwnerReadToCommit) {
-    return;
-  }
+  // The child was sent to join its owner, which moved on while that write was on its way.
+  const auto left = left_.find({std::string(commit.object().label(key)), owner->meta().uid});
+  if (left != left_.end() && world_.now() < left->second + kOwnerReadToCommit) return;
   // A replica with an old view may have sent the owner back after it was acknowledged.
   const auto acknowledged = acknowledged_.find({shard, owner->meta().uid});
   if (acknowledged == acknowledged_.end() || acknowledged->second < changed_at_) {

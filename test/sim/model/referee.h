@@ -62,11 +62,6 @@ class Referee {
     absl::Duration unfenced_moves_until;
   };
 
-  struct Departure {
-    std::string from;
-    absl::Duration time;
-  };
-
   void NoteRing(const StoredObject& ring);
   void OnLeaseCommit(const Commit& commit, bool by_sharder);
   void JudgeLeaseWrite(const Commit& commit, absl::Duration unchanged_for);
@@ -80,8 +75,9 @@ class Referee {
   std::vector<Handle> subscriptions_;
   std::vector<Violation> violations_;
   std::map<std::pair<std::string, std::string>, std::string> reconcilers_;  // By ring and uid.
+  // By shard and uid: when the shard last acknowledged the object, and last lost it in any way.
   std::map<std::pair<std::string, std::string>, absl::Duration> acknowledged_;
-  std::map<std::string, Departure> failovers_;  // The last one of each object, by uid.
+  std::map<std::pair<std::string, std::string>, absl::Duration> left_;
   std::map<std::string, LeaseRecord> leases_;
   // Shard label keys, each with a kind that its ring has not always listed. The children of such an
   // owner are placed by their key.
