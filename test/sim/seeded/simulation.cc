@@ -8,8 +8,9 @@
 namespace sharder::sim {
 namespace {
 
-// Time for a silent watch to be replaced, a shard to be fenced and its Lease to be orphaned.
-constexpr absl::Duration kTimeToSettle = absl::Minutes(6);
+// Time for a silent watch to be replaced, a shard to be fenced and its Lease to be orphaned, and
+// for a problem that only one of two sharders saw to drop out of the status.
+constexpr absl::Duration kTimeToSettle = absl::Minutes(9);
 // Time for the last faults to play out: a shard that was cut off may still have to exit.
 constexpr absl::Duration kAftermath = absl::Seconds(35);
 // Longer than any watch lasts.
