@@ -77,6 +77,9 @@ func (c *cluster) admit(object *corev1.ConfigMap) (*corev1.ConfigMap, error) {
 // seed writes ConfigMaps straight into etcd, which is ten times as fast as
 // creating them. shardOf gives their labels, and may be nil.
 func (c *cluster) seed(t harness.T, names []string, shardOf func(name string) string) {
+	if len(names) == 0 {
+		return
+	}
 	template, err := c.admit(newConfigMap("template"))
 	harness.Must(t, err)
 	template.APIVersion, template.Kind = "v1", "ConfigMap"
@@ -84,7 +87,10 @@ func (c *cluster) seed(t harness.T, names []string, shardOf func(name string) st
 
 	const operationsPerTransaction = 128 // The most that etcd takes by default.
 	var revision string
-	for batch := range slices.Chunk(names, operationsPerTransaction) {
+	// A transaction has one revision. The last object goes alone, so that a cache
+	// which has reached its revision has them all.
+	last := len(names) - 1
+	for _, batch := range append(slices.Collect(slices.Chunk(names[:last], operationsPerTransaction)), names[last:]) {
 		var puts []any
 		for _, name := range batch {
 			template.Name, template.UID = name, uuid.NewUUID()

@@ -35,12 +35,20 @@ type trial struct {
 func (t *trial) run(scope harness.T, scenario func(*trial)) {
 	t.T, t.originalSyncPeriod = scope, 5*time.Minute
 	t.shards = newShardSet(t)
-	for _, name := range objectNames("shard", shardCount) {
-		t.shards.start(name)
-	}
 	t.createRing()
 	scenario(t)
 	t.verify()
+}
+
+// startShards returns when they have seen the objects, which it puts in place
+// first: a watch that begins in the middle of a seeding can miss some.
+func (t *trial) startShards(objects ...string) {
+	shards := objectNames("shard", shardCount)
+	t.seed(t, objects, t.placement(shards))
+	for _, name := range shards {
+		t.shards.start(name)
+	}
+	t.shards.await(objects, nil)
 }
 
 // verify asks the API server, not the shards, whether each object is in place.
@@ -100,6 +108,7 @@ func (t *trial) firstSeen(name string) time.Time { return t.shards.sighting(name
 // steady creates objects at several rates, and updates labelled ones. With
 // children, an object counts as seen once its shard has seen its child.
 func (t *trial) steady() {
+	t.startShards()
 	t.warmUp()
 	started := time.Now().Add(t.plan.startUp)
 	t.endTurn()
@@ -151,6 +160,7 @@ func (t *trial) steadyUpdates(l load, prefix string) {
 func (t *trial) cold(objects int) {
 	names := objectNames("object", objects)
 	t.seed(t, names, nil)
+	t.startShards()
 	cost, began := t.startMeter(), time.Now()
 	t.launch()
 	last := t.shards.await(names, nil)
@@ -159,9 +169,7 @@ func (t *trial) cold(objects int) {
 
 // rest starts the sharder on objects that are in place, and leaves it idle.
 func (t *trial) rest(objects int) {
-	names := objectNames("object", objects)
-	t.seed(t, names, t.shards.owner)
-	t.shards.await(names, nil)
+	t.startShards(objectNames("object", objects)...)
 	cost := t.startMeter()
 	t.launch()
 	time.Sleep(t.plan.startUp)
@@ -197,10 +205,8 @@ func (t *trial) waitUntilQuiet() {
 func (t *trial) membership(addedLatency time.Duration) {
 	// An object that the original labels in mid-change can stay misplaced until a resync.
 	t.addedLatency, t.originalSyncPeriod = addedLatency, 5*time.Second
-	seeded := objectNames("object", t.plan.membershipObjects)
-	t.seed(t, seeded, t.shards.owner)
+	t.startShards(objectNames("object", t.plan.membershipObjects)...)
 	t.warmUp()
-	t.shards.await(seeded, nil)
 
 	// A step is over when all the objects that existed before it are in place.
 	measure := func(name, prefix string, steps ...func()) {
@@ -253,6 +259,7 @@ func (t *trial) frozen() {
 	freeze := t.plan.freeze
 	// What misses the original's webhook waits for a resync: 5 minutes by default.
 	t.originalSyncPeriod = max(freeze/3, time.Second)
+	t.startShards()
 	t.warmUp()
 	count := int(float64(t.plan.backgroundRate) * freeze.Seconds())
 	requests := t.offer(load{rate: t.plan.backgroundRate, count: min(count, 200)}, "running", nil, t.create)
