@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sharder/test/e2e/harness"
 )
@@ -113,8 +114,8 @@ func (c *cluster) reset(t harness.T) {
 	harness.Must(t, c.Client.DeleteAllOf(background, (&harness.Ring{}).Object()))
 	harness.Must(t, c.api.CoordinationV1().Leases(namespace).DeleteCollection(background, metav1.DeleteOptions{}, all))
 	harness.Must(t, c.api.AdmissionregistrationV1().MutatingWebhookConfigurations().DeleteCollection(background, metav1.DeleteOptions{}, all))
-	harness.Must(t, admission.MutatingAdmissionPolicyBindings().DeleteCollection(background, metav1.DeleteOptions{}, all))
-	harness.Must(t, admission.MutatingAdmissionPolicies().DeleteCollection(background, metav1.DeleteOptions{}, all))
+	harness.Must(t, client.IgnoreNotFound(admission.MutatingAdmissionPolicyBindings().DeleteCollection(background, metav1.DeleteOptions{}, all)))
+	harness.Must(t, client.IgnoreNotFound(admission.MutatingAdmissionPolicies().DeleteCollection(background, metav1.DeleteOptions{}, all)))
 	for _, resource := range []string{"configmaps", "secrets"} {
 		folder := etcdFolder(resource)
 		revision, deleted := c.callEtcd(t, "deleterange", map[string][]byte{"key": []byte(folder), "range_end": []byte(folder + "\xff")})

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"sharder/test/e2e/harness"
 )
 
@@ -113,6 +115,10 @@ func choose(flagName, list string, known []string) ([]string, error) {
 func measure(t harness.T, o options) *results {
 	results := &results{Machine: describeMachine(t)}
 	results.write(t, o.out)
+	if i := slices.Index(o.modes, policy); i >= 0 && version.MustParseGeneric(results.Machine.Kubernetes).Minor() < 34 {
+		t.Logf("Kubernetes %s serves no MutatingAdmissionPolicy, so the mode %q is left out", results.Machine.Kubernetes, policy)
+		o.modes = slices.Delete(o.modes, i, i+1)
+	}
 	heats := o.plan.heats(o.scenarios, o.modes)
 	began := time.Now()
 	for i, heat := range heats {
