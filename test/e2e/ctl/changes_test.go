@@ -3,7 +3,6 @@ package ctl
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"sharder/test/e2e/harness"
 )
@@ -47,14 +46,7 @@ func TestDrainReturnsOnlyOnceTheShardIsEmpty(t *testing.T) {
 
 func TestDrainEmptiesAFluxShard(t *testing.T) {
 	cp, sharderctl := shared(t)
-	ring := cp.PrepareRing(t, "")
-	ring.Create(fmt.Sprintf(`{resources: [{group: "", resource: configmaps}],
-		flux: {controller: kustomize-controller, namespace: %s, shards: [shard1, shard2]}}`, ring.Namespace))
-	for _, hash := range []string{"73fdc1be", "b5f72efd"} {
-		lease := ring.Lease("kustomize-controller-leader-election-"+hash, time.Hour)
-		lease.Labels = nil
-		cp.Create(t, lease)
-	}
+	ring := fluxRing(t, cp, "73fdc1be", "b5f72efd")
 	ring.WaitForShards(2)
 	objects := ring.CreateObjects("app", 20)
 	countOn := func(shard string) (count int) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -148,4 +149,18 @@ func join(t *testing.T, cp *harness.ControlPlane, ring *harness.Ring, name strin
 	shard.Crash()
 	cp.Patch(t, shard.Lease(), `{"spec": {"leaseDurationSeconds": 3600}}`)
 	return shard
+}
+
+// fluxRing lists shard1 and shard2, and has a Lease for each of the selectors' hashes.
+func fluxRing(t *testing.T, cp *harness.ControlPlane, hashes ...string) *harness.Ring {
+	t.Helper()
+	ring := cp.PrepareRing(t, "")
+	ring.Create(fmt.Sprintf(`{resources: [{group: "", resource: configmaps}],
+		flux: {controller: kustomize-controller, namespace: %s, shards: [shard1, shard2]}}`, ring.Namespace))
+	for _, hash := range hashes {
+		lease := ring.Lease("kustomize-controller-leader-election-"+hash, time.Hour)
+		lease.Labels = nil
+		cp.Create(t, lease)
+	}
+	return ring
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"strings"
 	"testing"
-	"time"
 
 	"sharder/test/e2e/harness"
 )
@@ -184,12 +183,7 @@ func TestEventsFollowsOneRing(t *testing.T) {
 
 func TestFluxShardsShowTheirLeases(t *testing.T) {
 	cp, sharderctl := shared(t)
-	ring := cp.PrepareRing(t, "")
-	ring.Create(fmt.Sprintf(`{resources: [{group: "", resource: configmaps}],
-		flux: {controller: kustomize-controller, namespace: %s, shards: [shard1, shard2]}}`, ring.Namespace))
-	lease := ring.Lease("kustomize-controller-leader-election-73fdc1be", time.Hour)
-	lease.Labels = nil
-	cp.Create(t, lease)
+	ring := fluxRing(t, cp, "73fdc1be")
 	ours, theirs := ring.CreateObjects("app", 1)[0], ring.ConfigMap("from-git")
 	theirs.Labels = map[string]string{"sharding.fluxcd.io/key": "shard2"}
 	cp.Create(t, theirs)
