@@ -30,7 +30,14 @@ find_package(RapidJSON REQUIRED)
 add_subdirectory(proto)
 
 # Each folder may use only those before it.
-foreach(folder base placement protocol kube fleet control config admin runtime ctl cmd)
+foreach(folder
+    base yaml api pki
+    kube
+    placement protocol fleet
+    status membership admission
+    control config
+    runtime
+    admin ctl cmd)
   sharder_add_folder(sharder/${folder})
 endforeach()
 

@@ -17,11 +17,11 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "sharder/api/object.h"
 #include "sharder/base/json.h"
 #include "sharder/placement/key.h"
 #include "sharder/placement/placement.h"
 #include "sharder/protocol/labels.h"
-#include "sharder/protocol/object.h"
 
 namespace sharder {
 namespace {

@@ -8,6 +8,7 @@
 #include "sharder/admin/answers.h"
 #include "sharder/admin/describe.h"
 #include "sharder/admin/lookup.h"
+#include "sharder/api/names.h"
 #include "sharder/base/text.h"
 #include "sharder/protocol/decide.h"
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharder/admin/survey.h"
+#include "sharder/api/names.h"
 #include "sharder/base/text.h"
 #include "sharder/kube/pager.h"
 #include "sharder/protocol/labels.h"

@@ -7,7 +7,7 @@
 #include "sharder/admin/fresh_read.h"
 #include "sharder/admin/survey.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/metadata.h"
+#include "sharder/kube/wire/metadata.h"
 
 namespace sharder {
 namespace {

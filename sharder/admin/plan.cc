@@ -7,6 +7,7 @@
 #include "sharder/admin/answers.h"
 #include "sharder/admin/census.h"
 #include "sharder/admin/describe.h"
+#include "sharder/api/names.h"
 #include "sharder/base/text.h"
 #include "sharder/protocol/decide.h"
 

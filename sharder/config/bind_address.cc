@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/server_url.h"
+#include "sharder/base/url.h"
 
 namespace sharder {
 

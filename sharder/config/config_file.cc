@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "sharder/kube/field.h"
-#include "sharder/protocol/labels.h"
+#include "sharder/api/names.h"
+#include "sharder/yaml/field.h"
 
 namespace sharder {
 namespace {

@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/suggest.h"
+#include "sharder/yaml/suggest.h"
 
 namespace sharder {
 namespace {

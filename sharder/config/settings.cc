@@ -5,16 +5,16 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "sharder/api/names.h"
 #include "sharder/base/text.h"
 #include "sharder/config/config_file.h"
 #include "sharder/config/flags.h"
-#include "sharder/kube/field.h"
-#include "sharder/kube/identity.h"
-#include "sharder/kube/kubeconfig.h"
-#include "sharder/kube/pem.h"
-#include "sharder/kube/proxy.h"
-#include "sharder/kube/suggest.h"
-#include "sharder/protocol/labels.h"
+#include "sharder/kube/auth/identity.h"
+#include "sharder/kube/config/kubeconfig.h"
+#include "sharder/kube/config/proxy.h"
+#include "sharder/pki/pem.h"
+#include "sharder/yaml/field.h"
+#include "sharder/yaml/suggest.h"
 
 namespace sharder {
 namespace {

@@ -11,7 +11,7 @@
 #include "sharder/base/log.h"
 #include "sharder/config/bind_address.h"
 #include "sharder/control/options.h"
-#include "sharder/kube/host.h"
+#include "sharder/kube/config/host.h"
 
 namespace sharder {
 

@@ -1,1 +1,1 @@
-sharder_library(control PUBLIC sharder_fleet sharder_kube sharder_protocol)
+sharder_library(control PUBLIC sharder_admission sharder_fleet sharder_membership sharder_status)

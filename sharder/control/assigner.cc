@@ -98,7 +98,7 @@ bool Assigner::HasRoom(Lane lane) const { return queue_.load(lane) < kLaneLowWat
 void Assigner::Reconsider() {
   for (auto& [shard, line] : awaiting_clearance_) {
     if (line.empty()) continue;
-    if (site_.ring().IsAvailable(shard) || membership_.Clear(shard, site_.cluster.name())) {
+    if (site_.ring().IsAvailable(shard) || membership_.RequestFence(shard, site_.cluster.name())) {
       queue_.Release(line);
     }
   }
@@ -266,14 +266,14 @@ void Assigner::Act(Item& item, const Decision& decision, bool reviewed) {
     if (delay > absl::ZeroDuration()) return Postpone(item, delay, item.lane);
   }
   if (!reviewed && site_.ring().handover().reviews_writes()) return Review(item);
-  if (decision.needs_clearance && AwaitClearance(item, decision.from)) return;
+  if (decision.needs_fence && AwaitClearance(item, decision.from)) return;
   if (item.lane == Lane::kDrain || decision.action == Action::kDrain) callbacks_.on_misplaced();
   if (decision.action == Action::kDrain && AwaitBudget(item, decision.from)) return;
   Write(item, decision);
 }
 
 bool Assigner::AwaitClearance(Item& item, const std::string& shard) {
-  if (membership_.Clear(shard, site_.cluster.name())) return false;
+  if (membership_.RequestFence(shard, site_.cluster.name())) return false;
   Arrive(item);
   queue_.Park(item, awaiting_clearance_[shard]);
   reconsider_.RingWithin(kReconsiderPeriod);

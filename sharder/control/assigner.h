@@ -9,12 +9,12 @@
 #include "sharder/base/alarm.h"
 #include "sharder/control/drains.h"
 #include "sharder/control/followers.h"
-#include "sharder/control/membership.h"
 #include "sharder/control/overwrites.h"
 #include "sharder/control/owners.h"
 #include "sharder/control/site.h"
 #include "sharder/control/throttle.h"
 #include "sharder/control/work_queue.h"
+#include "sharder/membership/membership.h"
 
 namespace sharder {
 

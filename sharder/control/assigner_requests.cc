@@ -4,7 +4,7 @@
 
 #include "sharder/base/backoff.h"
 #include "sharder/control/assigner.h"
-#include "sharder/kube/metadata.h"
+#include "sharder/kube/wire/metadata.h"
 #include "sharder/protocol/decide.h"
 #include "sharder/protocol/fence.h"
 #include "sharder/protocol/patch.h"
@@ -87,8 +87,8 @@ void Assigner::Write(Item& item, const Decision& decision) {
                      .body = testing_patch ? *std::move(testing_patch)
                                            : VersionedPatch(ring.keys(), item.object, decision),
                      .timeout = kWriteTimeout};
-  if (decision.needs_clearance) {
-    request.precondition = [this, shard = decision.from] { return membership_.IsClear(shard); };
+  if (decision.needs_fence) {
+    request.precondition = [this, shard = decision.from] { return membership_.IsFenced(shard); };
   }
   if (decision.action == Action::kDrain) overwrites_.NoteDrained(item.object);
   Send(item, std::move(request),
@@ -111,7 +111,7 @@ void Assigner::OnWritten(Item& item, const Decision& decision, ObjectMeta object
     metrics.ObserveAssignment(ring_name, site_.env.Now() - item.first_seen);
     if (overwrites_.NoteAssigned(item.id, item.object, decision.to)) callbacks_.on_problem();
   }
-  if (decision.needs_clearance) membership_.NoteProgress(decision.from, site_.cluster.name());
+  if (decision.needs_fence) membership_.NoteProgress(decision.from, site_.cluster.name());
   if (decision.action != Action::kDrain) {
     if (drains_.Has(item.id) || item.lane == Lane::kDrain) callbacks_.on_handed_over();
     drains_.End(item.id);

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "sharder/control/report.h"
 #include "sharder/control/site.h"
+#include "sharder/status/report.h"
 
 namespace sharder {
 

@@ -5,11 +5,11 @@
 #include <string>
 
 #include "absl/time/time.h"
+#include "sharder/api/selector.h"
 #include "sharder/fleet/provider.h"
+#include "sharder/kube/config/rest_config.h"
 #include "sharder/kube/election.h"
-#include "sharder/kube/rest_config.h"
 #include "sharder/protocol/ring.h"
-#include "sharder/protocol/selector.h"
 
 namespace sharder {
 

@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "sharder/control/report.h"
 #include "sharder/control/site.h"
+#include "sharder/status/report.h"
 
 namespace sharder {
 

@@ -1,6 +1,6 @@
 #include "sharder/control/owners.h"
 
-#include "sharder/kube/metadata.h"
+#include "sharder/kube/wire/metadata.h"
 
 namespace sharder {
 namespace {

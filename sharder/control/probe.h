@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "sharder/api/object.h"
 #include "sharder/base/alarm.h"
 #include "sharder/base/backoff.h"
 #include "sharder/kube/api_client.h"
-#include "sharder/protocol/object.h"
 
 namespace sharder {
 

@@ -71,7 +71,7 @@ void RingRunner::Retire() {
 void RingRunner::StartMembership() {
   Membership::Callbacks callbacks{
       .on_change = [this] { Refresh(); },
-      .on_clearance = [this] { sites_->Reconsider(); },
+      .on_fenced = [this] { sites_->Reconsider(); },
       .has_objects =
           [this](const std::string& shard, std::function<void(bool)> done) {
             return SearchShard(term_.env, view_ ? *view_ : RingView(*spec_, {}), Scopes(), shard,

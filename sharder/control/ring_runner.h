@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "sharder/control/membership.h"
 #include "sharder/control/ring_sites.h"
-#include "sharder/control/ring_status.h"
 #include "sharder/control/term.h"
+#include "sharder/membership/membership.h"
+#include "sharder/status/ring_status.h"
 
 namespace sharder {
 

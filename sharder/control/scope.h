@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "sharder/api/object.h"
+#include "sharder/api/selector.h"
 #include "sharder/kube/api_client.h"
-#include "sharder/protocol/object.h"
 #include "sharder/protocol/ring.h"
-#include "sharder/protocol/selector.h"
 
 namespace sharder {
 

@@ -9,8 +9,8 @@
 #include "absl/strings/string_view.h"
 #include "sharder/base/env.h"
 #include "sharder/control/options.h"
-#include "sharder/control/report.h"
 #include "sharder/control/scope.h"
+#include "sharder/status/report.h"
 
 namespace sharder {
 

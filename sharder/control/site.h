@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "sharder/control/cluster.h"
-#include "sharder/control/report.h"
 #include "sharder/control/scope.h"
 #include "sharder/kube/query.h"
 #include "sharder/protocol/decision.h"
 #include "sharder/protocol/ring_view.h"
+#include "sharder/status/report.h"
 
 namespace sharder {
 

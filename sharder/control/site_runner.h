@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "sharder/admission/policy_keeper.h"
 #include "sharder/control/assigner.h"
 #include "sharder/control/finder.h"
-#include "sharder/control/policy_keeper.h"
 #include "sharder/control/probe.h"
 #include "sharder/control/sweeper.h"
 #include "sharder/kube/reflector.h"

@@ -7,11 +7,11 @@
 #include <set>
 #include <string>
 
+#include "sharder/admission/policy_keeper.h"
 #include "sharder/control/cluster.h"
 #include "sharder/control/options.h"
-#include "sharder/control/policy_keeper.h"
-#include "sharder/control/report.h"
 #include "sharder/kube/event_recorder.h"
+#include "sharder/status/report.h"
 
 namespace sharder {
 

@@ -12,10 +12,10 @@
 #include "sharder/admin/server.h"
 #include "sharder/admin/v1/admin.grpc.pb.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/field.h"
-#include "sharder/kube/host.h"
-#include "sharder/kube/identity.h"
-#include "sharder/kube/pem.h"
+#include "sharder/kube/auth/identity.h"
+#include "sharder/kube/config/host.h"
+#include "sharder/pki/pem.h"
+#include "sharder/yaml/field.h"
 
 namespace sharder {
 namespace {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "sharder/api/object.h"
 #include "sharder/ctl/kube_client.h"
-#include "sharder/protocol/object.h"
 
 namespace sharder {
 

@@ -13,7 +13,7 @@
 #include "sharder/base/text.h"
 #include "sharder/ctl/commands.h"
 #include "sharder/ctl/table.h"
-#include "sharder/kube/suggest.h"
+#include "sharder/yaml/suggest.h"
 
 namespace sharder {
 namespace {

@@ -1,5 +1,6 @@
 // sharderctl pause and resume.
 #include "absl/strings/str_cat.h"
+#include "sharder/api/names.h"
 #include "sharder/base/text.h"
 #include "sharder/ctl/commands.h"
 #include "sharder/ctl/session.h"

@@ -1,6 +1,7 @@
 // sharderctl rbac.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "sharder/api/names.h"
 #include "sharder/base/text.h"
 #include "sharder/ctl/commands.h"
 #include "sharder/ctl/session.h"

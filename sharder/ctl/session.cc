@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "sharder/base/text.h"
-#include "sharder/kube/kubeconfig.h"
+#include "sharder/kube/config/kubeconfig.h"
 #include "sharder/runtime/event_loop.h"
 
 namespace sharder {

@@ -3,14 +3,15 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "sharder/api/names.h"
 #include "sharder/base/text.h"
 #include "sharder/ctl/catalog.h"
 #include "sharder/ctl/commands.h"
 #include "sharder/ctl/session.h"
 #include "sharder/ctl/table.h"
-#include "sharder/kube/document.h"
-#include "sharder/kube/kubeconfig.h"
+#include "sharder/kube/config/kubeconfig.h"
 #include "sharder/protocol/handover.h"
+#include "sharder/yaml/document.h"
 
 namespace sharder {
 namespace {

@@ -1,1 +1,1 @@
-sharder_library(fleet PUBLIC sharder_kube)
+sharder_library(fleet PUBLIC sharder_kube PRIVATE sharder_protocol)

@@ -3,10 +3,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/fleet/roster.h"
-#include "sharder/kube/connection.h"
-#include "sharder/kube/encoding.h"
-#include "sharder/kube/field.h"
-#include "sharder/kube/kubeconfig.h"
+#include "sharder/kube/config/connection.h"
+#include "sharder/kube/config/kubeconfig.h"
+#include "sharder/yaml/encoding.h"
+#include "sharder/yaml/field.h"
 
 namespace sharder {
 namespace {

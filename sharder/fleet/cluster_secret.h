@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "sharder/base/json.h"
+#include "sharder/kube/config/rest_config.h"
 #include "sharder/kube/query.h"
-#include "sharder/kube/rest_config.h"
 
 namespace sharder {
 

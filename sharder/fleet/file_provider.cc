@@ -7,9 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "sharder/base/alarm.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/field.h"
-#include "sharder/kube/identity.h"
-#include "sharder/kube/kubeconfig.h"
+#include "sharder/kube/auth/identity.h"
+#include "sharder/kube/config/kubeconfig.h"
+#include "sharder/yaml/field.h"
 
 namespace sharder {
 namespace {

@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "sharder/api/object.h"
 #include "sharder/base/env.h"
 #include "sharder/kube/api_client.h"
+#include "sharder/kube/config/rest_config.h"
 #include "sharder/kube/event_recorder.h"
-#include "sharder/kube/rest_config.h"
-#include "sharder/protocol/object.h"
 
 namespace sharder {
 

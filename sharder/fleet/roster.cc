@@ -4,9 +4,10 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "sharder/api/names.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/encoding.h"
 #include "sharder/protocol/labels.h"
+#include "sharder/yaml/encoding.h"
 
 namespace sharder {
 

@@ -7,8 +7,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/kube/api_error.h"
-#include "sharder/kube/credentials.h"
-#include "sharder/kube/limits.h"
+#include "sharder/kube/auth/credentials.h"
+#include "sharder/kube/wire/limits.h"
 
 namespace sharder {
 namespace {

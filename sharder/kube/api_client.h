@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "sharder/base/env.h"
-#include "sharder/kube/rest_config.h"
+#include "sharder/kube/config/rest_config.h"
 
 namespace sharder {
 

@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "sharder/base/text.h"
 #include "sharder/kube/api_client.h"
-#include "sharder/kube/limits.h"
+#include "sharder/kube/wire/limits.h"
 
 namespace sharder {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "absl/status/status.h"
 #include "sharder/base/http.h"
-#include "sharder/kube/codec.h"
+#include "sharder/kube/wire/codec.h"
 
 namespace sharder {
 

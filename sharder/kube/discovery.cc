@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/codec.h"
+#include "sharder/kube/wire/codec.h"
 
 namespace sharder {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "sharder/api/object.h"
 #include "sharder/kube/api_client.h"
-#include "sharder/protocol/object.h"
 
 namespace sharder {
 

@@ -9,10 +9,10 @@
 #include "rapidjson/pointer.h"
 #include "rapidjson/stringbuffer.h"
 #include "rapidjson/writer.h"
+#include "sharder/api/lease_spec.h"
 #include "sharder/base/backoff.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/codec.h"
-#include "sharder/protocol/lease.h"
+#include "sharder/kube/wire/codec.h"
 
 namespace sharder {
 namespace {
@@ -202,14 +202,14 @@ class LeaseElection final : public Election {
     if (!reply.ok()) return reply.status();
     const absl::StatusOr<JsonDocument> document = DecodeJson(reply->body);
     if (!document.ok()) return document.status();
-    const Lease lease = ParseLease(document->root());
-    if (lease.meta.resource_version.empty()) {
+    const LeaseSpec spec = ParseLeaseSpec(document->root());
+    if (ParseObjectMeta(document->root()).resource_version.empty()) {
       return absl::UnavailableError("the server's reply is not a Lease");
     }
     reached_ = true;
     lease_ = std::move(reply->body);
-    if (lease.spec != seen_) seen_at_ = env_.Now();
-    seen_ = lease.spec;
+    if (spec != seen_) seen_at_ = env_.Now();
+    seen_ = spec;
     may_hold_ = seen_.holder == identity_;
     if (!may_hold_) leading_until_ = Instant::Past();
     return absl::OkStatus();

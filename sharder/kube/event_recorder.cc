@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "sharder/api/names.h"
 #include "sharder/base/backoff.h"
 #include "sharder/base/text.h"
-#include "sharder/protocol/labels.h"
 
 namespace sharder {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "sharder/api/object.h"
 #include "sharder/kube/api_client.h"
-#include "sharder/protocol/object.h"
 
 namespace sharder {
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/codec.h"
+#include "sharder/kube/wire/codec.h"
 
 namespace sharder {
 namespace {

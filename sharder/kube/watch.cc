@@ -7,8 +7,8 @@
 #include "sharder/base/backoff.h"
 #include "sharder/base/text.h"
 #include "sharder/kube/api_error.h"
-#include "sharder/kube/codec.h"
-#include "sharder/kube/framer.h"
+#include "sharder/kube/wire/codec.h"
+#include "sharder/kube/wire/framer.h"
 
 namespace sharder {
 namespace {

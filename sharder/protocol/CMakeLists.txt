@@ -1,2 +1,2 @@
 find_package(OpenSSL REQUIRED)
-sharder_library(protocol PUBLIC sharder_base sharder_placement PRIVATE OpenSSL::Crypto)
+sharder_library(protocol PUBLIC sharder_api sharder_placement PRIVATE OpenSSL::Crypto)

@@ -31,7 +31,7 @@ std::optional<Decision> DecideHomeless(const RingView& ring, const Route& route)
   if (ring.IsAvailable(route.from)) return std::nullopt;
   Decision move = route.Take(
       Action::kMove, ring.Find(route.from) != nullptr ? Reason::kShardDead : Reason::kShardUnknown);
-  move.needs_clearance = true;
+  move.needs_fence = true;
   return move;
 }
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "sharder/api/object.h"
 #include "sharder/protocol/decision.h"
-#include "sharder/protocol/object.h"
 #include "sharder/protocol/ring_view.h"
 
 namespace sharder {

@@ -47,7 +47,7 @@ struct Decision {
   std::string from;  // The shard that has the object; empty for none.
   std::string to;    // The shard that should have it; empty for none.
   // `from` is not available, so the write may be sent only while membership clears it.
-  bool needs_clearance = false;
+  bool needs_fence = false;
 
   bool writes() const { return action != Action::kLeave && action != Action::kWait; }
 };

@@ -3,10 +3,10 @@
 
 #include <memory>
 
+#include "sharder/api/object.h"
 #include "sharder/base/json.h"
 #include "sharder/protocol/decision.h"
 #include "sharder/protocol/labels.h"
-#include "sharder/protocol/object.h"
 #include "sharder/protocol/ring.h"
 
 namespace sharder {

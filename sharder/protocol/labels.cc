@@ -1,53 +1,13 @@
 #include "sharder/protocol/labels.h"
 
-#include <algorithm>
-
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 
 namespace sharder {
-namespace {
-
-bool IsLowerWord(absl::string_view text) {
-  if (text.empty() || text.front() == '-' || text.back() == '-') return false;
-  return std::all_of(text.begin(), text.end(), [](char c) {
-    return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '-';
-  });
-}
-
-}  // namespace
 
 LabelKeys LabelKeys::ForRing(absl::string_view ring) {
   return {.shard = absl::StrCat("shard.alpha.sharding.timebertt.dev/", ring),
           .drain = absl::StrCat("drain.alpha.sharding.timebertt.dev/", ring),
           .pin = absl::StrCat("pin.alpha.sharding.timebertt.dev/", ring)};
-}
-
-bool IsLabelKey(absl::string_view text) {
-  if (const size_t slash = text.find('/'); slash != absl::string_view::npos) {
-    if (!IsDnsSubdomain(text.substr(0, slash))) return false;
-    text.remove_prefix(slash + 1);
-  }
-  return !text.empty() && IsLabelValue(text);
-}
-
-bool IsLabelValue(absl::string_view text) {
-  if (text.empty()) return true;
-  if (text.size() > 63 || !absl::ascii_isalnum(text.front()) || !absl::ascii_isalnum(text.back())) {
-    return false;
-  }
-  return std::all_of(text.begin(), text.end(), [](char c) {
-    return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
-  });
-}
-
-bool IsDnsLabel(absl::string_view text) { return text.size() <= 63 && IsLowerWord(text); }
-
-bool IsDnsSubdomain(absl::string_view text) {
-  if (text.size() > 253) return false;
-  const std::vector<absl::string_view> words = absl::StrSplit(text, '.');
-  return std::all_of(words.begin(), words.end(), IsLowerWord);
 }
 
 }  // namespace sharder

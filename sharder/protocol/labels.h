@@ -27,10 +27,4 @@ struct LabelKeys {
   std::string pin;
 };
 
-// Kubernetes' rules. Whatever passes them is safe inside a selector.
-bool IsLabelKey(absl::string_view text);
-bool IsLabelValue(absl::string_view text);
-bool IsDnsLabel(absl::string_view text);
-bool IsDnsSubdomain(absl::string_view text);
-
 }  // namespace sharder

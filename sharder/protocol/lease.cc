@@ -1,7 +1,6 @@
 #include "sharder/protocol/lease.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "absl/strings/numbers.h"
 #include "sharder/placement/placement.h"
@@ -31,25 +30,12 @@ bool WasAvailable(const Lease& lease) {
 }  // namespace
 
 Lease ParseLease(JsonView lease) {
-  constexpr int64_t kMaxInt32 = std::numeric_limits<int32_t>::max();
-  const JsonView spec = lease["spec"];
   const JsonView annotations = lease["metadata"]["annotations"];
   const JsonView cordon = annotations[kCordonAnnotation];
-  Lease parsed{.meta = ParseObjectMeta(lease),
-               .spec = {.holder = spec["holderIdentity"].string(),
-                        .acquire_time = spec["acquireTime"].string(),
-                        .renew_time = spec["renewTime"].string(),
-                        .transitions = std::clamp<int64_t>(
-                            spec["leaseTransitions"].integer().value_or(0), 0, kMaxInt32)},
-               .weight = ParseWeight(annotations[kWeightAnnotation]),
-               .cordoned = !cordon.is_null() && cordon.view() != "false"};
-  const int64_t seconds = spec["leaseDurationSeconds"].integer().value_or(0);
-  if (seconds > 0) parsed.spec.duration = absl::Seconds(std::min(seconds, kMaxInt32));
-  // Without its times a Lease has the default duration, but one that asks for more is believed.
-  if (parsed.spec.acquire_time.empty() || parsed.spec.renew_time.empty()) {
-    parsed.spec.duration = std::max(parsed.spec.duration, kDefaultLeaseDuration);
-  }
-  return parsed;
+  return {.meta = ParseObjectMeta(lease),
+          .spec = ParseLeaseSpec(lease),
+          .weight = ParseWeight(annotations[kWeightAnnotation]),
+          .cordoned = !cordon.is_null() && cordon.view() != "false"};
 }
 
 absl::string_view StateName(ShardState state) {

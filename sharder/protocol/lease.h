@@ -1,30 +1,15 @@
 // A shard's Lease, and the shard's state as a pure function of it and the time.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 
-#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "sharder/base/json.h"
-#include "sharder/protocol/object.h"
+#include "sharder/api/lease_spec.h"
+#include "sharder/api/object.h"
 
 namespace sharder {
-
-inline constexpr absl::Duration kDefaultLeaseDuration = absl::Seconds(15);
-
-struct LeaseSpec {
-  std::string holder;
-  absl::Duration duration = kDefaultLeaseDuration;
-  // Kept as text: another machine's clock only tells us that something has changed.
-  std::string acquire_time;
-  std::string renew_time;
-  int64_t transitions = 0;
-
-  friend bool operator==(const LeaseSpec&, const LeaseSpec&) = default;
-};
 
 struct Lease {
   ObjectMeta meta;

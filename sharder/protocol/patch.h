@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "sharder/api/object.h"
 #include "sharder/protocol/decision.h"
 #include "sharder/protocol/labels.h"
-#include "sharder/protocol/object.h"
 
 namespace sharder {
 

@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "sharder/api/names.h"
 #include "sharder/base/text.h"
-#include "sharder/protocol/labels.h"
 
 namespace sharder {
 namespace {
@@ -134,6 +134,12 @@ void CheckFluxRing(const RingSpec& ring, SpecReader& reader) {
 }
 
 }  // namespace
+
+const ApiResource& RingResource() {
+  static const ApiResource kResource{"sharding.timebertt.dev", "v1alpha1", "controllerrings",
+                                     "ControllerRing", false};
+  return kResource;
+}
 
 absl::StatusOr<RingSpec> ParseRing(JsonView ring, const Selector& default_namespace_selector) {
   const JsonView spec = ring["spec"];

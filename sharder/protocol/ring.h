@@ -8,11 +8,11 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "sharder/api/object.h"
+#include "sharder/api/selector.h"
 #include "sharder/base/json.h"
 #include "sharder/placement/key.h"
 #include "sharder/placement/placement.h"
-#include "sharder/protocol/object.h"
-#include "sharder/protocol/selector.h"
 
 namespace sharder {
 
@@ -59,6 +59,8 @@ struct RingSpec {
 
   friend bool operator==(const RingSpec&, const RingSpec&) = default;
 };
+
+const ApiResource& RingResource();
 
 // Reads a whole ControllerRing. An error names the field and the fix.
 absl::StatusOr<RingSpec> ParseRing(JsonView ring, const Selector& default_namespace_selector);

@@ -5,7 +5,7 @@ find_package(prometheus-cpp CONFIG REQUIRED)
 pkg_check_modules(cares REQUIRED IMPORTED_TARGET libcares)
 
 sharder_library(runtime
-  PUBLIC sharder_config sharder_kube Boost::headers OpenSSL::SSL Threads::Threads
+  PUBLIC sharder_config sharder_kube sharder_status Boost::headers OpenSSL::SSL Threads::Threads
   PRIVATE prometheus-cpp::core cpprestsdk::cpprest PkgConfig::cares)
 # Without this, cpprestsdk defines a macro named U.
 target_compile_definitions(sharder_runtime PRIVATE _TURN_OFF_PLATFORM_STRING)

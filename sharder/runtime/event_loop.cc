@@ -17,7 +17,7 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include "absl/time/clock.h"
-#include "sharder/kube/host.h"
+#include "sharder/kube/config/host.h"
 #include "sharder/runtime/connection.h"
 #include "sharder/runtime/reactor.h"
 #include "sharder/runtime/resolver.h"

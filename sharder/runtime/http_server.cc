@@ -16,8 +16,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharder/base/alarm.h"
+#include "sharder/pki/self_signed.h"
 #include "sharder/runtime/reactor.h"
-#include "sharder/runtime/self_signed.h"
 
 namespace sharder {
 namespace {

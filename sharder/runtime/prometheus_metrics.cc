@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "sharder/runtime/gauges.h"
+#include "sharder/status/gauges.h"
 
 namespace sharder {
 namespace {

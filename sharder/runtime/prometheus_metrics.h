@@ -5,7 +5,7 @@
 #include <string>
 
 #include "sharder/base/metrics.h"
-#include "sharder/control/report.h"
+#include "sharder/status/report.h"
 
 namespace sharder {
 

@@ -14,7 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharder/base/text.h"
-#include "sharder/runtime/openssl_ptr.h"
+#include "sharder/pki/openssl_ptr.h"
 #include "sharder/runtime/url.h"
 
 namespace sharder {

@@ -2,7 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "catch2/catch.hpp"
-#include "sharder/kube/host.h"
+#include "sharder/kube/config/host.h"
 #include "test/fuzz/targets.h"
 
 namespace sharder::fuzz {

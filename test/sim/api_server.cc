@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "sharder/protocol/ring.h"
 #include "test/sim/discovery.h"
 #include "test/sim/draft.h"
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "sharder/protocol/labels.h"
+#include "sharder/api/names.h"
 
 namespace sharder::sim {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "sharder/api/names.h"
 #include "sharder/base/text.h"
-#include "sharder/protocol/labels.h"
 #include "test/sim/draft.h"
 
 namespace sharder::sim {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "sharder/protocol/object.h"
+#include "sharder/api/object.h"
 #include "test/sim/filter.h"
 #include "test/sim/stored_object.h"
 #include "test/sim/world.h"

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "sharder/api/object.h"
 #include "sharder/base/json.h"
-#include "sharder/protocol/object.h"
 
 namespace sharder::sim {
 

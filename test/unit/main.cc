@@ -1,3 +1,8 @@
-// Catch2's main(), compiled once for all test programs.
-#define CATCH_CONFIG_MAIN
-#include <catch2/catch.hpp>
+#define CATCH_CONFIG_RUNNER
+#include "sharder/base/assert.h"
+#include "test/catch.h"
+
+int main(int argc, char** argv) {
+  sharder::assertions_enabled = true;
+  return Catch::Session().run(argc, argv);
+}

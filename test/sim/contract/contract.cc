@@ -1,14 +1,15 @@
 // What the daemon and the simulation rely on an API server to do.
-#include <catch2/catch.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "sharder/api/object.h"
 #include "sharder/base/json.h"
 #include "sharder/base/text.h"
-#include "sharder/protocol/object.h"
+#include "sharder/protocol/ring.h"
+#include "test/catch.h"
 #include "test/sim/contract/backend.h"
 
 namespace sharder::sim {

@@ -2,7 +2,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "sharder/kube/kubeconfig.h"
+#include "sharder/kube/config/kubeconfig.h"
 #include "sharder/runtime/event_loop.h"
 #include "test/sim/contract/backend.h"
 

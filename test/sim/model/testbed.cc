@@ -5,6 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/substitute.h"
+#include "sharder/protocol/ring.h"
 #include "test/sim/draft.h"
 #include "test/sim/model/oracle.h"
 

@@ -1,4 +1,5 @@
 // Rings as they come, change and go, and what their status says.
+#include "sharder/protocol/ring.h"
 #include "test/sim/scenarios/story.h"
 
 namespace sharder::sim {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "sharder/protocol/ring.h"
 
 namespace sharder::sim {
 

@@ -1,12 +1,12 @@
 // The fixture of the scenarios: a testbed, and the words in which they are told.
 #pragma once
 
-#include <catch2/catch.hpp>
 #include <initializer_list>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "test/catch.h"
 #include "test/sim/model/testbed.h"
 
 namespace sharder::sim {

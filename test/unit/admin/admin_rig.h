@@ -11,6 +11,7 @@
 #include "catch2/catch.hpp"
 #include "sharder/admin/answers.h"
 #include "sharder/protocol/decide.h"
+#include "sharder/protocol/ring.h"
 #include "test/sim/api_server.h"
 #include "test/sim/process.h"
 

@@ -2,6 +2,7 @@
 #include "catch2/catch.hpp"
 #include "sharder/admin/census.h"
 #include "sharder/admin/event_feed.h"
+#include "sharder/protocol/ring.h"
 #include "test/unit/admin/admin_rig.h"
 
 namespace sharder {

@@ -1,6 +1,5 @@
 #include "sharder/base/json.h"
-
-#include <catch2/catch.hpp>
+#include "test/catch.h"
 
 namespace sharder {
 

@@ -1,6 +1,5 @@
 #include "sharder/base/text.h"
-
-#include <catch2/catch.hpp>
+#include "test/catch.h"
 
 namespace sharder {
 

@@ -1,7 +1,7 @@
 #include "sharder/kube/api_client.h"
 
-#include "sharder/kube/limits.h"
-#include "sharder/kube/metadata.h"
+#include "sharder/kube/wire/limits.h"
+#include "sharder/kube/wire/metadata.h"
 #include "test/unit/kube/connected.h"
 
 namespace sharder {

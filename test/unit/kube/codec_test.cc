@@ -1,11 +1,11 @@
-#include "sharder/kube/codec.h"
+#include "sharder/kube/wire/codec.h"
 
-#include <catch2/catch.hpp>
 #include <protozero/pbf_writer.hpp>
 
 #include "absl/strings/str_cat.h"
-#include "sharder/kube/framer.h"
-#include "sharder/kube/limits.h"
+#include "sharder/kube/wire/framer.h"
+#include "sharder/kube/wire/limits.h"
+#include "test/catch.h"
 
 namespace sharder {
 namespace {

@@ -1,7 +1,6 @@
 // A client and an in-memory API server on a simulated clock, for the tests of the API client.
 #pragma once
 
-#include <catch2/catch.hpp>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "sharder/kube/api_client.h"
 #include "sharder/kube/query.h"
+#include "test/catch.h"
 #include "test/sim/api_server.h"
 #include "test/sim/process.h"
 

@@ -1,5 +1,6 @@
 #include "sharder/kube/event_recorder.h"
 
+#include "sharder/protocol/ring.h"
 #include "test/unit/kube/connected.h"
 
 namespace sharder {

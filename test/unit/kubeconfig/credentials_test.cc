@@ -1,4 +1,4 @@
-#include "sharder/kube/credentials.h"
+#include "sharder/kube/auth/credentials.h"
 
 #include "absl/strings/escaping.h"
 #include "catch2/catch.hpp"

@@ -1,9 +1,9 @@
-#include "sharder/kube/document.h"
+#include "sharder/yaml/document.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "catch2/catch.hpp"
-#include "sharder/kube/field.h"
+#include "sharder/yaml/field.h"
 #include "test/unit/support/samples.h"
 
 namespace sharder {

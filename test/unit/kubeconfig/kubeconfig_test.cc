@@ -1,4 +1,4 @@
-#include "sharder/kube/kubeconfig.h"
+#include "sharder/kube/config/kubeconfig.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"

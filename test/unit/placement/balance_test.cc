@@ -1,7 +1,6 @@
 // How evenly rendezvous hashing spreads a million keys, and how few of them a join moves.
 #include <algorithm>
 #include <array>
-#include <catch2/catch.hpp>
 #include <map>
 #include <random>
 #include <string>
@@ -9,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharder/placement/placement.h"
+#include "test/catch.h"
 
 namespace sharder {
 namespace {

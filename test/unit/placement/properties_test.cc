@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <random>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "sharder/placement/placement.h"
+#include "test/catch.h"
 
 namespace sharder {
 namespace {

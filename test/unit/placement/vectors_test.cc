@@ -1,5 +1,4 @@
 // These vectors are frozen: if one of them changes, an upgrade moves users' objects.
-#include <catch2/catch.hpp>
 #include <fstream>
 #include <string>
 #include <vector>
@@ -9,6 +8,7 @@
 #include "sharder/placement/hash.h"
 #include "sharder/placement/placement.h"
 #include "sharder/placement/rendezvous.h"
+#include "test/catch.h"
 
 namespace sharder {
 namespace {

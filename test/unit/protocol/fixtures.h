@@ -1,12 +1,12 @@
 // Rings, shards and objects for stories about decisions.
 #pragma once
 
-#include <catch2/catch.hpp>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "sharder/protocol/decide.h"
+#include "test/catch.h"
 
 namespace sharder {
 
@@ -39,7 +39,7 @@ inline ObjectMeta ObjectOn(const RingView& ring, const std::string& shard, Label
 // "Drain a>b Rebalance", with "fenced" at the end if it needs clearance.
 inline std::string Told(const Decision& decision) {
   return absl::StrCat(ActionName(decision.action), " ", decision.from, ">", decision.to, " ",
-                      ReasonName(decision.reason), decision.needs_clearance ? " fenced" : "");
+                      ReasonName(decision.reason), decision.needs_fence ? " fenced" : "");
 }
 
 }  // namespace sharder

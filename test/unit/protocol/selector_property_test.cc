@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "catch2/catch.hpp"
-#include "sharder/protocol/selector.h"
+#include "sharder/api/selector.h"
 
 namespace sharder {
 namespace {

@@ -3,7 +3,7 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
-#include "sharder/runtime/openssl_ptr.h"
+#include "sharder/pki/openssl_ptr.h"
 
 namespace sharder {
 namespace {

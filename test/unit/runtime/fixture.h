@@ -10,11 +10,10 @@
 #include <utility>
 #include <vector>
 
-#include <catch2/catch.hpp>
-
 #include "sharder/base/alarm.h"
 #include "sharder/runtime/event_loop.h"
 #include "sharder/runtime/log_writer.h"
+#include "test/catch.h"
 #include "test/unit/runtime/certificates.h"
 #include "test/unit/runtime/loopback.h"
 

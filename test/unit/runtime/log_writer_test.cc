@@ -3,9 +3,8 @@
 #include <string>
 #include <vector>
 
-#include <catch2/catch.hpp>
-
 #include "sharder/base/json.h"
+#include "test/catch.h"
 
 namespace sharder {
 namespace {

@@ -16,7 +16,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "sharder/runtime/openssl_ptr.h"
+#include "sharder/pki/openssl_ptr.h"
 
 namespace sharder {
 namespace {

@@ -3,10 +3,9 @@
 #include <fstream>
 #include <sstream>
 
-#include <catch2/catch.hpp>
-
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "test/catch.h"
 
 namespace sharder {
 namespace {

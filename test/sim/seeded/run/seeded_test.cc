@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <cstdlib>
 #include <string>
 #include <vector>
 
+#include "test/catch.h"
 #include "test/sim/seeded/simulation.h"
 
 namespace sharder::sim {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
+#include "sharder/base/assert.h"
 #include "test/sim/seeded/simulation.h"
 
 namespace sharder::sim {
@@ -50,6 +51,7 @@ int Main(int argc, char** argv) {
   app.add_option("--sabotage", sabotage, "Take out a safety rule")->check(CLI::IsMember(sabotages));
   CLI11_PARSE(app, argc, argv);
 
+  assertions_enabled = true;
   RunOptions options;
   if (!sabotage.empty()) options.sabotage = sabotages.at(sabotage);
   if (trace) options.trace = [](const std::string& line) { absl::PrintF("%s\n", line); };

@@ -1,0 +1,1 @@
+sharder_library(admission PUBLIC sharder_kube sharder_protocol)

@@ -1,0 +1,382 @@
+#include "sharder/admission/policy_keeper.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "sharder/admission/policy.h"
+#include "sharder/base/alarm.h"
+#include "sharder/base/backoff.h"
+#include "sharder/kube/discovery.h"
+#include "sharder/kube/wire/metadata.h"
+
+namespace sharder {
+namespace {
+
+constexpr absl::string_view kPolicyGroup = "admissionregistration.k8s.io";
+constexpr absl::string_view kPolicies = "mutatingadmissionpolicies";
+constexpr absl::string_view kPolicyBindings = "mutatingadmissionpolicybindings";
+constexpr std::array<absl::string_view, 3> kPolicyVersions = {"v1", "v1beta1", "v1alpha1"};
+
+// API servers reload their policies once a second, and their list of schemas every 5 seconds.
+constexpr absl::Duration kPolicyReloadTime = absl::Seconds(2);
+constexpr absl::Duration kSchemaReloadTime = absl::Seconds(6);
+// Polling spares us the permission to list and watch everyone's policies.
+constexpr absl::Duration kPolicyCheckPeriod = absl::Seconds(10);
+constexpr int kPolicyRemovalAttempts = 5;
+
+// Works in passes, one request at a time. A pass either installs the policy:
+//   FindApi -> ReadExisting -> CheckSchemas -> Ensure(policy) -> Ensure(binding)
+// or removes it:
+//   FindLeftover -> Delete(binding) -> Delete(policy)
+// A step whose answer is known already costs no request.
+class PollingPolicyKeeper final : public PolicyKeeper {
+ public:
+  PollingPolicyKeeper(ApiClient& client, std::string cluster, std::string ring_uid,
+                      Callbacks callbacks)
+      : client_(client),
+        env_(client.env()),
+        site_{std::move(cluster), std::move(ring_uid)},
+        callbacks_(std::move(callbacks)),
+        next_pass_(env_, [this] { StartPass(); }),
+        effective_(env_, [this] { callbacks_.on_effective(); }) {}
+
+  void Update(std::shared_ptr<const RingView> view, std::vector<ApiResource> main) override {
+    const bool first = view_ == nullptr;
+    const bool was_wanted = !first && view_->spec().admission_policy;
+    const bool changed = first || view->spec() != view_->spec() ||
+                         view->placed() != view_->placed() || main != main_;
+    for (const ApiResource& resource : main_) {
+      // Its definition may be created anew, and then its schema is unknown again.
+      if (std::find(main.begin(), main.end(), resource) == main.end()) {
+        schema_known_from_.erase(resource.api_version());
+      }
+    }
+    view_ = std::move(view);
+    main_ = std::move(main);
+
+    if (!view_->spec().admission_policy && !was_wanted) {
+      // Late enough to find a connection idle, so that the look does not open one.
+      if (first) next_pass_.RingAfter(RandomBetween(env_, absl::Seconds(1), absl::Seconds(3)));
+    } else if (first && main_.empty()) {
+      // Discovery may be under way. Until it ends, the last leader's policy is better than none.
+      next_pass_.RingAfter(kSchemaReloadTime);
+    } else if (changed) {
+      next_pass_.RingSoon();
+    }
+  }
+
+  void Remove(std::function<void()> done) override {
+    on_removed_ = std::move(done);
+    effective_.Cancel();
+    retry_.Reset();
+    next_pass_.RingSoon();
+  }
+
+  bool active() const override { return active_; }
+  absl::Status status() const override { return status_; }
+
+ private:
+  // What we last applied, and the version that it left the object at.
+  struct Applied {
+    std::string body;
+    std::string resource_version;
+  };
+
+  bool wanted() const { return !on_removed_ && view_ && view_->spec().admission_policy; }
+
+  std::string PathOf(absl::string_view resource, absl::string_view version) const {
+    return ApiResource{std::string(kPolicyGroup), std::string(version), std::string(resource)}.Path(
+        "", PolicyName(view_->spec().name));
+  }
+
+  void StartPass() {
+    // A write that was cancelled could still land behind the next one, so a pass runs to its end.
+    if (request_) {
+      pass_is_stale_ = true;
+    } else if (!wanted()) {
+      Uninstall(absl::OkStatus());
+    } else if (absl::Status possible = CheckPolicyPossible(*view_); !possible.ok()) {
+      Uninstall(std::move(possible));
+    } else {
+      FindApi();
+    }
+  }
+
+  void FindApi() {
+    if (!version_.empty()) return ReadExisting();
+    request_ = Discover(client_, {std::string(kPolicyGroup), std::string(kPolicies)},
+                        [this](const absl::StatusOr<ApiResource>& found) {
+                          if (!found.ok()) return FailPass(found.status(), "discover", kPolicies);
+                          version_ = found->version;
+                          site_.api_version = found->api_version();
+                          ReadExisting();
+                        });
+  }
+
+  // The schemas that the last leader's policy relies on need not be waited for again.
+  void ReadExisting() {
+    if (existing_read_) return CheckSchemas();
+    request_ = client_.Call({.target = PathOf(kPolicies, version_)}, [this](auto reply) {
+      if (!reply.ok() && !absl::IsNotFound(reply.status())) {
+        return FailPass(reply.status(), "get", kPolicies);
+      }
+      existing_read_ = true;
+      may_exist_ = reply.ok();
+      if (const auto policy = JsonDocument::Parse(reply.ok() ? std::move(reply->body) : "{}");
+          policy.ok()) {
+        for (std::string& api_version : ApiVersionsOfPolicy(policy->root())) {
+          schema_known_from_[std::move(api_version)] = Instant::Past();
+        }
+      }
+      CheckSchemas();
+    });
+  }
+
+  // An API server that has not loaded a resource's OpenAPI schema fails each request that a policy
+  // matches with a 503, whatever the failurePolicy. So a resource joins the policy only once its
+  // schema has been published for long enough. Only built-in groups have no dot in their name.
+  void CheckSchemas() {
+    bool all_published = true;
+    for (const ApiResource& resource : main_) {
+      if (!absl::StrContains(resource.group, '.')) {
+        schema_known_from_[resource.api_version()] = Instant::Past();
+      }
+      all_published &= schema_known_from_.contains(resource.api_version());
+    }
+    if (all_published) return Install();
+    request_ = client_.Call({.target = "/openapi/v3"}, [this](auto reply) {
+      if (!reply.ok()) return FailPass(reply.status(), "get", "/openapi/v3");
+      const auto index = JsonDocument::Parse(std::move(reply->body));
+      if (!index.ok()) return FailPass(index.status(), "read", "/openapi/v3");
+      for (const ApiResource& resource : main_) {
+        if (index->root()["paths"][absl::StrCat("apis/", resource.api_version())].is_object()) {
+          schema_known_from_.emplace(resource.api_version(), env_.Now() + kSchemaReloadTime);
+        }
+      }
+      Install();
+    });
+  }
+
+  void Install() {
+    // The ring may have changed while the earlier steps ran.
+    if (!wanted() || !CheckPolicyPossible(*view_).ok()) {
+      request_.reset();
+      return StartPass();
+    }
+    std::vector<ApiResource> covered;
+    absl::Status left_out;
+    if (main_.empty()) left_out = absl::NotFoundError("none of the ring's resources is served");
+    for (const ApiResource& resource : main_) {
+      const auto known = schema_known_from_.find(resource.api_version());
+      if (known == schema_known_from_.end()) {
+        left_out = absl::FailedPreconditionError(absl::StrCat(
+            "the admission policy leaves out ", resource.name().ToString(), " until the API ",
+            "server publishes an OpenAPI v3 schema for ", resource.api_version()));
+      } else if (known->second > env_.Now()) {
+        next_pass_.RingBy(known->second);
+      } else {
+        covered.push_back(resource);
+      }
+    }
+    if (covered.empty()) return Uninstall(std::move(left_out));
+
+    Ensure(kPolicies, PolicyManifest(*view_, covered, site_).text(), policy_, [this, left_out] {
+      Ensure(kPolicyBindings, PolicyBindingManifest(*view_, site_).text(), binding_,
+             [this, left_out] { EndPass(left_out.ok(), left_out); });
+    });
+  }
+
+  // Applies `body`, unless we have done so and nobody has touched the object since.
+  void Ensure(absl::string_view resource, std::string body, Applied& applied,
+              std::function<void()> next) {
+    if (body != applied.body) return Apply(resource, std::move(body), applied, std::move(next));
+    request_ = client_.Call({.target = PathOf(resource, version_), .accept = Accept::kMetadata},
+                            [this, resource, &applied, next = std::move(next)](auto reply) {
+                              const absl::StatusOr<ObjectMeta> meta =
+                                  DecodeMetadata(std::move(reply));
+                              if (meta.ok() && meta->resource_version == applied.resource_version)
+                                return next();
+                              if (meta.ok() || absl::IsNotFound(meta.status())) {
+                                return Apply(resource, applied.body, applied, next);
+                              }
+                              FailPass(meta.status(), "get", resource);
+                            });
+  }
+
+  void Apply(absl::string_view resource, std::string body, Applied& applied,
+             std::function<void()> next) {
+    may_exist_ = true;
+    applied = {};
+    request_ = client_.Call({.method = "PATCH",
+                             .target = absl::StrCat(PathOf(resource, version_), "?force=true"),
+                             .accept = Accept::kMetadata,
+                             .content_type = kApplyPatchType,
+                             .body = body},
+                            [this, resource, body, &applied, next = std::move(next)](auto reply) {
+                              const absl::StatusOr<ObjectMeta> meta =
+                                  DecodeMetadata(std::move(reply));
+                              if (!meta.ok()) return FailPass(meta.status(), "apply", resource);
+                              applied = {body, meta->resource_version};
+                              if (!on_removed_) effective_.RingAfter(kPolicyReloadTime);
+                              // A namesake of the ring that is being cleaned up may delete what we
+                              // have just written.
+                              next_pass_.RingWithin(kPolicyReloadTime);
+                              next();
+                            });
+  }
+
+  // `reason` is what the ring's status is to say afterwards.
+  void Uninstall(absl::Status reason) {
+    policy_ = binding_ = {};
+    if (!may_exist_ || !view_) return EndPass(false, std::move(reason));
+    if (existing_read_) return FindLeftover(0, std::move(reason));
+    // Most installations lack the optional permission. Asking first keeps a refused request out of
+    // their audit logs, where it would look like a role that lacks something.
+    request_ = FindMissingVerbs(client_, {std::string(kPolicyGroup), std::string(kPolicies)}, "",
+                                {"get"}, [this, reason](const auto& missing) {
+                                  if (!missing.ok() || missing->empty())
+                                    return FindLeftover(0, reason);
+                                  may_exist_ = false;
+                                  EndPass(false, reason);
+                                });
+  }
+
+  // Asks in each version, unless discovery has already named one.
+  void FindLeftover(size_t index, absl::Status reason) {
+    if (index == (version_.empty() ? kPolicyVersions.size() : 1)) {
+      may_exist_ = false;
+      return EndPass(false, std::move(reason));
+    }
+    const std::string version(version_.empty() ? kPolicyVersions[index] : version_);
+    request_ = client_.Call({.target = PathOf(kPolicies, version)}, [=, this](auto reply) {
+      if (reply.ok()) {
+        const auto policy = JsonDocument::Parse(std::move(reply->body));
+        if (on_removed_ && policy.ok() && existing_read_ &&
+            RingUidOfPolicy(policy->root()) != site_.ring_uid) {
+          may_exist_ = false;  // A new ring of the same name has taken it over.
+          return EndPass(false, reason);
+        }
+        return DeleteBoth(version, reason);
+      }
+      if (absl::IsNotFound(reply.status())) {
+        // Someone may have deleted our policy and left its binding.
+        return existing_read_ ? DeleteBoth(version, reason) : FindLeftover(index + 1, reason);
+      }
+      if (absl::IsPermissionDenied(reply.status()) && !existing_read_) {
+        may_exist_ = false;
+        return EndPass(false, reason);
+      }
+      FailPass(reply.status(), "get", kPolicies);
+    });
+  }
+
+  // The policy goes last, because it is what the next look would find.
+  void DeleteBoth(const std::string& version, const absl::Status& reason) {
+    Delete(kPolicyBindings, version, [=, this] {
+      Delete(kPolicies, version, [=, this] {
+        may_exist_ = false;
+        if (!on_removed_) effective_.RingAfter(kPolicyReloadTime);
+        EndPass(false, reason);
+      });
+    });
+  }
+
+  void Delete(absl::string_view resource, absl::string_view version, std::function<void()> next) {
+    request_ = client_.Call({.method = "DELETE", .target = PathOf(resource, version)},
+                            [this, resource, next = std::move(next)](const auto& reply) {
+                              if (reply.ok() || absl::IsNotFound(reply.status())) return next();
+                              FailPass(reply.status(), "delete", resource);
+                            });
+  }
+
+  void FailPass(const absl::Status& error, absl::string_view verb, absl::string_view what) {
+    std::string message = absl::StrCat("cannot ", verb, " ", what, ": ", error.message());
+    if (absl::IsNotFound(error)) {
+      version_.clear();
+      message = absl::StrCat(
+          kPolicies, ".", kPolicyGroup, " is not served; on Kubernetes 1.34, start kube-apiserver ",
+          "with --feature-gates=MutatingAdmissionPolicy=true --runtime-config=", kPolicyGroup,
+          "/v1beta1=true");
+    } else if (absl::IsPermissionDenied(error)) {
+      absl::StrAppend(&message, "; grant get, create, patch and delete on ", kPolicies, " and ",
+                      kPolicyBindings, ", as deploy/components/admission-policy does");
+    }
+    // A policy that is in place goes on working while we merely cannot check on it.
+    const bool still_active = active_ && verb == "get" && !absl::IsPermissionDenied(error);
+    if (!wanted() && existing_read_) {
+      env_.log().Warning(
+          "Cannot remove the admission policy",
+          {{"ring", view_->spec().name}, {"cluster", site_.cluster}, {"error", message}});
+    }
+    if (on_removed_ && ++failed_removals_ == kPolicyRemovalAttempts) return FinishRemoval();
+    next_pass_.RingWithin(std::max(retry_.Next(env_), RetryAfterOf(error)));
+    Conclude(still_active, still_active ? absl::OkStatus() : absl::Status(error.code(), message));
+  }
+
+  void EndPass(bool active, absl::Status status) {
+    retry_.Reset();
+    if (on_removed_ && (!may_exist_ || !view_)) return FinishRemoval();
+    if (wanted()) next_pass_.RingWithin(kPolicyCheckPeriod);
+    Conclude(active, std::move(status));
+  }
+
+  void Conclude(bool active, absl::Status status) {
+    request_.reset();
+    if (std::exchange(pass_is_stale_, false)) next_pass_.RingSoon();
+    if (!wanted()) {
+      active = false;
+      status = absl::OkStatus();
+    }
+    if (active == active_ && status == status_) return;
+    active_ = active;
+    status_ = std::move(status);
+    if (!on_removed_) callbacks_.on_status();
+  }
+
+  void FinishRemoval() {
+    request_.reset();
+    next_pass_.Cancel();
+    const std::function<void()> done = on_removed_;  // It may destroy us.
+    done();
+  }
+
+  ApiClient& client_;
+  Env& env_;
+  PolicySite site_;
+  Callbacks callbacks_;
+
+  std::shared_ptr<const RingView> view_;
+  std::vector<ApiResource> main_;
+  std::function<void()> on_removed_;
+  int failed_removals_ = 0;
+
+  std::string version_;         // Of the policy API; empty until it is discovered.
+  bool existing_read_ = false;  // Which also shows that we were given the permission.
+  bool may_exist_ = true;
+  std::map<std::string, Instant> schema_known_from_;  // By apiVersion.
+  Applied policy_;
+  Applied binding_;
+
+  bool active_ = false;
+  absl::Status status_;
+
+  Handle request_;
+  bool pass_is_stale_ = false;
+  Backoff retry_{absl::Milliseconds(500), absl::Seconds(30)};
+  Alarm next_pass_;
+  Alarm effective_;
+};
+
+}  // namespace
+
+std::unique_ptr<PolicyKeeper> PolicyKeeper::Create(ApiClient& client, std::string cluster,
+                                                   std::string ring_uid, Callbacks callbacks) {
+  return std::make_unique<PollingPolicyKeeper>(client, std::move(cluster), std::move(ring_uid),
+                                               std::move(callbacks));
+}
+
+}  // namespace sharder

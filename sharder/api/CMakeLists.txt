@@ -1,0 +1,1 @@
+sharder_library(api PUBLIC sharder_base)

@@ -1,0 +1,87 @@
+#include "sharder/api/object.h"
+
+#include "absl/strings/str_cat.h"
+#include "sharder/base/text.h"
+
+namespace sharder {
+namespace {
+
+std::optional<OwnerRef> ParseController(JsonView references) {
+  for (const JsonView reference : references.elements()) {
+    if (reference["controller"].boolean() != true) continue;
+    const absl::string_view api_version = reference["apiVersion"].view();
+    const size_t slash = api_version.find('/');
+    return OwnerRef{
+        .group = slash == absl::string_view::npos ? "" : std::string(api_version.substr(0, slash)),
+        .kind = reference["kind"].string(),
+        .name = reference["name"].string(),
+        .uid = reference["uid"].string()};
+  }
+  return std::nullopt;
+}
+
+std::string LastManager(JsonView managed_fields) {
+  absl::string_view manager;
+  absl::string_view latest;  // The server writes all of these in UTC, so they sort as text.
+  for (const JsonView entry : managed_fields.elements()) {
+    if (entry["manager"].view() == kFieldManager || !entry["subresource"].view().empty()) continue;
+    if (entry["time"].view() < latest) continue;
+    latest = entry["time"].view();
+    manager = entry["manager"].view();
+  }
+  return std::string(manager);
+}
+
+}  // namespace
+
+const std::string* FindLabel(const Labels& labels, absl::string_view key) {
+  for (const auto& label : labels) {
+    if (label.first == key) return &label.second;
+  }
+  return nullptr;
+}
+
+ObjectMeta ParseObjectMeta(JsonView object) {
+  const JsonView metadata = object["metadata"];
+  ObjectMeta meta{.ns = metadata["namespace"].string(),
+                  .name = metadata["name"].string(),
+                  .uid = metadata["uid"].string(),
+                  .resource_version = metadata["resourceVersion"].string(),
+                  .controller = ParseController(metadata["ownerReferences"]),
+                  .terminating = !metadata["deletionTimestamp"].is_null(),
+                  .last_manager = LastManager(metadata["managedFields"])};
+  for (const auto& [key, value] : metadata["labels"].members()) {
+    meta.labels.emplace_back(key, value.view());
+  }
+  return meta;
+}
+
+std::string QualifiedName(absl::string_view ns, absl::string_view name) {
+  return ns.empty() ? std::string(name) : absl::StrCat(ns, "/", name);
+}
+
+std::string ApiResource::Path(absl::string_view ns, absl::string_view name) const {
+  std::string path = group.empty() ? "/api/" : absl::StrCat("/apis/", UrlEscape(group), "/");
+  path += UrlEscape(version);
+  if (namespaced && !ns.empty()) absl::StrAppend(&path, "/namespaces/", UrlEscape(ns));
+  absl::StrAppend(&path, "/", UrlEscape(resource));
+  if (!name.empty()) absl::StrAppend(&path, "/", UrlEscape(name));
+  return path;
+}
+
+const ApiResource& LeaseResource() {
+  static const ApiResource kResource{"coordination.k8s.io", "v1", "leases", "Lease", true};
+  return kResource;
+}
+
+const ApiResource& NamespaceResource() {
+  static const ApiResource kResource{"", "v1", "namespaces", "Namespace", false};
+  return kResource;
+}
+
+const ApiResource& SecretResource() {
+  static const ApiResource kResource{"", "v1", "secrets", "Secret", true};
+  return kResource;
+}
+
+}  // namespace sharder

@@ -1,0 +1,79 @@
+#include "sharder/kube/config/connection.h"
+
+#include <algorithm>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "sharder/pki/pem.h"
+#include "sharder/yaml/encoding.h"
+
+namespace sharder {
+
+absl::StatusOr<ServerUrl> ParseApiServerUrl(absl::string_view text,
+                                            absl::string_view default_scheme) {
+  if (text.empty()) {
+    return absl::InvalidArgumentError("is missing; give a URL like https://example.com:6443");
+  }
+  auto url = ServerUrl::Parse(text, default_scheme);
+  if (url.ok() && !url->userinfo.empty()) {
+    return absl::InvalidArgumentError("may not hold a user or password; give them as credentials");
+  }
+  return url;
+}
+
+std::string ReadHeaderValue(const Field& field) {
+  std::string value = field.String();
+  if (!IsOneLine(value)) field.Fail("holds a line break or control character; make it one line");
+  return value;
+}
+
+std::string ReadServerName(const Field& field) {
+  std::string name = field.String();
+  const auto parsed = HostPort::Parse(name);
+  if ((!parsed || parsed->port) && PackedIp(name).empty()) {
+    field.Fail("must be a host name, with no scheme or port");
+  }
+  return name;
+}
+
+std::string ReadPem(const Field& field, absl::string_view bytes) {
+  if (bytes.empty()) return "";
+  auto pem = CleanPem(bytes);
+  field.Check(pem.status());
+  return std::move(pem).value_or("");
+}
+
+void ReadBasicAuth(const Field& user, RestConfig& config) {
+  if (!user["username"].given() && !user["password"].given()) return;
+  if (!config.token.empty() || !config.token_file.empty()) {
+    user.Fail("has both a token and a username or password; keep one of them");
+  }
+  const std::string pair = user["username"].String() + ":" + user["password"].Verbatim();
+  config.headers.emplace_back("Authorization", "Basic " + absl::Base64Escape(pair));
+}
+
+void RefuseInSecret(const Field& field, absl::string_view what) {
+  if (!field.given()) return;
+  field.Fail(absl::StrCat(what,
+                          " are not allowed in a Secret; use an inline CA with an inline token or "
+                          "client certificate"));
+}
+
+absl::Status CheckSelfContained(const RestConfig& config) {
+  if (!absl::StartsWith(config.endpoint.url, "https://")) {
+    return absl::InvalidArgumentError(
+        "server: plain HTTP is not allowed in a Secret; use https://");
+  }
+  const bool basic =
+      std::any_of(config.headers.begin(), config.headers.end(),
+                  [](const auto& header) { return header.first == "Authorization"; });
+  if (config.token.empty() && config.endpoint.client_cert_pem.empty() && !basic) {
+    return absl::InvalidArgumentError(
+        "has no credentials, and the sharder's own are never used; add a token or a client "
+        "certificate");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace sharder

@@ -1,0 +1,1 @@
+sharder_library(membership PUBLIC sharder_kube sharder_protocol sharder_status)

@@ -1,0 +1,54 @@
+// A set of Leases, and for how long each has stayed the same on our own clock.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "sharder/kube/reflector.h"
+#include "sharder/protocol/lease.h"
+#include "sharder/status/report.h"
+
+namespace sharder {
+
+class LeaseView {
+ public:
+  using Key = std::pair<std::string, std::string>;  // Namespace and name.
+  struct Entry {
+    Lease lease;
+    Instant changed;  // When we saw the spec change; or when the view came back from an outage.
+  };
+
+  // `on_change` must not destroy the view.
+  LeaseView(ApiClient& client, Query query, std::function<void()> on_change);
+
+  const std::map<Key, Entry>& leases() const { return leases_; }
+  bool synced() const { return reflector_->synced(); }
+  // False while the view is known to be behind. No time passes for the Leases then.
+  bool current() const { return synced() && !stale_since_; }
+  absl::Duration UnchangedFor(const Entry& entry) const;
+
+  // A watch can go silent without our knowing, so only a list proves that the view is current.
+  // Whether one was asked for at or after `since`, and only moments ago.
+  bool IsConfirmed(Instant since) const;
+  // The same, and starts such a list if there was none.
+  bool Confirm(Instant since);
+  void Relist() { reflector_->Relist(); }
+
+  std::optional<Problem> problem() const;
+
+ private:
+  void OnStatus();
+
+  Env& env_;
+  std::function<void()> on_change_;
+  std::map<Key, Entry> leases_;
+  std::optional<Instant> stale_since_;
+  int failures_ = 0;  // In a row.
+  std::unique_ptr<Reflector> reflector_;
+};
+
+}  // namespace sharder

@@ -1,0 +1,55 @@
+// Which shards a ring has, and when objects may leave one that is not available.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sharder/kube/api_client.h"
+#include "sharder/kube/event_recorder.h"
+#include "sharder/protocol/ring.h"
+#include "sharder/protocol/ring_view.h"
+#include "sharder/status/report.h"
+
+namespace sharder {
+
+class Membership {
+ public:
+  struct Callbacks {
+    // shards() or Problems() has changed.
+    std::function<void()> on_change;
+    // A Clear that was refused may now succeed.
+    std::function<void()> on_fenced;
+    // Finds out whether a reachable cluster still has objects on a shard.
+    std::function<Handle(const std::string& shard, std::function<void(bool)> done)> has_objects;
+  };
+
+  // For shards that announce themselves with labelled Leases, and for Flux's.
+  static std::unique_ptr<Membership> ForNativeShards(ApiClient& leases, EventRecorder& events,
+                                                     const RingSpec& spec, Callbacks callbacks);
+  static std::unique_ptr<Membership> ForFlux(ApiClient& leases, const RingSpec& spec,
+                                             Callbacks callbacks);
+  virtual ~Membership() = default;
+
+  // The ring's name, and whether it is a Flux ring and of which controller, must be the same.
+  virtual void Configure(const RingSpec& spec) = 0;
+
+  // Whether the Leases have been read, so that shards() means something.
+  virtual bool synced() const = 0;
+  virtual const std::vector<Shard>& shards() const = 0;
+  virtual std::vector<Problem> Problems() const = 0;
+
+  // Whether a move off `shard` may be sent at this very moment.
+  virtual bool IsFenced(const std::string& shard) const = 0;
+  // The same, and sets about making it so, or keeping it so. `cluster` has an object on the shard.
+  // Whoever is refused asks again within a few seconds.
+  virtual bool RequestFence(const std::string& shard, const std::string& cluster) = 0;
+  // Such a move has succeeded.
+  virtual void NoteProgress(const std::string& shard, const std::string& cluster) = 0;
+
+  // Whether a process may be reconciling objects with this label, or with none if it is empty.
+  virtual bool MayBeRunning(const std::string& shard) const = 0;
+};
+
+}  // namespace sharder
