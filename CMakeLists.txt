@@ -15,7 +15,9 @@ if(NOT DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_BUILD_TYPE MATCHES "^(Debug|None)
 endif()
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-option(BUILD_TESTING "Build the tests and the benchmark's programs" ON)
+# The programs need no test library. Whoever asks for the tests gets them or an error.
+find_package(Catch2 QUIET)
+option(BUILD_TESTING "Build the tests and the benchmark's programs" ${Catch2_FOUND})
 option(SHARDER_WERROR "Treat compiler warnings as errors" OFF)
 set(SHARDER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -43,7 +45,7 @@ endforeach()
 
 if(BUILD_TESTING)
   enable_testing()
-  find_package(Catch2 2 REQUIRED)
+  find_package(Catch2 REQUIRED)
   foreach(folder test/unit test/sim test/fuzz test/deploy test/e2e bench)
     sharder_add_folder(${folder})
   endforeach()

@@ -1,8 +1,8 @@
 #include <filesystem>
 
 #include "absl/strings/match.h"
-#include "catch2/catch.hpp"
 #include "sharder/kube/config/host.h"
+#include "test/catch.h"
 #include "test/fuzz/targets.h"
 
 namespace sharder::fuzz {

@@ -14,7 +14,7 @@ namespace sharder::sim {
 using absl::Milliseconds;
 using absl::Minutes;
 using absl::Seconds;
-using Catch::Matchers::Contains;
+using Catch::Contains;
 
 inline bool WatchesWidgets(const Call& call) { return call.is_watch() && call.About("/widgets"); }
 

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "catch2/catch.hpp"
 #include "sharder/admin/answers.h"
 #include "sharder/protocol/decide.h"
 #include "sharder/protocol/ring.h"
+#include "test/catch.h"
 #include "test/sim/api_server.h"
 #include "test/sim/process.h"
 

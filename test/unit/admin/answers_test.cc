@@ -1,8 +1,8 @@
 #include "absl/strings/str_join.h"
-#include "catch2/catch.hpp"
 #include "sharder/admin/census.h"
 #include "sharder/admin/event_feed.h"
 #include "sharder/protocol/ring.h"
+#include "test/catch.h"
 #include "test/unit/admin/admin_rig.h"
 
 namespace sharder {

@@ -1,7 +1,7 @@
 #include "sharder/config/settings.h"
 
 #include "absl/strings/str_split.h"
-#include "catch2/catch.hpp"
+#include "test/catch.h"
 #include "test/unit/support/samples.h"
 
 namespace sharder {

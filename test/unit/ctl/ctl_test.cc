@@ -3,13 +3,13 @@
 #include <sstream>
 
 #include "absl/strings/str_join.h"
-#include "catch2/catch.hpp"
 #include "sharder/ctl/commands.h"
 #include "sharder/ctl/completion.h"
 #include "sharder/ctl/drain.h"
 #include "sharder/ctl/print.h"
 #include "sharder/ctl/sharderctl.h"
 #include "sharder/ctl/table.h"
+#include "test/catch.h"
 
 namespace sharder {
 namespace {

@@ -1,5 +1,5 @@
-#include "catch2/catch.hpp"
 #include "sharder/protocol/labels.h"
+#include "test/catch.h"
 #include "test/unit/fleet/fleet_rig.h"
 
 namespace sharder {

@@ -1,9 +1,9 @@
 #include "sharder/kube/auth/credentials.h"
 
 #include "absl/strings/escaping.h"
-#include "catch2/catch.hpp"
 #include "sharder/base/json.h"
 #include "sharder/base/text.h"
+#include "test/catch.h"
 #include "test/sim/network.h"
 #include "test/sim/process.h"
 #include "test/unit/support/samples.h"

@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "catch2/catch.hpp"
 #include "sharder/yaml/field.h"
+#include "test/catch.h"
 #include "test/unit/support/samples.h"
 
 namespace sharder {

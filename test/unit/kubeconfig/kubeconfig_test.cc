@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "catch2/catch.hpp"
+#include "test/catch.h"
 #include "test/unit/support/samples.h"
 
 namespace sharder {

@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "catch2/catch.hpp"
 #include "sharder/api/selector.h"
+#include "test/catch.h"
 
 namespace sharder {
 namespace {
