@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes the parsers with libFuzzer, under ASan and UBSan. Needs clang and libclang-rt-dev.
+# Fuzzes the parsers with libFuzzer, under ASan and UBSan. `hack/setup.sh lint` installs what it needs.
 #
 # usage: hack/fuzz.sh [SECONDS [TARGET...]]
 #
@@ -17,12 +17,12 @@ targets=("${@:2}")
 for target in "${targets[@]}"; do
   [[ -d test/fuzz/corpus/$target ]] || fail "no target \"$target\"; see test/fuzz/corpus"
 done
-command -v clang++ >/dev/null || fail "clang++ is missing; install clang and libclang-rt-dev"
+command -v clang++ >/dev/null || fail "clang++ is missing; run hack/setup.sh lint"
 
 dir=build/fuzz
 cmake -S . -B $dir -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ \
   -DCMAKE_BUILD_TYPE=Fuzz -DCMAKE_CXX_FLAGS_FUZZ="-O1 -gline-tables-only" \
-  -DSHARDER_SANITIZE=address,undefined,fuzzer-no-link
+  -DBUILD_TESTING=ON -DSHARDER_SANITIZE=address,undefined,fuzzer-no-link
 cmake --build $dir --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target fuzzer
 
 status=0

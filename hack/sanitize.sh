@@ -23,7 +23,7 @@ run() {
   # Optimising would take longer than the tests do without it.
   cmake -S . -B "$dir" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ \
     -DCMAKE_BUILD_TYPE=Sanitize -DCMAKE_CXX_FLAGS_SANITIZE="-O0 -gline-tables-only" \
-    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DSHARDER_SANITIZE="$sanitizers" >/dev/null
+    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DBUILD_TESTING=ON -DSHARDER_SANITIZE="$sanitizers" >/dev/null
   # Each of these tests has the name of its program.
   mapfile -t targets < <(ctest --test-dir "$dir" --show-only "$@" 2>/dev/null | sed -n 's/^ *Test *#[0-9]*: //p')
   cmake --build "$dir" --parallel "$jobs" --target "${targets[@]}"

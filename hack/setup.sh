@@ -1,35 +1,40 @@
 #!/usr/bin/env bash
-# Installs what is missing on a Debian 12 machine, and does nothing otherwise.
+# Installs what is missing on a Debian 12 or 13 machine, and does nothing otherwise.
 #
-# usage: hack/setup.sh [build|demo|test|all]
+# usage: hack/setup.sh [GOAL]
 #
-#   build   compiler and libraries
-#   demo    those, Go, etcd, kube-apiserver and kubectl
-#   test    those, and the tools that the tests run
-#   all     those, and the linters (the default)
+#   build         the compiler and the libraries of the programs
+#   build-tests   those, and Catch2
+#   demo          build, Go, etcd, kube-apiserver and kubectl
+#   test          build-tests, demo, and the tools that the tests run
+#   lint          build-tests, Go, the linters, and clang with its sanitizers
+#   all           test and lint (the default)
 #
 # Libraries and compilers come from apt, through sudo if need be. Everything else
 # is unpacked into $SHARDER_TOOLS (~/.cache/sharder); no service is installed.
 #
-#   KUBEBUILDER_ASSETS   a folder with a control plane to use, before the PATH
+#   KUBEBUILDER_ASSETS   a folder with a control plane to use, before any other
 #   KUBERNETES_VERSION   use this release, such as 1.29, whatever else is there
-#   KUBERNETES_MIRROR, GO_MIRROR, HELM_MIRROR   where releases are downloaded from
+#   ETCD_VERSION         use 3.6 or 3.4, whatever else is there
+#   KUBERNETES_MIRROR, GO_MIRROR, HELM_MIRROR, DEBIAN_MIRROR   where releases are downloaded from
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # shellcheck source=hack/env.sh
 source hack/env.sh
 
 build_packages=(
-  g++ cmake ninja-build pkg-config catch2
+  g++ cmake ninja-build pkg-config
   libabsl-dev libc-ares-dev libcli11-dev libcpprest-dev libssl-dev libxxhash-dev libyaml-dev
   rapidjson-dev libprotozero-dev prometheus-cpp-dev libcurl4-openssl-dev zlib1g-dev
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
 )
-demo_packages=(ca-certificates curl)
-lint_packages=(git clang clang-format clang-tidy libclang-rt-14-dev lld shellcheck)
+catch_packages=(catch2)
+download_packages=(ca-certificates curl)
+# The test of installing makes a clone and a package.
+test_packages=("${catch_packages[@]}" git dpkg-dev file)
+lint_packages=("${catch_packages[@]}" git clang clang-format clang-tidy libclang-rt-dev lld shellcheck)
 
-go_needed=$(sed -n 's/^go //p' go.mod)
-go_release=1.25.5
+go_release=1.26.8
 helm_release=3.19.0
 
 say() { echo "setup: $*" >&2; }
@@ -103,13 +108,14 @@ have_control_plane() {
   local tool
   for tool; do
     [[ -n ${KUBEBUILDER_ASSETS:-} && -x $KUBEBUILDER_ASSETS/$tool ]] && continue
-    [[ $tool == etcd || -z ${KUBERNETES_VERSION:-} ]] && have "$tool" && continue
+    [[ -z ${KUBERNETES_VERSION:-} ]] && have "$tool" && continue
     return 1
   done
 }
 
 install_go() {
-  local found
+  local found go_needed
+  go_needed=$(sed -n 's/^go //p' go.mod hack/etcd/go.mod | sort -V | tail -n 1)
   found=$(GOTOOLCHAIN=local go env GOVERSION 2>/dev/null) || found=go0
   printf '%s\n' "$go_needed" "${found#go}" | sort -C -V && return
   say "Go $go_needed or later is needed"
@@ -122,14 +128,64 @@ install_go() {
   mv "$scratch/go" "$SHARDER_TOOLS/go"
 }
 
-# unpack PACKAGE PROGRAM takes one program from a Debian package. Installing the
-# package would start its server, now and at every boot.
+# from_debian TYPE RELEASE ARGUMENT... runs apt-get in $scratch on another release of Debian. It
+# checks signatures as ever, and leaves this machine's sources and lists alone.
+from_debian() {
+  have apt-get || return
+  local state=$scratch/apt-$2 mirror=${DEBIAN_MIRROR:-}
+  [[ -n $mirror ]] || mirror=$(debian_mirror)
+  [[ -n $mirror ]] || { apt_update && mirror=$(debian_mirror); }
+  [[ -n $mirror ]] || { say "apt knows no mirror of Debian; name one in DEBIAN_MIRROR"; return 1; }
+  mkdir -p "$state/lists/partial" "$state/parts"
+  echo "$1 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $2 main" >"$state/sources.list"
+  local apt=(apt-get -q -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/parts"
+    -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" -o Acquire::Languages=none
+    -o "APT::Sandbox::User=$(id -un)")
+  (cd "$scratch" && "${apt[@]}" update && "${apt[@]}" "${@:3}")
+}
+
+# unpack PACKAGE PROGRAM NAME takes one program from a package in $scratch. Installing the package
+# would start its server, now and at every boot.
 unpack() {
-  have apt-get || die "there is no apt here; put $2 on the PATH"
-  say "unpacking $2 from Debian's $1 into $SHARDER_TOOLS/bin"
-  (cd "$scratch" && { apt-get download -q "$1" || { apt_update && apt-get download -q "$1"; }; })
   dpkg-deb -x "$scratch/$1"_*.deb "$scratch/$1"
-  mv "$scratch/$1/usr/bin/$2" "$SHARDER_TOOLS/bin/"
+  mv "$scratch/$1/usr/bin/$2" "$SHARDER_TOOLS/bin/$3"
+}
+
+# The harness looks for an etcd by a name with its version, so no other on the PATH is taken for it.
+install_etcd() {
+  case ${ETCD_VERSION:-} in
+    '') [[ -z ${KUBEBUILDER_ASSETS:-} || ! -x $KUBEBUILDER_ASSETS/etcd ]] || return 0 ;;
+    3.6) ;;
+    3.4) unpack_old_etcd; return ;;
+    *) die "ETCD_VERSION is \"$ETCD_VERSION\"; give 3.6 or 3.4, or put another etcd in KUBEBUILDER_ASSETS" ;;
+  esac
+  local module=go.etcd.io/etcd/server/v3 release
+  release=$(awk -v module=$module '$1 == module { print substr($2, 2) }' hack/etcd/go.mod)
+  [[ $(etcd-3.6 --version 2>/dev/null) != "etcd Version: $release"$'\n'* ]] || return 0
+  say "building etcd $release into $SHARDER_TOOLS/bin, which takes a minute or two"
+  go build -C hack/etcd -ldflags='-s -w' -o "$scratch/etcd" $module
+  mv "$scratch/etcd" "$SHARDER_TOOLS/bin/etcd-3.6"
+}
+
+# On this etcd the API server cannot serve consistent lists from its cache. On Debian 13's it can.
+unpack_old_etcd() {
+  have etcd-3.4 && return
+  say "unpacking Debian 12's etcd into $SHARDER_TOOLS/bin"
+  from_debian deb bookworm download etcd-server ||
+    die "cannot get Debian 12's etcd; put an etcd from 3.4.0 to 3.4.30 on the PATH as etcd-3.4"
+  unpack etcd-server etcd etcd-3.4
+}
+
+install_promtool() {
+  have promtool && return
+  have apt-get || die "there is no apt here; put promtool on the PATH"
+  say "unpacking promtool into $SHARDER_TOOLS/bin"
+  apt_update
+  # From Debian 13 on it has a package of its own.
+  local package=promtool
+  apt-cache show promtool 2>/dev/null | grep '^Package:' >/dev/null || package=prometheus
+  (cd "$scratch" && apt-get download -q $package)
+  unpack $package promtool promtool
 }
 
 install_kubernetes() {
@@ -164,13 +220,37 @@ install_helm() {
   mv "$scratch/$platform/helm" "$SHARDER_TOOLS/bin/"
 }
 
+# Debian's package of OpenSSL 3.5 needs a newer glibc than Debian 12 has, but its source does not.
+build_openssl() {
+  say "building OpenSSL 3.5 from Debian 13's source, which takes a few minutes"
+  apt_install make perl
+  from_debian deb-src trixie source --download-only openssl ||
+    die "the tests need OpenSSL 3.5 too; install micromamba, or put its libssl.so.3 and libcrypto.so.3 in $SHARDER_OPENSSL"
+  mkdir -p "$1"
+  tar -xf "$scratch"/openssl_*.orig.tar.gz -C "$1" --strip-components=1
+  # Optimising would triple the time, and the hot loops are in assembly.
+  (cd "$1" && ./Configure no-apps no-docs no-tests -O0 && make build_generated && make -j"$(nproc)" libssl.so) >/dev/null
+}
+
+# Only the two libraries are kept, so that nothing else on LD_LIBRARY_PATH hides the system's.
+install_openssl() {
+  [[ ! -f $SHARDER_OPENSSL/libssl.so.3 ]] || return 0
+  ! pkg-config --atleast-version=3.5 openssl || return 0
+  conda_install "$scratch/openssl" openssl=3.5 || build_openssl "$scratch/openssl/lib"
+  mkdir -p "$SHARDER_OPENSSL"
+  cp "$scratch"/openssl/lib/lib{crypto,ssl}.so.3 "$SHARDER_OPENSSL"
+}
+
 goal=${1:-all}
 case $goal in
   build) apt_install "${build_packages[@]}"; exit ;;
-  demo | test) apt_install "${build_packages[@]}" "${demo_packages[@]}" ;;
-  all) apt_install "${build_packages[@]}" "${demo_packages[@]}" "${lint_packages[@]}" ;;
+  build-tests) apt_install "${build_packages[@]}" "${catch_packages[@]}"; exit ;;
+  demo) apt_install "${build_packages[@]}" "${download_packages[@]}" ;;
+  test) apt_install "${build_packages[@]}" "${download_packages[@]}" "${test_packages[@]}" ;;
+  lint) apt_install "${build_packages[@]}" "${download_packages[@]}" "${lint_packages[@]}" ;;
+  all) apt_install "${build_packages[@]}" "${download_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}" ;;
   -h | --help) sed -n '2,/^set /s/^# \?//p' hack/setup.sh; exit ;;
-  *) die "unknown argument \"$goal\"; give build, demo, test or all" ;;
+  *) die "unknown argument \"$goal\"; give build, build-tests, demo, test, lint or all" ;;
 esac
 
 mkdir -p "$SHARDER_TOOLS/bin"
@@ -180,8 +260,11 @@ scratch=$(mktemp -d "$SHARDER_TOOLS/download.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 
 install_go
-have_control_plane etcd || unpack etcd-server etcd
+[[ $goal != lint ]] || exit 0
+install_etcd
 install_kubernetes
 [[ $goal != demo ]] || exit 0
-have promtool || unpack prometheus promtool
+unpack_old_etcd
+install_promtool
 install_helm
+install_openssl

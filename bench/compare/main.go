@@ -13,8 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
 	"sharder/test/e2e/harness"
 )
 
@@ -115,7 +113,7 @@ func choose(flagName, list string, known []string) ([]string, error) {
 func measure(t harness.T, o options) *results {
 	results := &results{Machine: describeMachine(t)}
 	results.write(t, o.out)
-	if i := slices.Index(o.modes, policy); i >= 0 && version.MustParseGeneric(results.Machine.Kubernetes).Minor() < 34 {
+	if i := slices.Index(o.modes, policy); i >= 0 && !harness.ServesAdmissionPolicies(harness.KubernetesVersion(t)) {
 		t.Logf("Kubernetes %s serves no MutatingAdmissionPolicy, so the mode %q is left out", results.Machine.Kubernetes, policy)
 		o.modes = slices.Delete(o.modes, i, i+1)
 	}

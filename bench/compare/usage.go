@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"regexp"
 	"runtime"
 	"strconv"
@@ -109,16 +108,12 @@ type machine struct {
 }
 
 func describeMachine(t harness.T) machine {
-	version := func(tool string) string {
-		line, _, _ := strings.Cut(harness.Output(t, exec.Command(harness.Tool(t, tool), "--version")), "\n")
-		return line[strings.LastIndexByte(line, ' ')+1:]
-	}
 	return machine{
 		Started:    time.Now().UTC().Truncate(time.Second),
 		CPU:        procText(t, "/proc/cpuinfo", `model name\s*: (.*)`),
 		Cores:      runtime.NumCPU(),
 		MemoryGiB:  int(procNumber(t, "/proc/meminfo", `MemTotal:\s*(\d+) kB`) / (1 << 20)),
-		Kubernetes: version("kube-apiserver"),
-		Etcd:       version("etcd"),
+		Kubernetes: "v" + harness.KubernetesVersion(t).String(),
+		Etcd:       harness.EtcdVersion(t).String(),
 	}
 }

@@ -12,6 +12,12 @@ function(add_go_test name)
   endif()
 endfunction()
 
+# add_go_suite(NAME FOLDER flags of `go test`...)
+function(add_go_suite name folder)
+  # Most of a test's time is spent waiting for Leases, so more can run than there are cores.
+  add_go_test(${name} test -count=1 -vet=off -parallel=8 -timeout=18m ${ARGN} ./test/e2e/${folder})
+endfunction()
+
 # Suites that run side by side would each compile the same dependencies.
 add_go_test(e2e_compile build ./...)
 set_tests_properties(e2e_compile PROPERTIES FIXTURES_SETUP go_packages)
@@ -20,11 +26,14 @@ file(GLOB test_files RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS */
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE suites)
 list(REMOVE_DUPLICATES suites)
 foreach(suite IN LISTS suites)
-  # Most of a test's time is spent waiting for Leases, so more can run than there are cores.
-  add_go_test(e2e_${suite} test -count=1 -vet=off -parallel=8 -timeout=18m ./test/e2e/${suite})
+  add_go_suite(e2e_${suite} ${suite})
 endforeach()
+
+# With Debian 12's etcd, the API server reads consistent lists from etcd and not from its cache.
+add_go_suite(e2e_core_old_etcd core)
+set_tests_properties(e2e_core_old_etcd PROPERTIES ENVIRONMENT ETCD_VERSION=3.4)
 
 add_go_test(e2e_demo run ./hack/demo --objects=100 --clusters=2)
 
 # Its thousand objects keep two cores busy, which would starve another suite's Leases.
-set_tests_properties(e2e_core PROPERTIES PROCESSORS 2)
+set_tests_properties(e2e_core e2e_core_old_etcd PROPERTIES PROCESSORS 2)

@@ -202,7 +202,7 @@ func TestTheAdmissionPolicyRoleIsNeededAndEnough(t *testing.T) {
 
 	ring := cp.NewRing(t, "algorithm: Rendezvous\nadmissionPolicy: true")
 	ring.ManualShard("a")
-	if cp.Version.Minor() < 34 {
+	if !harness.ServesAdmissionPolicies(cp.Version) {
 		ring.WaitForCondition("AdmissionPolicyActive", metav1.ConditionFalse, "PolicyUnavailable")
 		return
 	}

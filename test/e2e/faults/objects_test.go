@@ -128,10 +128,7 @@ func TestPolicyRejectsThePatchesOfSomeObjects(t *testing.T) {
 	t.Parallel()
 	cp, _ := harness.Shared(t)
 	ring := cp.NewRing(t, "")
-	version := "v1"
-	if cp.Version.Minor() < 30 {
-		version = "v1beta1"
-	}
+	version := harness.ValidatingPolicyVersion(cp.Version)
 	policy := cp.Apply(t, fmt.Sprintf(`
 apiVersion: admissionregistration.k8s.io/%[2]s
 kind: ValidatingAdmissionPolicy

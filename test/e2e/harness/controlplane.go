@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"os/exec"
-	"strings"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -61,17 +60,14 @@ type ControlPlane struct {
 func StartControlPlane(t T, options Options) *ControlPlane {
 	t.Helper()
 	cp := &ControlPlane{t: t, Address: FreeAddress(t), EtcdURL: "http://" + FreeAddress(t), CA: NewCA(t)}
+	cp.Version = KubernetesVersion(t)
 	cp.startEtcd(options)
-
-	var err error
-	printed := Output(t, exec.Command(Tool(t, "kube-apiserver"), "--version"))
-	cp.Version, err = version.ParseGeneric(strings.TrimPrefix(strings.TrimSpace(printed), "Kubernetes "))
-	Must(t, err)
 	cp.flags = cp.apiServerFlags(options)
 
 	admin := cp.CA.ClientCert(t, "admin", "system:masters")
 	cp.Kubeconfig = WriteKubeconfig(t, cp.KubeconfigFor("admin",
 		&clientcmdapi.AuthInfo{ClientCertificateData: admin.Cert, ClientKeyData: admin.Key}))
+	var err error
 	cp.Config, err = clientcmd.BuildConfigFromFlags("", cp.Kubeconfig)
 	Must(t, err)
 	cp.Config.QPS = -1
@@ -101,7 +97,7 @@ func (cp *ControlPlane) startEtcd(options Options) {
 	if !options.Fsync {
 		flags = append(flags, "--unsafe-no-fsync")
 	}
-	cp.Etcd = startProcess(cp.t, "etcd", exec.Command(Tool(cp.t, "etcd"), flags...), 2)
+	cp.Etcd = startProcess(cp.t, "etcd", exec.Command(etcdProgram(cp.t), flags...), 2)
 	cp.Etcd.waitUntil("is healthy", func() error { return Probe(cp.EtcdURL + "/health") })
 }
 
@@ -129,12 +125,10 @@ func (cp *ControlPlane) apiServerFlags(options Options) []string {
 		// No controller creates the default service account that Pods would need.
 		"--disable-admission-plugins=ServiceAccount",
 	}
-	// The API is beta, and so off by default, in these two releases.
-	if minor := cp.Version.Minor(); !options.NoAdmissionPolicies && (minor == 34 || minor == 35) {
-		flags = append(flags, "--feature-gates=MutatingAdmissionPolicy=true",
-			"--runtime-config=admissionregistration.k8s.io/v1beta1=true")
+	if !options.NoAdmissionPolicies {
+		flags = append(flags, admissionPolicyFlags(cp.Version)...)
 	}
-	if cp.Version.Minor() == 29 {
+	if ValidatingPolicyVersion(cp.Version) != "v1" {
 		flags = append(flags, "--feature-gates=ValidatingAdmissionPolicy=true",
 			"--runtime-config=admissionregistration.k8s.io/v1beta1=true")
 	}

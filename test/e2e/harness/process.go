@@ -251,13 +251,11 @@ func Binary(t T, name string) string {
 	return path
 }
 
-// Tool finds etcd, kube-apiserver or kubectl, in $KUBEBUILDER_ASSETS or the PATH.
+// Tool finds a program such as kube-apiserver or kubectl, in $KUBEBUILDER_ASSETS or the PATH.
 func Tool(t T, name string) string {
 	t.Helper()
-	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
-			return path
-		}
+	if path, found := asset(name); found {
+		return path
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {

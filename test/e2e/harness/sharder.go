@@ -10,12 +10,21 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 )
+
+// Every daemon that a test starts checks its invariants. The demo and the
+// benchmark run it as users do.
+func init() {
+	if testing.Testing() {
+		_ = os.Setenv("SHARDER_ASSERTIONS", "1") // Only a malformed name fails.
+	}
+}
 
 // Sharder is a running daemon.
 type Sharder struct {
@@ -71,6 +80,12 @@ func (s *Sharder) Restart() {
 func (s *Sharder) WaitUntilReady() {
 	s.t.Helper()
 	s.waitUntil("is ready", func() error { return Probe("http://" + s.HealthAddress + "/readyz") })
+	// Under test/openssl/run.sh, a daemon on another OpenSSL would prove nothing.
+	if library := os.Getenv("E2E_LIBSSL"); library != "" {
+		mapped, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", s.Pid()))
+		Must(s.t, err)
+		Must(s.t, Contains(string(mapped), library))
+	}
 }
 
 // CtlCommand is sharderctl, pointed at this sharder and its cluster.

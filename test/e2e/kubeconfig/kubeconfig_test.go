@@ -63,7 +63,7 @@ func (f *folder) launchSharder() *harness.Process {
 		paths = append(paths, filepath.Join(f.dir, f.write(fmt.Sprint("config-", i), f.save(text))))
 	}
 	cmd := exec.Command(harness.Binary(f, "sharder"), "--health-probe-bind-address=0", "--metrics-bind-address=0", "--admin-bind-address=0")
-	cmd.Env = []string{"KUBECONFIG=" + strings.Join(paths, ":"), "LEADER_ELECT=false"}
+	cmd.Env = []string{"KUBECONFIG=" + strings.Join(paths, ":"), "LEADER_ELECT=false", "SHARDER_ASSERTIONS=1"}
 	return harness.StartProcess(f, "sharder", cmd)
 }
 

@@ -33,7 +33,7 @@ type policyRing struct {
 
 func needPolicies(t *testing.T, cp *harness.ControlPlane) {
 	t.Helper()
-	if cp.Version.Minor() < 34 {
+	if !harness.ServesAdmissionPolicies(cp.Version) {
 		t.Skipf("Kubernetes %v serves no MutatingAdmissionPolicy; TestWithoutTheAPITheWatchDoesTheJob covers it", cp.Version)
 	}
 }
