@@ -13,11 +13,6 @@ double WholeMilliseconds(absl::Duration duration) {
   return static_cast<double>(absl::ToInt64Milliseconds(duration)) / 1000;
 }
 
-const char* PartitionName(PartitionBy partition_by) {
-  if (partition_by == PartitionBy::kNamespace) return "Namespace";
-  return partition_by == PartitionBy::kCluster ? "Cluster" : "Object";
-}
-
 const char* WatchState(const RingReport& ring, const std::string& cluster,
                        const WatchReport& watch) {
   if (!watch.missing_verbs.empty()) return "forbidden";
@@ -63,7 +58,7 @@ api::Settings DescribeSettings(const RingReport& ring) {
   const RingSpec& spec = ring.view->spec();
   api::Settings out;
   out.set_algorithm(spec.algorithm == Algorithm::kRing ? "Ring" : "Rendezvous");
-  out.set_partition_by(PartitionName(spec.partition_by));
+  out.set_partition_by(std::string(PartitionName(spec.partition_by)));
   out.set_paused(spec.paused);
   out.set_failover_grace_period_seconds(WholeMilliseconds(GracePeriodOf(spec)));
   out.set_max_concurrent_drains(spec.max_concurrent_drains.value_or(0));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sharder/base/text.h"
+#include "sharder/protocol/labels.h"
 
 namespace sharder {
 namespace {
@@ -13,7 +14,14 @@ constexpr absl::Duration kMinOutage = absl::Seconds(2);
 
 }  // namespace
 
-LeaseView::LeaseView(ApiClient& client, Query query, std::function<void()> on_change)
+Query LeaseQuery(const RingSpec& ring) {
+  if (ring.flux) return {.resource = LeaseResource(), .ns = ring.flux->ns, .whole_objects = true};
+  return {.resource = LeaseResource(),
+          .label_selector = absl::StrCat(kRingLabel, "=", ring.name),
+          .whole_objects = true};
+}
+
+LeaseView::LeaseView(ApiClient& client, const RingSpec& ring, std::function<void()> on_change)
     : env_(client.env()), on_change_(std::move(on_change)) {
   const auto on_update = [this](const Object& object) {
     Lease lease = ParseLease(object.whole);
@@ -28,9 +36,8 @@ LeaseView::LeaseView(ApiClient& client, Query query, std::function<void()> on_ch
     leases_.erase({ns, name});
     on_change_();
   };
-  query.whole_objects = true;
   reflector_ =
-      Reflector::Start(client, std::move(query), {on_update, on_remove, [this] { OnStatus(); }});
+      Reflector::Start(client, LeaseQuery(ring), {on_update, on_remove, [this] { OnStatus(); }});
 }
 
 absl::Duration LeaseView::UnchangedFor(const Entry& entry) const {

@@ -1,4 +1,4 @@
-// A set of Leases, and for how long each has stayed the same on our own clock.
+// A ring's Leases, and for how long each has stayed the same on our own clock.
 #pragma once
 
 #include <functional>
@@ -14,6 +14,9 @@
 
 namespace sharder {
 
+// Finds the Leases that may be a ring's shards, as whole objects.
+Query LeaseQuery(const RingSpec& ring);
+
 class LeaseView {
  public:
   using Key = std::pair<std::string, std::string>;  // Namespace and name.
@@ -23,7 +26,7 @@ class LeaseView {
   };
 
   // `on_change` must not destroy the view.
-  LeaseView(ApiClient& client, Query query, std::function<void()> on_change);
+  LeaseView(ApiClient& client, const RingSpec& ring, std::function<void()> on_change);
 
   const std::map<Key, Entry>& leases() const { return leases_; }
   bool synced() const { return reflector_->synced(); }

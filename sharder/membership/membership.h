@@ -19,7 +19,7 @@ class Membership {
   struct Callbacks {
     // shards() or Problems() has changed.
     std::function<void()> on_change;
-    // A Clear that was refused may now succeed.
+    // A RequestFence that was refused may now succeed.
     std::function<void()> on_fenced;
     // Finds out whether a reachable cluster still has objects on a shard.
     std::function<Handle(const std::string& shard, std::function<void(bool)> done)> has_objects;

@@ -3,67 +3,29 @@
 #include <map>
 #include <utility>
 
-#include "sharder/api/names.h"
 #include "sharder/base/text.h"
-#include "sharder/membership/absences.h"
-#include "sharder/membership/fencer.h"
-#include "sharder/membership/membership.h"
-#include "sharder/protocol/fence.h"
+#include "sharder/membership/lease_keeper.h"
+#include "sharder/membership/lease_membership.h"
 #include "sharder/protocol/labels.h"
 
 namespace sharder {
 namespace {
 
-// Why a Lease cannot be a shard of the ring; empty if it can.
-absl::string_view WhyNoShard(const RingSpec& ring, const Lease& lease) {
-  const std::vector<std::string>& allowed = ring.lease_namespaces;
-  if (!allowed.empty() && !std::binary_search(allowed.begin(), allowed.end(), lease.meta.ns)) {
-    return "its namespace is not in the ring's spec.leaseNamespaces";
-  }
-  if (!IsLabelValue(lease.meta.name)) {
-    return "its name must fit into a label; give the shard a name of at most 63 characters";
-  }
-  if (lease.meta.name == kFenceHolder) return "the sharder fences under that name; choose another";
-  return "";
-}
-
-class NativeMembership : public Membership {
+class NativeMembership : public LeaseMembership {
  public:
   NativeMembership(ApiClient& client, EventRecorder& events, RingSpec spec, Callbacks callbacks)
-      : client_(client),
-        events_(events),
-        spec_(std::move(spec)),
-        callbacks_(std::move(callbacks)),
-        view_(client,
-              {.resource = LeaseResource(),
-               .label_selector = absl::StrCat(kRingLabel, "=", spec_.name)},
-              [this] { OnViewChanged(); }),
-        absences_(client.env(), view_, kDefaultLeaseDuration),
-        evaluate_(client.env(), [this] { Evaluate(); }) {}
-
-  void Configure(const RingSpec& spec) override {
-    spec_ = spec;
-    OnViewChanged();
-  }
-
-  bool synced() const override { return synced_; }
-  const std::vector<Shard>& shards() const override { return shards_; }
+      : LeaseMembership(client, std::move(spec), kDefaultLeaseDuration, std::move(callbacks)),
+        client_(client),
+        events_(events) {}
 
   std::vector<Problem> Problems() const override {
-    std::vector<Problem> problems;
-    if (std::optional<Problem> problem = view_.problem()) problems.push_back(*std::move(problem));
-    for (const auto& [key, message] : complaints_) {
-      problems.push_back({.kind = ProblemKind::kInvalidLease,
-                          .message = message,
-                          .resource = LeaseResource().name().ToString(),
-                          .object = QualifiedName(key.first, key.second)});
-    }
-    for (const auto& [shard, fencers] : members_) {
-      for (const auto& [ns, fencer] : fencers) {
-        if (fencer->refusal().ok()) continue;
+    std::vector<Problem> problems = LeaseMembership::Problems();
+    for (const auto& [shard, keepers] : keepers_) {
+      for (const auto& [ns, keeper] : keepers) {
+        if (keeper->refusal().ok()) continue;
         problems.push_back({ProblemKind::kMissingPermission,
                             absl::StrCat("cannot write the shards' Leases, so no shard can fail ",
-                                         "over: ", Printable(fencer->refusal().message()))});
+                                         "over: ", Printable(keeper->refusal().message()))});
         return problems;
       }
     }
@@ -71,26 +33,26 @@ class NativeMembership : public Membership {
   }
 
   bool IsFenced(const std::string& shard) const override {
-    const auto member = members_.find(shard);
-    if (member == members_.end()) return !view_changed_ && absences_.IsClear(shard);
-    return std::all_of(member->second.begin(), member->second.end(),
-                       [](const auto& entry) { return entry.second->Holds(); });
+    const auto found = keepers_.find(shard);
+    if (found == keepers_.end()) return !outdated_ && missing_.IsGone(shard);
+    return std::all_of(found->second.begin(), found->second.end(),
+                       [](const auto& entry) { return entry.second->IsFenced(); });
   }
 
   bool RequestFence(const std::string& shard, const std::string& cluster) override {
-    const auto member = members_.find(shard);
-    if (member == members_.end()) {
-      awaited_ = true;
-      return !view_changed_ && absences_.Clear(shard);
+    const auto found = keepers_.find(shard);
+    if (found == keepers_.end()) {
+      list_awaited_ = true;
+      return !outdated_ && missing_.ConfirmGone(shard);
     }
-    for (auto& [ns, fencer] : member->second) fencer->Demand(cluster);
+    for (auto& [ns, keeper] : found->second) keeper->RequestFence(cluster);
     return IsFenced(shard);
   }
 
   void NoteProgress(const std::string& shard, const std::string& cluster) override {
-    const auto member = members_.find(shard);
-    if (member == members_.end()) return;
-    for (auto& [ns, fencer] : member->second) fencer->NoteProgress(cluster);
+    const auto found = keepers_.find(shard);
+    if (found == keepers_.end()) return;
+    for (auto& [ns, keeper] : found->second) keeper->NoteProgress(cluster);
   }
 
   bool MayBeRunning(const std::string& shard) const override {
@@ -98,36 +60,35 @@ class NativeMembership : public Membership {
   }
 
  private:
-  // A name has one Lease, unless there are others like it in other namespaces.
-  using Fencers = std::map<std::string, std::unique_ptr<Fencer>>;
+  // By shard and namespace: a name has one Lease, unless there are others like it elsewhere.
+  using Keepers = std::map<std::string, std::map<std::string, std::unique_ptr<LeaseKeeper>>>;
+  using Complaints = std::map<LeaseView::Key, Problem>;
 
-  void OnViewChanged() {
-    view_changed_ = true;
-    evaluate_.RingSoon();
-  }
-
-  void Evaluate() {
-    view_changed_ = false;
+  Roster JudgeLeases() override {
     std::map<std::string, Shard> shards;
-    std::map<std::string, Fencers> members;
-    std::map<LeaseView::Key, std::string> complaints;
+    Keepers keepers;
+    Complaints complaints;
     for (const auto& [key, entry] : view_.leases()) {
       const Lease& lease = entry.lease;
-      if (const absl::string_view why = WhyNoShard(spec_, lease); !why.empty()) {
-        Complain(lease, absl::StrCat("is left out: ", why), complaints);
+      if (const absl::string_view why = WhyNoShard(spec_, lease.meta); !why.empty()) {
+        Complain(lease.meta, absl::StrCat("is left out: ", why), complaints);
         continue;
       }
-      const Shard shard = Admit(entry, members[key.second][key.first]);
+      const Verdict verdict = Judge(lease, view_.UnchangedFor(entry), spec_.failover_grace_period);
+      JudgeAgainAfter(verdict);
+      missing_.NotePresent(lease);
+      CarryOverKeeper(lease.meta, keepers).Update(verdict.state);
       if (!lease.weight) {
-        Complain(lease,
+        Complain(lease.meta,
                  absl::StrCat("has weight 1, because the annotation ", kWeightAnnotation,
                               " must be a whole number from 1 to ", kMaxShardWeight),
                  complaints);
       }
+      const Shard shard = MakeShard(lease.meta.name, lease, verdict);
       const auto [known, first] = shards.try_emplace(shard.name, shard);
       if (first) continue;
       if (IsAvailable(shard.state) && IsAvailable(known->second.state)) {
-        Complain(lease,
+        Complain(lease.meta,
                  absl::StrCat("names the same shard as the one in namespace ",
                               Quoted(known->second.lease_namespace),
                               ", so two processes may reconcile its objects; rename one"),
@@ -135,65 +96,42 @@ class NativeMembership : public Membership {
       }
       if (shard.state < known->second.state) known->second = shard;
     }
-    members_ = std::move(members);
-
-    std::vector<Shard> roster;
-    roster.reserve(shards.size());
-    for (auto& [name, shard] : shards) roster.push_back(std::move(shard));
-    const auto state = std::make_pair(view_.synced(), view_.problem().has_value());
-    const bool changed = roster != shards_ || complaints != complaints_ ||
-                         state != std::make_pair(synced_, view_failing_);
-    shards_ = std::move(roster);
+    keepers_ = std::move(keepers);
     complaints_ = std::move(complaints);
-    std::tie(synced_, view_failing_) = state;
-    if (changed) callbacks_.on_change();
-    if (std::exchange(awaited_, false)) callbacks_.on_fenced();
+
+    Roster roster;
+    for (auto& [name, shard] : shards) roster.shards.push_back(std::move(shard));
+    for (const auto& [key, problem] : complaints_) roster.problems.push_back(problem);
+    return roster;
   }
 
-  // Judges one Lease, and moves its Fencer to `fencer`.
-  Shard Admit(const LeaseView::Entry& entry, std::unique_ptr<Fencer>& fencer) {
-    const Lease& lease = entry.lease;
-    const ObjectMeta& meta = lease.meta;
-    const Verdict verdict = Judge(lease, view_.UnchangedFor(entry), spec_.failover_grace_period);
-    if (view_.current()) evaluate_.RingWithin(verdict.holds_for);
-    absences_.NotePresent(meta.name, lease.spec.duration);
-
-    fencer = std::move(members_[meta.name][meta.ns]);
+  LeaseKeeper& CarryOverKeeper(const ObjectMeta& lease, Keepers& keepers) {
+    std::unique_ptr<LeaseKeeper>& keeper = keepers[lease.name][lease.ns];
+    keeper = std::move(keepers_[lease.name][lease.ns]);
     // A fence on a Lease that has been deleted since holds nobody back.
-    if (fencer == nullptr || fencer->uid() != meta.uid) {
-      fencer = std::make_unique<Fencer>(client_, view_, meta, spec_.name, callbacks_);
+    if (keeper == nullptr || keeper->uid() != lease.uid) {
+      keeper = std::make_unique<LeaseKeeper>(client_, view_, lease, spec_.name, callbacks_);
     }
-    fencer->Update(verdict.state);
-    return {meta.name, verdict.state, verdict.away, lease.cordoned, lease.weight.value_or(1),
-            meta.ns,   meta.name,     meta.uid};
+    return *keeper;
   }
 
-  void Complain(const Lease& lease, absl::string_view complaint,
-                std::map<LeaseView::Key, std::string>& complaints) {
-    const ObjectMeta& meta = lease.meta;
-    const LeaseView::Key key(meta.ns, meta.name);
-    const std::string& message = complaints[key] =
-        absl::StrCat("Lease ", Quoted(QualifiedName(meta.ns, meta.name)), " ", complaint);
+  void Complain(const ObjectMeta& lease, absl::string_view complaint, Complaints& complaints) {
+    const LeaseView::Key key(lease.ns, lease.name);
+    const std::string name = QualifiedName(lease.ns, lease.name);
+    const Problem& problem =
+        complaints[key] = {.kind = ProblemKind::kInvalidLease,
+                           .message = absl::StrCat("Lease ", Quoted(name), " ", complaint),
+                           .resource = LeaseResource().name().ToString(),
+                           .object = name};
     if (complaints_.contains(key)) return;
-    events_.Warn({LeaseResource(), meta.ns, meta.name, meta.uid},
-                 ProblemName(ProblemKind::kInvalidLease), message);
+    events_.Warn({LeaseResource(), lease.ns, lease.name, lease.uid}, ProblemName(problem.kind),
+                 problem.message);
   }
 
   ApiClient& client_;
   EventRecorder& events_;
-  RingSpec spec_;
-  Callbacks callbacks_;
-  LeaseView view_;
-  Absences absences_;
-
-  std::map<std::string, Fencers> members_;
-  std::vector<Shard> shards_;
-  std::map<LeaseView::Key, std::string> complaints_;
-  bool synced_ = false;
-  bool view_failing_ = false;
-  bool view_changed_ = false;  // Since the last Evaluate.
-  bool awaited_ = false;       // Someone waits for a name with no Lease to be cleared.
-  Alarm evaluate_;
+  Keepers keepers_;
+  Complaints complaints_;
 };
 
 }  // namespace

@@ -27,7 +27,7 @@ std::string DeadLeasePatch(const Lease& lease, const Json::Members& spec) {
 
 absl::Duration FenceDuration(const Lease& lease) {
   // Another replica may be counting on the fence that is there, so renewing never shortens it.
-  if (lease.spec.holder == kFenceHolder) return std::max(kMinFenceDuration, lease.spec.duration);
+  if (IsFence(lease)) return std::max(kMinFenceDuration, lease.spec.duration);
   return std::clamp(2 * lease.spec.duration, kMinFenceDuration, kMaxFenceDuration);
 }
 
@@ -36,7 +36,7 @@ std::string TakeFencePatch(const Lease& lease, absl::Time now) {
   Json::Members spec = {{"holderIdentity", kFenceHolder},
                         {"leaseDurationSeconds", absl::ToInt64Seconds(FenceDuration(lease))},
                         {"renewTime", timestamp}};
-  if (lease.spec.holder != kFenceHolder) {
+  if (!IsFence(lease)) {
     spec.emplace_back("acquireTime", timestamp);
     spec.emplace_back("leaseTransitions", std::min<int64_t>(lease.spec.transitions + 1,
                                                             std::numeric_limits<int32_t>::max()));

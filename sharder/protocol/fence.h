@@ -17,6 +17,8 @@ inline constexpr absl::Duration kMinFenceDuration = absl::Seconds(15);  // F
 inline constexpr absl::Duration kWriteTimeout = absl::Seconds(5);       // T
 inline constexpr absl::Duration kShardCacheLag = absl::Seconds(5);      // L
 
+inline bool IsFence(const Lease& lease) { return lease.spec.holder == kFenceHolder; }
+
 // For how long to take or renew the fence on `lease`.
 absl::Duration FenceDuration(const Lease& lease);
 

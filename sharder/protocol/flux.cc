@@ -28,15 +28,24 @@ bool AnotherManagesLabel(JsonView object) {
   });
 }
 
+// A rollout is not a death, so there always is one.
+absl::Duration FluxGracePeriod(absl::Duration configured) {
+  return configured == absl::ZeroDuration() ? kFluxLeaseDuration : configured;
+}
+
 // Flux cannot be asked to let go, so the best we can do is to take an object while it is idle.
 class FluxHandover : public Handover {
  public:
   explicit FluxHandover(const RingSpec& spec)
-      : keys_(LabelKeys::ForRing(spec.name)), flux_(spec.flux.value_or(FluxSpec())) {
+      : keys_(LabelKeys::ForRing(spec.name)),
+        flux_(spec.flux.value_or(FluxSpec())),
+        grace_period_(FluxGracePeriod(spec.failover_grace_period)) {
     keys_.shard = std::string(kFluxShardLabel);
   }
 
   const LabelKeys& keys() const override { return keys_; }
+  bool IsHeld(const Lease& lease) const override { return IsHeldByFlux(lease.spec); }
+  absl::Duration grace_period() const override { return grace_period_; }
   Action off_live_shard() const override { return Action::kMove; }
   bool rebalances() const override { return flux_.rebalance; }
 
@@ -63,6 +72,7 @@ class FluxHandover : public Handover {
  private:
   LabelKeys keys_;
   FluxSpec flux_;
+  absl::Duration grace_period_;
 };
 
 }  // namespace
@@ -84,12 +94,11 @@ std::string FluxLeaseName(const FluxSpec& flux, absl::string_view shard) {
 }
 
 Verdict JudgeFlux(const Lease& lease, absl::Duration unchanged_for, absl::Duration grace_period) {
-  if (!lease.spec.holder.empty()) {
+  if (IsHeldByFlux(lease.spec)) {
     const Verdict verdict = JudgeHeld(lease.spec.duration, unchanged_for, grace_period);
     return verdict.state == ShardState::kUncertain ? Verdict{ShardState::kDead} : verdict;
   }
-  // A rollout is not a death.
-  if (grace_period == absl::ZeroDuration()) grace_period = kFluxLeaseDuration;
+  grace_period = FluxGracePeriod(grace_period);
   if (unchanged_for >= grace_period) return {ShardState::kDead};
   return {ShardState::kExpired, true, grace_period - unchanged_for};
 }

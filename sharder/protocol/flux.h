@@ -21,7 +21,10 @@ std::string FluxSelector(absl::string_view shard);
 std::string FluxLeasePrefix(const FluxSpec& flux);
 std::string FluxLeaseName(const FluxSpec& flux, absl::string_view shard);
 
-// Like Judge. Any holder counts, and with no fence to take, time alone makes a shard dead.
+// An instance holds its Lease under a name of its own choosing.
+inline bool IsHeldByFlux(const LeaseSpec& lease) { return !lease.holder.empty(); }
+
+// Like Judge. With no fence to take, time alone makes a shard dead.
 Verdict JudgeFlux(const Lease& lease, absl::Duration unchanged_for, absl::Duration grace_period);
 
 std::shared_ptr<const Handover> NewFluxHandover(const RingSpec& spec);

@@ -7,6 +7,7 @@
 #include "sharder/base/json.h"
 #include "sharder/protocol/decision.h"
 #include "sharder/protocol/labels.h"
+#include "sharder/protocol/lease.h"
 #include "sharder/protocol/ring.h"
 
 namespace sharder {
@@ -19,6 +20,11 @@ class Handover {
   virtual ~Handover() = default;
 
   virtual const LabelKeys& keys() const = 0;
+
+  // Whether a shard holds this Lease, however long ago it was renewed.
+  virtual bool IsHeld(const Lease& lease) const = 0;
+  // For how long a shard that has released its Lease keeps its objects.
+  virtual absl::Duration grace_period() const = 0;
 
   // What takes an object off a live shard: kDrain or kMove.
   virtual Action off_live_shard() const = 0;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
+#include "sharder/api/names.h"
 #include "sharder/placement/placement.h"
+#include "sharder/protocol/fence.h"
 #include "sharder/protocol/labels.h"
 
 namespace sharder {
@@ -38,6 +40,18 @@ Lease ParseLease(JsonView lease) {
           .cordoned = !cordon.is_null() && cordon.view() != "false"};
 }
 
+absl::string_view WhyNoShard(const RingSpec& ring, const ObjectMeta& lease) {
+  const std::vector<std::string>& allowed = ring.lease_namespaces;
+  if (!allowed.empty() && !std::binary_search(allowed.begin(), allowed.end(), lease.ns)) {
+    return "its namespace is not in the ring's spec.leaseNamespaces";
+  }
+  if (!IsLabelValue(lease.name)) {
+    return "its name must fit into a label; give the shard a name of at most 63 characters";
+  }
+  if (lease.name == kFenceHolder) return "the sharder fences under that name; choose another";
+  return "";
+}
+
 absl::string_view StateName(ShardState state) {
   switch (state) {
     case ShardState::kReady:
@@ -65,7 +79,7 @@ Verdict JudgeHeld(absl::Duration duration, absl::Duration unchanged_for,
 
 Verdict Judge(const Lease& lease, absl::Duration unchanged_for, absl::Duration grace_period) {
   const LeaseSpec& spec = lease.spec;
-  if (spec.holder == lease.meta.name) return JudgeHeld(spec.duration, unchanged_for, grace_period);
+  if (IsHeldByShard(lease)) return JudgeHeld(spec.duration, unchanged_for, grace_period);
   if (spec.holder.empty() && unchanged_for < grace_period && WasAvailable(lease)) {
     return {ShardState::kExpired, true, grace_period - unchanged_for};
   }

@@ -8,6 +8,7 @@
 #include "absl/time/time.h"
 #include "sharder/api/lease_spec.h"
 #include "sharder/api/object.h"
+#include "sharder/protocol/ring.h"
 
 namespace sharder {
 
@@ -20,6 +21,11 @@ struct Lease {
 
 // Never fails: what is missing or makes no sense takes its default.
 Lease ParseLease(JsonView lease);
+
+// Why a Lease with the ring's label cannot be one of its shards; empty if it can.
+absl::string_view WhyNoShard(const RingSpec& ring, const ObjectMeta& lease);
+
+inline bool IsHeldByShard(const Lease& lease) { return lease.spec.holder == lease.meta.name; }
 
 enum class ShardState { kReady, kExpired, kUncertain, kDead, kOrphaned };
 

@@ -1,9 +1,12 @@
 #include "sharder/protocol/ring.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/types/span.h"
 #include "sharder/api/names.h"
 #include "sharder/base/text.h"
 
@@ -11,6 +14,15 @@ namespace sharder {
 namespace {
 
 constexpr absl::Duration kMaxGracePeriod = absl::Hours(1);
+
+// In the order of their enums.
+constexpr std::array<absl::string_view, 3> kPartitionNames = {"Object", "Namespace", "Cluster"};
+constexpr std::array<absl::string_view, 2> kAlgorithmNames = {"Ring", "Rendezvous"};
+
+// "a, b or c".
+std::string OneOf(absl::Span<const absl::string_view> names) {
+  return absl::StrCat(absl::StrJoin(names.first(names.size() - 1), ", "), " or ", names.back());
+}
 
 // Reads fields one after another, and remembers the first that is wrong.
 class SpecReader {
@@ -32,12 +44,11 @@ class SpecReader {
   }
 
   // The index of the field's value among `choices`; the first is the default.
-  int ReadChoice(absl::string_view field, const std::vector<absl::string_view>& choices,
-                 absl::string_view spelled_out) {
+  int ReadChoice(absl::string_view field, absl::Span<const absl::string_view> choices) {
     const absl::string_view value = spec_[field].view();
-    const auto choice = std::find(choices.begin(), choices.end(), value);
+    const auto* choice = std::find(choices.begin(), choices.end(), value);
     if (choice != choices.end()) return static_cast<int>(choice - choices.begin());
-    Require(value.empty(), field, absl::StrCat(Quoted(value), " is unknown; use ", spelled_out));
+    Require(value.empty(), field, absl::StrCat(Quoted(value), " is unknown; use ", OneOf(choices)));
     return 0;
   }
 
@@ -141,6 +152,22 @@ const ApiResource& RingResource() {
   return kResource;
 }
 
+absl::string_view PartitionName(PartitionBy partition_by) {
+  return kPartitionNames.at(static_cast<size_t>(partition_by));
+}
+
+absl::string_view AlgorithmName(Algorithm algorithm) {
+  return kAlgorithmNames.at(static_cast<size_t>(algorithm));
+}
+
+absl::StatusOr<Algorithm> ParseAlgorithm(absl::string_view name) {
+  for (size_t i = 0; i < kAlgorithmNames.size(); ++i) {
+    if (kAlgorithmNames[i] == name) return static_cast<Algorithm>(i);
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("there is no algorithm ", Quoted(name), "; write ", OneOf(kAlgorithmNames)));
+}
+
 absl::StatusOr<RingSpec> ParseRing(JsonView ring, const Selector& default_namespace_selector) {
   const JsonView spec = ring["spec"];
   SpecReader reader(spec);
@@ -150,10 +177,8 @@ absl::StatusOr<RingSpec> ParseRing(JsonView ring, const Selector& default_namesp
       .namespace_selector =
           reader.ReadSelector("namespaceSelector").value_or(default_namespace_selector),
       .object_selector = reader.ReadSelector("objectSelector").value_or(Selector()),
-      .partition_by = static_cast<PartitionBy>(reader.ReadChoice(
-          "partitionBy", {"Object", "Namespace", "Cluster"}, "Object, Namespace or Cluster")),
-      .algorithm = static_cast<Algorithm>(
-          reader.ReadChoice("algorithm", {"Ring", "Rendezvous"}, "Ring or Rendezvous")),
+      .partition_by = static_cast<PartitionBy>(reader.ReadChoice("partitionBy", kPartitionNames)),
+      .algorithm = static_cast<Algorithm>(reader.ReadChoice("algorithm", kAlgorithmNames)),
       .admission_policy = spec["admissionPolicy"].boolean().value_or(false),
       .failover_grace_period = reader.ReadGracePeriod(),
       .max_concurrent_drains = reader.ReadDrainBudget(),

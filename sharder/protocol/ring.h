@@ -16,6 +16,10 @@
 
 namespace sharder {
 
+// A second sharder may see a ring differently for a while, and the two must not race. So a Lease's
+// state label or a ring's status that someone has overwritten is put back only this often.
+inline constexpr absl::Duration kRepairInterval = absl::Seconds(10);
+
 enum class Role { kMain, kControlled };
 
 struct RingResourceSpec {
@@ -61,6 +65,11 @@ struct RingSpec {
 };
 
 const ApiResource& RingResource();
+
+// As a ring's spec spells them. The error of ParseAlgorithm lists the names that exist.
+absl::string_view PartitionName(PartitionBy partition_by);
+absl::string_view AlgorithmName(Algorithm algorithm);
+absl::StatusOr<Algorithm> ParseAlgorithm(absl::string_view name);
 
 // Reads a whole ControllerRing. An error names the field and the fix.
 absl::StatusOr<RingSpec> ParseRing(JsonView ring, const Selector& default_namespace_selector);

@@ -49,6 +49,8 @@ struct Problem {
   std::string resource;                // If it is about one: "deployments.apps".
   std::string object;                  // If it is about one: "shop/cart".
   absl::Duration age;                  // For how long this leader has known of it.
+
+  friend bool operator==(const Problem&, const Problem&) = default;
 };
 
 struct QueueDepths {

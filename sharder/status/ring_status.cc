@@ -12,8 +12,6 @@ namespace {
 constexpr size_t kMaxListed = 5;
 constexpr size_t kMaxMessageBytes = 512;
 constexpr absl::Duration kMinStatusInterval = absl::Milliseconds(250);
-// A second sharder may see the ring differently for a while. The two must not race over its status.
-constexpr absl::Duration kStatusRepairInterval = absl::Seconds(10);
 
 template <typename Predicate>
 std::string ListProblems(const std::vector<Problem>& problems, Predicate include) {
@@ -174,7 +172,7 @@ void StatusWriter::Write() {
   if (status == observed_) return;
   if (wanted_ == written_) {
     if (env.Now() < next_repair_) return alarm_.RingBy(next_repair_);
-    next_repair_ = env.Now() + kStatusRepairInterval;
+    next_repair_ = env.Now() + kRepairInterval;
   }
   request_ = client_.Call(
       {.method = "PATCH",

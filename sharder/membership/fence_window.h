@@ -1,0 +1,44 @@
+// When our fence on one Lease lets moves go out, and for which clusters to take the next one.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "absl/time/time.h"
+#include "sharder/base/instant.h"
+
+namespace sharder {
+
+// Rules 4 and 6 of docs/safety.md. It has no clock and writes nothing.
+class FenceWindow {
+ public:
+  // Time leads through these in order, and each fence that is taken starts again at the first.
+  enum class Phase {
+    kOpen,       // A move that is sent now is over before the shard can start again.
+    kRenewable,  // That still holds, but not for long.
+    kResting,    // Only a cluster whose moves have succeeded may have another fence.
+    kClosed,
+  };
+
+  Phase phase(Instant now) const;
+  bool AllowsMoves(Instant now) const { return phase(now) <= Phase::kRenewable; }
+
+  // `cluster` has an object to move. Returns whether that calls for a write.
+  bool Request(const std::string& cluster, Instant now);
+  // Drops the requests that have not been repeated lately, and returns whether any is left.
+  bool HasRequests(Instant now);
+
+  // A write that was sent at `sent` has taken or renewed the fence. It meets all requests.
+  void OnTaken(Instant sent, absl::Duration duration);
+  void OnMoved(const std::string& cluster) { without_progress_.erase(cluster); }
+  void OnShardReady();
+
+ private:
+  Instant window_end_ = Instant::Past();
+  Instant rest_end_ = Instant::Past();
+  std::map<std::string, Instant> requests_;  // By cluster: when it last asked.
+  std::set<std::string> without_progress_;   // Clusters with no move since we fenced for them.
+};
+
+}  // namespace sharder

@@ -1,0 +1,63 @@
+#include "sharder/membership/lease_membership.h"
+
+#include <utility>
+
+#include "sharder/base/assert.h"
+
+namespace sharder {
+
+LeaseMembership::LeaseMembership(ApiClient& client, RingSpec spec, absl::Duration lease_duration,
+                                 Callbacks callbacks)
+    : spec_(std::move(spec)),
+      callbacks_(std::move(callbacks)),
+      view_(client, spec_, [this] { Invalidate(); }),
+      missing_(client.env(), view_, lease_duration),
+      publish_(client.env(), [this] { Publish(); }) {}
+
+void LeaseMembership::Configure(const RingSpec& spec) {
+  SHARDER_ASSERT(spec.name == spec_.name && spec.flux.has_value() == spec_.flux.has_value());
+  spec_ = spec;
+  Invalidate();
+}
+
+std::vector<Problem> LeaseMembership::Problems() const {
+  std::vector<Problem> problems = roster_.problems;
+  if (std::optional<Problem> problem = view_.problem()) problems.insert(problems.begin(), *problem);
+  return problems;
+}
+
+void LeaseMembership::JudgeAgainAfter(const Verdict& verdict) {
+  if (view_.current()) publish_.RingWithin(verdict.holds_for);
+}
+
+Shard LeaseMembership::MakeShard(const std::string& name, const Lease& lease,
+                                 const Verdict& verdict) {
+  return {.name = name,
+          .state = verdict.state,
+          .away = verdict.away,
+          .cordoned = lease.cordoned,
+          .weight = lease.weight.value_or(1),
+          .lease_namespace = lease.meta.ns,
+          .lease_name = lease.meta.name,
+          .lease_uid = lease.meta.uid};
+}
+
+void LeaseMembership::Invalidate() {
+  outdated_ = true;
+  publish_.RingSoon();
+}
+
+void LeaseMembership::Publish() {
+  outdated_ = false;
+  Roster roster = JudgeLeases();
+  const bool view_failing = view_.problem().has_value();
+  if (roster != roster_ || view_.synced() != synced_ || view_failing != view_failing_) {
+    roster_ = std::move(roster);
+    synced_ = view_.synced();
+    view_failing_ = view_failing;
+    callbacks_.on_change();
+  }
+  if (std::exchange(list_awaited_, false)) callbacks_.on_fenced();
+}
+
+}  // namespace sharder

@@ -1,0 +1,54 @@
+// What every kind of membership does: follow a ring's Leases, and publish what they amount to.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sharder/base/alarm.h"
+#include "sharder/membership/membership.h"
+#include "sharder/membership/missing_leases.h"
+
+namespace sharder {
+
+class LeaseMembership : public Membership {
+ public:
+  void Configure(const RingSpec& spec) override;
+  bool synced() const override { return synced_; }
+  const std::vector<Shard>& shards() const override { return roster_.shards; }
+  std::vector<Problem> Problems() const override;
+
+ protected:
+  struct Roster {
+    std::vector<Shard> shards;
+    std::vector<Problem> problems;
+
+    friend bool operator==(const Roster&, const Roster&) = default;
+  };
+
+  // `lease_duration` is assumed of a Lease that has never been seen.
+  LeaseMembership(ApiClient& client, RingSpec spec, absl::Duration lease_duration,
+                  Callbacks callbacks);
+
+  // Called when the view or the spec has changed, and when a verdict runs out.
+  virtual Roster JudgeLeases() = 0;
+  void JudgeAgainAfter(const Verdict& verdict);
+  static Shard MakeShard(const std::string& name, const Lease& lease, const Verdict& verdict);
+
+  RingSpec spec_;
+  const Callbacks callbacks_;
+  LeaseView view_;
+  MissingLeases missing_;
+  bool outdated_ = false;      // The view or the spec has changed since JudgeLeases.
+  bool list_awaited_ = false;  // A RequestFence waits for one, so on_fenced follows JudgeLeases.
+
+ private:
+  void Invalidate();
+  void Publish();
+
+  Roster roster_;
+  bool synced_ = false;
+  bool view_failing_ = false;
+  Alarm publish_;
+};
+
+}  // namespace sharder

@@ -1,0 +1,1 @@
+sharder_test(membership sharder_membership sharder_sim)
