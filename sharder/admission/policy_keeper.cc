@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "sharder/admission/policy.h"
 #include "sharder/base/alarm.h"
+#include "sharder/base/assert.h"
 #include "sharder/base/backoff.h"
 #include "sharder/kube/discovery.h"
 #include "sharder/kube/wire/metadata.h"
@@ -80,13 +81,29 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   absl::Status status() const override { return status_; }
 
  private:
-  // What we last applied, and the version that it left the object at.
+  // A write that was cancelled could still land behind the next one, so a pass runs to its end.
+  enum class Pass { kIdle, kRunning, kOutdated };
+
+  // What we know of the policy in the cluster.
+  enum class Presence {
+    kUnknown,
+    kNoLeftover,  // We looked without ever installing one, and found none or may not look.
+    // These two also show that we were given the permission.
+    kAbsent,
+    kMayExist,
+  };
+
+  // The policy or its binding: what we last applied, and the version that this left it at.
   struct Applied {
     std::string body;
     std::string resource_version;
   };
 
   bool wanted() const { return !on_removed_ && view_ && view_->spec().admission_policy; }
+  bool permitted() const { return presence_ >= Presence::kAbsent; }
+  bool nothing_to_remove() const {
+    return !view_ || presence_ == Presence::kNoLeftover || presence_ == Presence::kAbsent;
+  }
 
   std::string PathOf(absl::string_view resource, absl::string_view version) const {
     return ApiResource{std::string(kPolicyGroup), std::string(version), std::string(resource)}.Path(
@@ -94,16 +111,15 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   }
 
   void StartPass() {
-    // A write that was cancelled could still land behind the next one, so a pass runs to its end.
-    if (request_) {
-      pass_is_stale_ = true;
-    } else if (!wanted()) {
-      Uninstall(absl::OkStatus());
-    } else if (absl::Status possible = CheckPolicyPossible(*view_); !possible.ok()) {
-      Uninstall(std::move(possible));
-    } else {
-      FindApi();
-    }
+    pass_ = pass_ == Pass::kIdle ? Pass::kRunning : Pass::kOutdated;
+    if (pass_ == Pass::kRunning && !UninstallIfDue()) FindApi();
+  }
+
+  bool UninstallIfDue() {
+    const absl::Status obstacle = wanted() ? CheckPolicyPossible(*view_) : absl::OkStatus();
+    if (wanted() && obstacle.ok()) return false;
+    Uninstall(obstacle);
+    return true;
   }
 
   void FindApi() {
@@ -119,13 +135,12 @@ class PollingPolicyKeeper final : public PolicyKeeper {
 
   // The schemas that the last leader's policy relies on need not be waited for again.
   void ReadExisting() {
-    if (existing_read_) return CheckSchemas();
+    if (permitted()) return CheckSchemas();
     request_ = client_.Call({.target = PathOf(kPolicies, version_)}, [this](auto reply) {
       if (!reply.ok() && !absl::IsNotFound(reply.status())) {
         return FailPass(reply.status(), "get", kPolicies);
       }
-      existing_read_ = true;
-      may_exist_ = reply.ok();
+      presence_ = reply.ok() ? Presence::kMayExist : Presence::kAbsent;
       if (const auto policy = JsonDocument::Parse(reply.ok() ? std::move(reply->body) : "{}");
           policy.ok()) {
         for (std::string& api_version : ApiVersionsOfPolicy(policy->root())) {
@@ -162,11 +177,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   }
 
   void Install() {
-    // The ring may have changed while the earlier steps ran.
-    if (!wanted() || !CheckPolicyPossible(*view_).ok()) {
-      request_.reset();
-      return StartPass();
-    }
+    if (UninstallIfDue()) return;  // The ring may have changed while the earlier steps ran.
     std::vector<ApiResource> covered;
     absl::Status left_out;
     if (main_.empty()) left_out = absl::NotFoundError("none of the ring's resources is served");
@@ -194,93 +205,77 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   void Ensure(absl::string_view resource, std::string body, Applied& applied,
               std::function<void()> next) {
     if (body != applied.body) return Apply(resource, std::move(body), applied, std::move(next));
-    request_ = client_.Call({.target = PathOf(resource, version_), .accept = Accept::kMetadata},
-                            [this, resource, &applied, next = std::move(next)](auto reply) {
-                              const absl::StatusOr<ObjectMeta> meta =
-                                  DecodeMetadata(std::move(reply));
-                              if (meta.ok() && meta->resource_version == applied.resource_version)
-                                return next();
-                              if (meta.ok() || absl::IsNotFound(meta.status())) {
-                                return Apply(resource, applied.body, applied, next);
-                              }
-                              FailPass(meta.status(), "get", resource);
-                            });
+    const ApiRequest get{.target = PathOf(resource, version_), .accept = Accept::kMetadata};
+    request_ = client_.Call(get, [this, resource, &applied, next = std::move(next)](auto reply) {
+      const absl::StatusOr<ObjectMeta> meta = DecodeMetadata(std::move(reply));
+      if (!meta.ok() && !absl::IsNotFound(meta.status())) {
+        return FailPass(meta.status(), "get", resource);
+      }
+      if (meta.ok() && meta->resource_version == applied.resource_version) return next();
+      Apply(resource, applied.body, applied, next);
+    });
   }
 
   void Apply(absl::string_view resource, std::string body, Applied& applied,
              std::function<void()> next) {
-    may_exist_ = true;
+    SHARDER_ASSERT(permitted());
+    presence_ = Presence::kMayExist;
     applied = {};
-    request_ = client_.Call({.method = "PATCH",
-                             .target = absl::StrCat(PathOf(resource, version_), "?force=true"),
-                             .accept = Accept::kMetadata,
-                             .content_type = kApplyPatchType,
-                             .body = body},
-                            [this, resource, body, &applied, next = std::move(next)](auto reply) {
-                              const absl::StatusOr<ObjectMeta> meta =
-                                  DecodeMetadata(std::move(reply));
-                              if (!meta.ok()) return FailPass(meta.status(), "apply", resource);
-                              applied = {body, meta->resource_version};
-                              if (!on_removed_) effective_.RingAfter(kPolicyReloadTime);
-                              // A namesake of the ring that is being cleaned up may delete what we
-                              // have just written.
-                              next_pass_.RingWithin(kPolicyReloadTime);
-                              next();
-                            });
+    const ApiRequest apply{.method = "PATCH",
+                           .target = absl::StrCat(PathOf(resource, version_), "?force=true"),
+                           .accept = Accept::kMetadata,
+                           .content_type = kApplyPatchType,
+                           .body = std::move(body)};
+    request_ = client_.Call(apply, [=, this, &applied, next = std::move(next)](auto reply) {
+      const absl::StatusOr<ObjectMeta> meta = DecodeMetadata(std::move(reply));
+      if (!meta.ok()) return FailPass(meta.status(), "apply", resource);
+      applied = {apply.body, meta->resource_version};
+      if (!on_removed_) effective_.RingAfter(kPolicyReloadTime);
+      // A namesake of the ring that is being cleaned up may delete what we have just written.
+      next_pass_.RingWithin(kPolicyReloadTime);
+      next();
+    });
   }
 
-  // `reason` is what the ring's status is to say afterwards.
   void Uninstall(absl::Status reason) {
+    uninstall_reason_ = std::move(reason);
     policy_ = binding_ = {};
-    if (!may_exist_ || !view_) return EndPass(false, std::move(reason));
-    if (existing_read_) return FindLeftover(0, std::move(reason));
+    if (nothing_to_remove()) return EndPass(false, uninstall_reason_);
+    if (permitted()) return FindLeftover(0);
     // Most installations lack the optional permission. Asking first keeps a refused request out of
     // their audit logs, where it would look like a role that lacks something.
     request_ = FindMissingVerbs(client_, {std::string(kPolicyGroup), std::string(kPolicies)}, "",
-                                {"get"}, [this, reason](const auto& missing) {
-                                  if (!missing.ok() || missing->empty())
-                                    return FindLeftover(0, reason);
-                                  may_exist_ = false;
-                                  EndPass(false, reason);
+                                {"get"}, [this](const auto& missing) {
+                                  if (missing.ok() && !missing->empty()) return EndUninstall();
+                                  FindLeftover(0);
                                 });
   }
 
   // Asks in each version, unless discovery has already named one.
-  void FindLeftover(size_t index, absl::Status reason) {
-    if (index == (version_.empty() ? kPolicyVersions.size() : 1)) {
-      may_exist_ = false;
-      return EndPass(false, std::move(reason));
-    }
+  void FindLeftover(size_t index) {
+    if (index == (version_.empty() ? kPolicyVersions.size() : 1)) return EndUninstall();
     const std::string version(version_.empty() ? kPolicyVersions[index] : version_);
     request_ = client_.Call({.target = PathOf(kPolicies, version)}, [=, this](auto reply) {
-      if (reply.ok()) {
-        const auto policy = JsonDocument::Parse(std::move(reply->body));
-        if (on_removed_ && policy.ok() && existing_read_ &&
-            RingUidOfPolicy(policy->root()) != site_.ring_uid) {
-          may_exist_ = false;  // A new ring of the same name has taken it over.
-          return EndPass(false, reason);
-        }
-        return DeleteBoth(version, reason);
-      }
       if (absl::IsNotFound(reply.status())) {
         // Someone may have deleted our policy and left its binding.
-        return existing_read_ ? DeleteBoth(version, reason) : FindLeftover(index + 1, reason);
+        return permitted() ? DeleteBoth(version) : FindLeftover(index + 1);
       }
-      if (absl::IsPermissionDenied(reply.status()) && !existing_read_) {
-        may_exist_ = false;
-        return EndPass(false, reason);
-      }
-      FailPass(reply.status(), "get", kPolicies);
+      if (absl::IsPermissionDenied(reply.status()) && !permitted()) return EndUninstall();
+      if (!reply.ok()) return FailPass(reply.status(), "get", kPolicies);
+      const auto policy = JsonDocument::Parse(std::move(reply->body));
+      // A new ring of the same name may have taken it over.
+      const bool foreign = policy.ok() && RingUidOfPolicy(policy->root()) != site_.ring_uid;
+      if (foreign && on_removed_ && permitted()) return EndUninstall();
+      DeleteBoth(version);
     });
   }
 
   // The policy goes last, because it is what the next look would find.
-  void DeleteBoth(const std::string& version, const absl::Status& reason) {
+  void DeleteBoth(const std::string& version) {
     Delete(kPolicyBindings, version, [=, this] {
-      Delete(kPolicies, version, [=, this] {
-        may_exist_ = false;
+      Delete(kPolicies, version, [this] {
         if (!on_removed_) effective_.RingAfter(kPolicyReloadTime);
-        EndPass(false, reason);
+        EndUninstall();
       });
     });
   }
@@ -291,6 +286,11 @@ class PollingPolicyKeeper final : public PolicyKeeper {
                               if (reply.ok() || absl::IsNotFound(reply.status())) return next();
                               FailPass(reply.status(), "delete", resource);
                             });
+  }
+
+  void EndUninstall() {
+    presence_ = permitted() ? Presence::kAbsent : Presence::kNoLeftover;
+    EndPass(false, uninstall_reason_);
   }
 
   void FailPass(const absl::Status& error, absl::string_view verb, absl::string_view what) {
@@ -307,7 +307,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
     }
     // A policy that is in place goes on working while we merely cannot check on it.
     const bool still_active = active_ && verb == "get" && !absl::IsPermissionDenied(error);
-    if (!wanted() && existing_read_) {
+    if (!wanted() && permitted()) {
       env_.log().Warning(
           "Cannot remove the admission policy",
           {{"ring", view_->spec().name}, {"cluster", site_.cluster}, {"error", message}});
@@ -319,14 +319,15 @@ class PollingPolicyKeeper final : public PolicyKeeper {
 
   void EndPass(bool active, absl::Status status) {
     retry_.Reset();
-    if (on_removed_ && (!may_exist_ || !view_)) return FinishRemoval();
+    if (on_removed_ && nothing_to_remove()) return FinishRemoval();
     if (wanted()) next_pass_.RingWithin(kPolicyCheckPeriod);
     Conclude(active, std::move(status));
   }
 
   void Conclude(bool active, absl::Status status) {
+    SHARDER_ASSERT(pass_ != Pass::kIdle);
     request_.reset();
-    if (std::exchange(pass_is_stale_, false)) next_pass_.RingSoon();
+    if (std::exchange(pass_, Pass::kIdle) == Pass::kOutdated) next_pass_.RingSoon();
     if (!wanted()) {
       active = false;
       status = absl::OkStatus();
@@ -354,9 +355,8 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   std::function<void()> on_removed_;
   int failed_removals_ = 0;
 
-  std::string version_;         // Of the policy API; empty until it is discovered.
-  bool existing_read_ = false;  // Which also shows that we were given the permission.
-  bool may_exist_ = true;
+  std::string version_;  // Of the policy API; empty until it is discovered.
+  Presence presence_ = Presence::kUnknown;
   std::map<std::string, Instant> schema_known_from_;  // By apiVersion.
   Applied policy_;
   Applied binding_;
@@ -364,8 +364,9 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   bool active_ = false;
   absl::Status status_;
 
+  Pass pass_ = Pass::kIdle;
+  absl::Status uninstall_reason_;  // What the ring's status is to say once this pass has ended.
   Handle request_;
-  bool pass_is_stale_ = false;
   Backoff retry_{absl::Milliseconds(500), absl::Seconds(30)};
   Alarm next_pass_;
   Alarm effective_;

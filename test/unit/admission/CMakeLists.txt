@@ -1,0 +1,1 @@
+sharder_test(admission sharder_admission sharder_sim)
