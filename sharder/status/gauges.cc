@@ -9,7 +9,6 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
-#include <set>
 #include <string>
 #include <utility>
 
@@ -80,21 +79,10 @@ void AddShards(const RingReport& ring, GaugeList& gauges) {
 
 // Summed over clusters: with a series for each, a fleet would have tens of thousands.
 void AddWork(const RingReport& ring, GaugeList& gauges) {
-  RingClusterReport total;
+  const RingClusterReport total = TotalWork(ring);
   absl::Duration watch_age;
   for (const RingClusterReport& cluster : ring.clusters) {
-    total.queues.fresh += cluster.queues.fresh;
-    total.queues.failover += cluster.queues.failover;
-    total.queues.drain += cluster.queues.drain;
-    total.queues.waiting += cluster.queues.waiting;
-    total.without_live_shard += cluster.without_live_shard;
-    total.drains_in_progress += cluster.drains_in_progress;
-    total.drains_stuck += cluster.drains_stuck;
     for (const WatchReport& watch : cluster.watches) watch_age = std::max(watch_age, watch.age);
-  }
-  std::set<std::string> failing;
-  for (const Problem& problem : ring.problems) {
-    if (problem.cluster && BlocksReadiness(problem.kind)) failing.insert(*problem.cluster);
   }
 
   for (const auto& [queue, depth] :
@@ -112,7 +100,7 @@ void AddWork(const RingReport& ring, GaugeList& gauges) {
              total.drains_stuck);
   gauges.Add("controllerring_ready", "1 if a ring's Ready condition is true.", labels, ring.ready);
   gauges.Add("controllerring_failing_clusters", "Clusters in which a ring does not work.", labels,
-             failing.size());
+             FailingClusters(ring.problems).size());
   gauges.Add("watch_age_seconds", "The longest time since any of a ring's watches was heard from.",
              labels, absl::ToDoubleSeconds(watch_age));
 }

@@ -43,4 +43,29 @@ ProblemKind KindOfFailure(const absl::Status& status) {
                                           : ProblemKind::kClusterUnreachable;
 }
 
+std::map<std::string, std::string> FailingClusters(const std::vector<Problem>& problems) {
+  std::map<std::string, std::string> failing;
+  for (const Problem& problem : problems) {
+    if (problem.cluster && BlocksReadiness(problem.kind)) {
+      failing.try_emplace(*problem.cluster, problem.message);
+    }
+  }
+  return failing;
+}
+
+RingClusterReport TotalWork(const RingReport& ring, const std::optional<std::string>& only) {
+  RingClusterReport total;
+  for (const RingClusterReport& cluster : ring.clusters) {
+    if (only && *only != cluster.cluster) continue;
+    total.queues.fresh += cluster.queues.fresh;
+    total.queues.failover += cluster.queues.failover;
+    total.queues.drain += cluster.queues.drain;
+    total.queues.waiting += cluster.queues.waiting;
+    total.without_live_shard += cluster.without_live_shard;
+    total.drains_in_progress += cluster.drains_in_progress;
+    total.drains_stuck += cluster.drains_stuck;
+  }
+  return total;
+}
+
 }  // namespace sharder

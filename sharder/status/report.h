@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -53,6 +54,9 @@ struct Problem {
   friend bool operator==(const Problem&, const Problem&) = default;
 };
 
+// The clusters in which a ring does not work, each with the message of its first such problem.
+std::map<std::string, std::string> FailingClusters(const std::vector<Problem>& problems);
+
 struct QueueDepths {
   int64_t fresh = 0;
   int64_t failover = 0;
@@ -94,6 +98,9 @@ struct RingReport {
   // Of those about single objects, only the first few of each kind in each cluster.
   std::vector<Problem> problems;
 };
+
+// The sums of the counts of all of the ring's clusters, or of `only`.
+RingClusterReport TotalWork(const RingReport& ring, const std::optional<std::string>& only = {});
 
 struct ClusterReport {
   std::string name;  // "" is the control cluster.

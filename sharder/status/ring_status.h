@@ -1,57 +1,16 @@
-// Sums a ring up in its status, and keeps that written.
+// Keeps a ring's status written.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "sharder/base/alarm.h"
 #include "sharder/base/backoff.h"
-#include "sharder/base/json.h"
 #include "sharder/kube/api_client.h"
-#include "sharder/status/report.h"
+#include "sharder/status/summary.h"
 
 namespace sharder {
-
-struct Condition {
-  std::string type;
-  bool status = false;
-  std::string reason;
-  std::string message;
-  std::string last_transition_time;
-
-  friend bool operator==(const Condition&, const Condition&) = default;
-};
-
-// Its size does not depend on the number of clusters or objects.
-struct RingStatus {
-  static RingStatus Parse(JsonView status);
-
-  int64_t observed_generation = 0;
-  int64_t shards = 0;
-  int64_t available_shards = 0;
-  int64_t selected_clusters = 0;
-  int64_t ready_clusters = 0;
-  std::vector<std::pair<std::string, std::string>> failing_clusters;  // Name and message.
-  std::vector<Condition> conditions;
-
-  friend bool operator==(const RingStatus&, const RingStatus&) = default;
-};
-
-// What a status is made from.
-struct RingFacts {
-  int64_t generation = 0;
-  const RingView* view = nullptr;
-  int64_t selected_clusters = 0;
-  std::vector<std::string> unassessed_clusters;
-  bool policy_active = false;
-  std::vector<Problem> problems;
-};
-
-// Leaves the conditions' times empty.
-RingStatus Summarize(const RingFacts& facts);
 
 class StatusWriter {
  public:

@@ -1,0 +1,137 @@
+#include "sharder/status/summary.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "sharder/base/text.h"
+
+namespace sharder {
+namespace {
+
+constexpr size_t kMaxListed = 5;
+constexpr size_t kMaxMessageBytes = 512;
+
+template <typename Predicate>
+std::string ListProblems(const std::vector<Problem>& problems, Predicate include) {
+  std::vector<std::string> messages;
+  size_t more = 0;
+  for (const Problem& problem : problems) {
+    if (!include(problem.kind)) continue;
+    if (messages.size() < kMaxListed) {
+      messages.push_back(Truncated(problem.message, kMaxMessageBytes));
+    } else {
+      ++more;
+    }
+  }
+  if (more > 0) messages.push_back(absl::StrCat("and ", more, " more; see `sharderctl problems`"));
+  return absl::StrJoin(messages, "\n");
+}
+
+std::string ListProblemsOf(const std::vector<Problem>& problems, ProblemKind kind) {
+  return ListProblems(problems, [kind](ProblemKind other) { return other == kind; });
+}
+
+Condition ReadyCondition(const std::vector<Problem>& problems) {
+  std::string message = ListProblems(problems, BlocksReadiness);
+  if (!message.empty()) return {"Ready", false, "ReconciliationFailed", std::move(message)};
+  message = ListProblems(problems, [](ProblemKind kind) {
+    return kind != ProblemKind::kLeftoverWebhook && kind != ProblemKind::kPolicyUnavailable;
+  });
+  return {"Ready", true, "ReconciliationSucceeded",
+          message.empty() ? "the ring's resources are being sharded" : std::move(message)};
+}
+
+void AddClusters(const RingFacts& facts, RingStatus& status) {
+  std::map<std::string, std::string> failing = FailingClusters(facts.problems);
+  for (const std::string& cluster : facts.unassessed_clusters) {
+    failing.try_emplace(cluster, "no answer yet");
+  }
+  status.selected_clusters = facts.selected_clusters;
+  status.ready_clusters =
+      std::max<int64_t>(0, facts.selected_clusters - static_cast<int64_t>(failing.size()));
+  for (const auto& [name, message] : failing) {
+    if (status.failing_clusters.size() == kMaxListed) break;
+    status.failing_clusters.emplace_back(name.empty() ? "(control cluster)" : name,
+                                         Truncated(message, kMaxMessageBytes));
+  }
+}
+
+}  // namespace
+
+RingStatus RingStatus::Parse(JsonView status) {
+  const JsonView clusters = status["clusters"];
+  RingStatus parsed{.observed_generation = status["observedGeneration"].integer().value_or(0),
+                    .shards = status["shards"].integer().value_or(0),
+                    .available_shards = status["availableShards"].integer().value_or(0),
+                    .selected_clusters = clusters["selected"].integer().value_or(0),
+                    .ready_clusters = clusters["ready"].integer().value_or(0)};
+  for (const JsonView cluster : clusters["failing"].elements()) {
+    parsed.failing_clusters.emplace_back(cluster["name"].view(), cluster["message"].view());
+  }
+  for (const JsonView condition : status["conditions"].elements()) {
+    parsed.conditions.push_back({condition["type"].string(), condition["status"].view() == "True",
+                                 condition["reason"].string(), condition["message"].string(),
+                                 condition["lastTransitionTime"].string()});
+  }
+  return parsed;
+}
+
+RingStatus Summarize(const RingFacts& facts) {
+  RingStatus status{.observed_generation = facts.generation,
+                    .conditions = {ReadyCondition(facts.problems)}};
+  AddClusters(facts, status);
+  std::vector<Condition>& conditions = status.conditions;
+  if (std::string message = ListProblemsOf(facts.problems, ProblemKind::kLeftoverWebhook);
+      !message.empty()) {
+    conditions.push_back({"WebhookRemoved", false, "LeftoverWebhook", std::move(message)});
+  }
+  if (facts.view == nullptr) return status;
+
+  status.shards = static_cast<int64_t>(facts.view->shards().size());
+  status.available_shards = static_cast<int64_t>(facts.view->available().size());
+  if (status.available_shards > 0) {
+    conditions.push_back({"ShardsAvailable", true, "ShardsAvailable", "a shard is available"});
+  } else {
+    conditions.push_back({"ShardsAvailable", false, "NoShardAvailable",
+                          ListProblemsOf(facts.problems, ProblemKind::kNoShardAvailable)});
+  }
+  if (facts.policy_active) {
+    conditions.push_back(
+        {"AdmissionPolicyActive", true, "PolicyApplied", "the API server labels new objects"});
+  } else if (facts.view->spec().admission_policy) {
+    std::string message = ListProblemsOf(facts.problems, ProblemKind::kPolicyUnavailable);
+    conditions.push_back({"AdmissionPolicyActive", false,
+                          message.empty() ? "PolicyPending" : "PolicyUnavailable",
+                          message.empty() ? "the policy is being applied" : std::move(message)});
+  }
+  return status;
+}
+
+std::string StatusPatch(const RingStatus& status) {
+  std::vector<Json> conditions;
+  for (const Condition& condition : status.conditions) {
+    conditions.push_back(Json::Object({{"type", condition.type},
+                                       {"status", condition.status ? "True" : "False"},
+                                       {"reason", condition.reason},
+                                       {"message", condition.message},
+                                       {"observedGeneration", status.observed_generation},
+                                       {"lastTransitionTime", condition.last_transition_time}}));
+  }
+  std::vector<Json> failing;
+  for (const auto& [name, message] : status.failing_clusters) {
+    failing.push_back(Json::Object({{"name", name}, {"message", message}}));
+  }
+  const Json clusters =
+      Json::Object({{"selected", status.selected_clusters},
+                    {"ready", status.ready_clusters},
+                    {"failing", failing.empty() ? nullptr : Json::Array(failing)}});
+  return Json::Object({{"status", Json::Object({{"observedGeneration", status.observed_generation},
+                                                {"shards", status.shards},
+                                                {"availableShards", status.available_shards},
+                                                {"clusters", clusters},
+                                                {"conditions", Json::Array(conditions)}})}})
+      .text();
+}
+
+}  // namespace sharder

@@ -1,0 +1,1 @@
+sharder_test(status sharder_status sharder_sim)
