@@ -13,6 +13,16 @@ namespace {
 
 constexpr absl::string_view kLeaderPayload = "sharder/leader";
 
+absl::StatusOr<const RingReport*> FindRing(const Report& report, absl::string_view name) {
+  std::vector<std::string> names;
+  for (const RingReport& ring : report.rings) {
+    if (ring.name == name) return &ring;
+    names.push_back(ring.name);
+  }
+  return absl::NotFoundError(
+      absl::StrCat("there is no ring ", Quoted(name), "; the rings are: ", FirstFew(names)));
+}
+
 }  // namespace
 
 absl::Status StandbyError(absl::string_view leader) {
@@ -23,7 +33,8 @@ absl::Status StandbyError(absl::string_view leader) {
   return status;
 }
 
-absl::StatusOr<Report> LeaderReport(const Backend& backend) {
+absl::StatusOr<Report> LeaderReport(const Backend& backend, absl::string_view ring,
+                                    const std::optional<std::string>& cluster) {
   Report report = backend.sharder.MakeReport();
   if (!report.ready) {
     return absl::UnavailableError("the sharder has not reached its control cluster; see its log");
@@ -32,6 +43,8 @@ absl::StatusOr<Report> LeaderReport(const Backend& backend) {
   if (!report.synced) {
     return absl::UnavailableError("the sharder has not listed its rings yet; see its log");
   }
+  if (auto found = FindRing(report, ring); !ring.empty() && !found.ok()) return found.status();
+  if (absl::Status known = CheckCluster(report, cluster); !known.ok()) return known;
   return report;
 }
 
@@ -39,16 +52,6 @@ std::optional<std::string> LeaderNamedBy(const absl::Status& status) {
   const auto payload = status.GetPayload(kLeaderPayload);
   if (!payload) return std::nullopt;
   return std::string(*payload);
-}
-
-absl::StatusOr<const RingReport*> FindRing(const Report& report, absl::string_view name) {
-  std::vector<std::string> names;
-  for (const RingReport& ring : report.rings) {
-    if (ring.name == name) return &ring;
-    names.push_back(ring.name);
-  }
-  return absl::NotFoundError(
-      absl::StrCat("there is no ring ", Quoted(name), "; the rings are: ", FirstFew(names)));
 }
 
 absl::StatusOr<const RingReport*> FindUsableRing(const Report& report, absl::string_view name) {
@@ -73,14 +76,6 @@ absl::Status CheckCluster(const Report& report, const std::optional<std::string>
   }
   return absl::NotFoundError(absl::StrCat("there is no ", ClusterPhrase(*cluster),
                                           "; the provided clusters are: ", FirstFew(names)));
-}
-
-absl::Status CheckNames(const Report& report, absl::string_view ring,
-                        const std::optional<std::string>& cluster) {
-  if (!ring.empty()) {
-    if (auto found = FindRing(report, ring); !found.ok()) return found.status();
-  }
-  return CheckCluster(report, cluster);
 }
 
 std::string ClusterPhrase(absl::string_view cluster) {

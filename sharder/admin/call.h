@@ -33,23 +33,17 @@ using Reply = std::function<void(absl::StatusOr<Response>)>;
 // An answer that takes time is refused at once, or else replies under the Handle's contract.
 using Pending = absl::StatusOr<Handle>;
 
-// Fails with StandbyError on a standby.
-absl::StatusOr<Report> LeaderReport(const Backend& backend);
+// Fails with StandbyError on a standby, and if a request names a ring or cluster that is unknown.
+absl::StatusOr<Report> LeaderReport(const Backend& backend, absl::string_view ring = "",
+                                    const std::optional<std::string>& cluster = {});
 
 // `leader` is empty if none is known. LeaderNamedBy is empty for any other status.
 absl::Status StandbyError(absl::string_view leader);
 std::optional<std::string> LeaderNamedBy(const absl::Status& status);
 
-// The errors of these two list the names that exist.
-absl::StatusOr<const RingReport*> FindRing(const Report& report, absl::string_view name);
-absl::Status CheckCluster(const Report& report, const std::optional<std::string>& cluster);
-
-// Both at once, for a request in which each is optional.
-absl::Status CheckNames(const Report& report, absl::string_view ring,
-                        const std::optional<std::string>& cluster);
-
-// Like FindRing, for answers that need the ring's view.
+// The errors of these two list the names that exist. A ring is usable once it has a view.
 absl::StatusOr<const RingReport*> FindUsableRing(const Report& report, absl::string_view name);
+absl::Status CheckCluster(const Report& report, const std::optional<std::string>& cluster);
 
 template <typename Request>
 std::optional<std::string> ClusterOf(const Request& request) {

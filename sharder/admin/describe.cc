@@ -57,10 +57,10 @@ api::Shard DescribeShard(const RingView& view, const std::string& name) {
 api::Settings DescribeSettings(const RingReport& ring) {
   const RingSpec& spec = ring.view->spec();
   api::Settings out;
-  out.set_algorithm(spec.algorithm == Algorithm::kRing ? "Ring" : "Rendezvous");
+  out.set_algorithm(std::string(AlgorithmName(spec.algorithm)));
   out.set_partition_by(std::string(PartitionName(spec.partition_by)));
   out.set_paused(spec.paused);
-  out.set_failover_grace_period_seconds(WholeMilliseconds(GracePeriodOf(spec)));
+  out.set_failover_grace_period_seconds(WholeMilliseconds(ring.view->handover().grace_period()));
   out.set_max_concurrent_drains(spec.max_concurrent_drains.value_or(0));
   out.set_admission_policy(spec.admission_policy);
   out.set_admission_policy_active(ring.policy_active);
@@ -148,9 +148,8 @@ api::GetInfoResponse GetInfo(const Backend& backend) {
 
 absl::StatusOr<api::ListClustersResponse> ListClusters(const Backend& backend,
                                                        const api::ListClustersRequest& request) {
-  const absl::StatusOr<Report> report = LeaderReport(backend);
+  const absl::StatusOr<Report> report = LeaderReport(backend, "", ClusterOf(request));
   if (!report.ok()) return report.status();
-  if (absl::Status known = CheckCluster(*report, ClusterOf(request)); !known.ok()) return known;
 
   api::ListClustersResponse response;
   std::map<std::string, api::Cluster*> by_name;

@@ -18,11 +18,8 @@ void EventFeed::Publish(const WriteEvent& event) {
 absl::StatusOr<std::unique_ptr<EventReader>> EventReader::Open(
     const Backend& backend, EventFeed& feed, const api::StreamEventsRequest& request,
     Callbacks callbacks) {
-  const absl::StatusOr<Report> report = LeaderReport(backend);
+  const absl::StatusOr<Report> report = LeaderReport(backend, request.ring(), ClusterOf(request));
   if (!report.ok()) return report.status();
-  if (absl::Status known = CheckNames(*report, request.ring(), ClusterOf(request)); !known.ok()) {
-    return known;
-  }
   return std::unique_ptr<EventReader>(
       new EventReader(backend, feed, request, std::move(callbacks)));
 }

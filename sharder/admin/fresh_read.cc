@@ -8,7 +8,7 @@
 #include "sharder/api/names.h"
 #include "sharder/base/text.h"
 #include "sharder/kube/pager.h"
-#include "sharder/protocol/labels.h"
+#include "sharder/membership/lease_view.h"
 
 namespace sharder {
 namespace {
@@ -53,14 +53,7 @@ class FreshRead : public Operation {
               .uid = ring.meta.uid,
               .created = ParseTimestamp(ring.whole["metadata"]["creationTimestamp"].view())};
     if (!with_leases_) return Finish(std::move(fresh_));
-
-    Query query{.resource = LeaseResource(), .whole_objects = true};
-    if (fresh_.spec.flux) {
-      query.ns = fresh_.spec.flux->ns;
-    } else {
-      query.label_selector = absl::StrCat(kRingLabel, "=", name_);
-    }
-    pager_ = Pager::Start(*backend_.control, std::move(query),
+    pager_ = Pager::Start(*backend_.control, LeaseQuery(fresh_.spec),
                           [this](const absl::StatusOr<Page>& leases) { OnLeases(leases); });
   }
 
@@ -92,27 +85,18 @@ class FreshRead : public Operation {
 };
 
 // Says nothing about expiry, which only the daemon's own clock can judge.
-bool ShowsLease(const RingSpec& spec, const Shard& shard, const Lease& lease) {
+bool ShowsLease(const RingView& view, const Shard& shard, const Lease& lease) {
   if (shard.lease_uid != lease.meta.uid || shard.cordoned != lease.cordoned) return false;
   if (lease.weight && *lease.weight != shard.weight) return false;
-  const bool held = spec.flux ? !lease.spec.holder.empty() : lease.spec.holder == shard.name;
-  if (!held) return shard.state != ShardState::kReady;
-  return spec.flux || IsAvailable(shard.state);
+  if (!view.handover().IsHeld(lease)) return shard.state != ShardState::kReady;
+  // With no fence to change its holder, a Flux instance dies holding its Lease.
+  return view.spec().flux || IsAvailable(shard.state);
 }
 
-// Whether a Lease that is not in the view is known to be no shard.
-bool IsLeftOut(const RingReport& ring, const Lease& lease) {
-  const RingSpec& spec = ring.view->spec();
-  if (spec.flux || !IsLabelValue(lease.meta.name)) return true;
-  if (ring.view->Find(lease.meta.name) != nullptr) return true;  // Its name is taken.
-  const std::vector<std::string>& allowed = spec.lease_namespaces;
-  if (!allowed.empty() && std::count(allowed.begin(), allowed.end(), lease.meta.ns) == 0) {
-    return true;
-  }
-  return std::any_of(ring.problems.begin(), ring.problems.end(), [&](const Problem& problem) {
-    return problem.kind == ProblemKind::kInvalidLease &&
-           problem.object == QualifiedName(lease.meta.ns, lease.meta.name);
-  });
+// Whether a Lease that stands for no shard of the view is going to.
+bool MakesNewShard(const RingView& view, const ObjectMeta& lease) {
+  return !view.spec().flux && WhyNoShard(view.spec(), lease).empty() &&
+         view.Find(lease.name) == nullptr;
 }
 
 std::string UnseenLease(absl::string_view ns, absl::string_view name) {
@@ -135,20 +119,16 @@ std::string UnseenChange(const RingReport& ring, const FreshRing& fresh) {
   if (fresh.uid != ring.uid || fresh.spec != view.spec()) {
     return "the sharder has not yet seen the last change to the ring";
   }
-  std::vector<const Lease*> others;
-  for (const Lease& lease : fresh.leases) others.push_back(&lease);
   for (const Shard& shard : view.shards()) {
-    const auto lease = std::find_if(others.begin(), others.end(), [&](const Lease* other) {
-      return other->meta.ns == shard.lease_namespace && other->meta.name == shard.lease_name;
+    const auto lease = std::find_if(fresh.leases.begin(), fresh.leases.end(), [&](const Lease& l) {
+      return l.meta.ns == shard.lease_namespace && l.meta.name == shard.lease_name;
     });
-    const bool exists = lease != others.end();
-    if (exists ? !ShowsLease(view.spec(), shard, **lease) : !shard.lease_uid.empty()) {
+    if (lease != fresh.leases.end() ? !ShowsLease(view, shard, *lease) : !shard.lease_uid.empty()) {
       return UnseenLease(shard.lease_namespace, shard.lease_name);
     }
-    if (exists) others.erase(lease);
   }
-  for (const Lease* lease : others) {
-    if (!IsLeftOut(ring, *lease)) return UnseenLease(lease->meta.ns, lease->meta.name);
+  for (const Lease& lease : fresh.leases) {
+    if (MakesNewShard(view, lease.meta)) return UnseenLease(lease.meta.ns, lease.meta.name);
   }
   return "";
 }

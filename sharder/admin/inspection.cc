@@ -90,11 +90,8 @@ class Inspector : public Operation {
 
 Pending Inspect(const Backend& backend, const InspectionRequest& request,
                 std::function<void(Inspection)> done) {
-  const absl::StatusOr<Report> report = LeaderReport(backend);
+  const absl::StatusOr<Report> report = LeaderReport(backend, request.ring, request.cluster);
   if (!report.ok()) return report.status();
-  if (absl::Status known = CheckNames(*report, request.ring, request.cluster); !known.ok()) {
-    return known;
-  }
   return Handle(std::make_unique<Inspector>(backend, request, *report, std::move(done)));
 }
 

@@ -49,18 +49,15 @@ absl::Status CheckChanges(const RingView& view, const api::PlanRequest& request)
   return absl::OkStatus();
 }
 
-// The ring as it would be after the changes.
-absl::StatusOr<std::shared_ptr<const RingView>> Imagine(const RingView& view,
-                                                        const api::PlanRequest& request) {
+// The ring as it would be after the requested changes.
+absl::StatusOr<std::shared_ptr<const RingView>> ViewAfter(const RingView& view,
+                                                          const api::PlanRequest& request) {
   if (absl::Status valid = CheckChanges(view, request); !valid.ok()) return valid;
   RingSpec spec = view.spec();
-  if (request.algorithm() == "Ring") {
-    spec.algorithm = Algorithm::kRing;
-  } else if (request.algorithm() == "Rendezvous") {
-    spec.algorithm = Algorithm::kRendezvous;
-  } else if (!request.algorithm().empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "there is no algorithm ", Quoted(request.algorithm()), "; write Ring or Rendezvous"));
+  if (!request.algorithm().empty()) {
+    const absl::StatusOr<Algorithm> algorithm = ParseAlgorithm(request.algorithm());
+    if (!algorithm.ok()) return algorithm.status();
+    spec.algorithm = *algorithm;
   }
 
   std::map<std::string, Shard> by_name;
@@ -148,6 +145,7 @@ class Forecast {
 
   void AddNotes(const std::set<std::string>& methods) {
     const RingSpec& spec = after_->spec();
+    const absl::Duration grace_period = after_->handover().grace_period();
     const auto note = [this](bool applies, const auto&... parts) {
       if (applies) out_.add_notes(absl::StrCat(parts...));
     };
@@ -157,9 +155,9 @@ class Forecast {
          after_->handover().rebalances() ? "once the ring is resumed."
                                          : "with spec.flux.rebalance.");
     note(out_.pinned() > 0, "Pins hold ", CountOf(out_.pinned(), "object"), " in place.");
-    note(methods.contains("failover") && GracePeriodOf(spec) > absl::ZeroDuration(),
-         "Failover starts after the failoverGracePeriod of ",
-         absl::FormatDuration(GracePeriodOf(spec)), ".");
+    note(methods.contains("failover") && grace_period > absl::ZeroDuration(),
+         "Failover starts after the failoverGracePeriod of ", absl::FormatDuration(grace_period),
+         ".");
     note(methods.contains("drain") && spec.max_concurrent_drains,
          "Drains are paced by maxConcurrentDrains, which is ",
          spec.max_concurrent_drains.value_or(0), ".");
@@ -188,7 +186,7 @@ Pending Plan(const Backend& backend, const api::PlanRequest& request, Instant de
   const absl::StatusOr<const RingReport*> ring = FindUsableRing(*report, request.ring());
   if (!ring.ok()) return ring.status();
   if (absl::Status known = CheckCluster(*report, ClusterOf(request)); !known.ok()) return known;
-  const absl::StatusOr<std::shared_ptr<const RingView>> after = Imagine(*(*ring)->view, request);
+  const absl::StatusOr<std::shared_ptr<const RingView>> after = ViewAfter(*(*ring)->view, request);
   if (!after.ok()) return after.status();
 
   const auto forecast = std::make_shared<Forecast>(**ring, *after);

@@ -46,9 +46,9 @@ class Rpc {
 
 // Carries calls from gRPC's threads to the loop. They are known by number, so that what is posted
 // about a call that has since ended finds nothing.
-class Switchboard : public std::enable_shared_from_this<Switchboard> {
+class RpcDispatcher : public std::enable_shared_from_this<RpcDispatcher> {
  public:
-  Switchboard(size_t capacity, std::function<void(std::function<void()>)> post)
+  RpcDispatcher(size_t capacity, std::function<void(std::function<void()>)> post)
       : capacity_(capacity), post_(std::move(post)) {}
 
   // From any thread. Sets `id` before the loop can see the call.
@@ -120,16 +120,16 @@ class Switchboard : public std::enable_shared_from_this<Switchboard> {
 template <typename Reactor>
 class BasicRpc : public Reactor, public Rpc {
  public:
-  BasicRpc(Switchboard& board, grpc::CallbackServerContext& context)
-      : board_(board), context_(context) {}
+  BasicRpc(RpcDispatcher& dispatcher, grpc::CallbackServerContext& context)
+      : dispatcher_(dispatcher), context_(context) {}
 
   Reactor* Admit() {
     // gRPC calls OnDone only after it has been given the reactor, so `this` is still there.
-    board_.Admit(*this, id_);
+    dispatcher_.Admit(*this, id_);
     return this;
   }
 
-  void OnCancel() override { board_.PostCancel(id_); }
+  void OnCancel() override { dispatcher_.PostCancel(id_); }
   void OnDone() override { delete this; }
 
   void End(const absl::Status& status) override {
@@ -143,7 +143,7 @@ class BasicRpc : public Reactor, public Rpc {
   }
 
  protected:
-  Switchboard& board_;
+  RpcDispatcher& dispatcher_;
   grpc::CallbackServerContext& context_;
   uint64_t id_ = 0;
   Handle work_;
@@ -154,9 +154,9 @@ class QueryRpc final : public BasicRpc<grpc::ServerUnaryReactor> {
  public:
   using Answer = Pending (*)(const Backend&, const Request&, Instant, Reply<Response>);
 
-  QueryRpc(Switchboard& board, grpc::CallbackServerContext& context, const Backend& backend,
+  QueryRpc(RpcDispatcher& dispatcher, grpc::CallbackServerContext& context, const Backend& backend,
            Answer answer, const Request& request, Response& response)
-      : BasicRpc(board, context),
+      : BasicRpc(dispatcher, context),
         backend_(backend),
         answer_(answer),
         request_(request),
@@ -166,9 +166,9 @@ class QueryRpc final : public BasicRpc<grpc::ServerUnaryReactor> {
     Pending work = answer_(backend_, request_, Deadline(), [this](absl::StatusOr<Response> result) {
       const absl::Status status = result.status();
       if (result.ok()) response_ = *std::move(result);
-      board_.End(id_, status);
+      dispatcher_.End(id_, status);
     });
-    if (!work.ok()) return board_.End(id_, work.status());
+    if (!work.ok()) return dispatcher_.End(id_, work.status());
     work_ = *std::move(work);
   }
 
@@ -188,22 +188,24 @@ class QueryRpc final : public BasicRpc<grpc::ServerUnaryReactor> {
 
 class EventsRpc final : public BasicRpc<grpc::ServerWriteReactor<api::StreamEventsResponse>> {
  public:
-  EventsRpc(Switchboard& board, grpc::CallbackServerContext& context, const Backend& backend,
+  EventsRpc(RpcDispatcher& dispatcher, grpc::CallbackServerContext& context, const Backend& backend,
             EventFeed& feed, const api::StreamEventsRequest& request)
-      : BasicRpc(board, context), backend_(backend), feed_(feed), request_(request) {}
+      : BasicRpc(dispatcher, context), backend_(backend), feed_(feed), request_(request) {}
 
   void Begin() override {
     absl::StatusOr<std::unique_ptr<EventReader>> reader = EventReader::Open(
         backend_, feed_, request_,
         {.send =
              [this](api::StreamEventsResponse batch) { StartWrite(&(batch_ = std::move(batch))); },
-         .on_end = [this](const absl::Status& status) { board_.End(id_, status); }});
-    if (!reader.ok()) return board_.End(id_, reader.status());
+         .on_end = [this](const absl::Status& status) { dispatcher_.End(id_, status); }});
+    if (!reader.ok()) return dispatcher_.End(id_, reader.status());
     reader_ = reader->get();
     work_ = *std::move(reader);
   }
 
-  void OnWriteDone(bool ok) override { ok ? board_.PostWritten(id_) : board_.PostCancel(id_); }
+  void OnWriteDone(bool ok) override {
+    ok ? dispatcher_.PostWritten(id_) : dispatcher_.PostCancel(id_);
+  }
   void OnWritten() override { reader_->Resume(); }
 
  private:
@@ -246,8 +248,8 @@ class GrpcAdminServer final : public AdminServer, private api::AdminService::Cal
  public:
   GrpcAdminServer(Backend backend, const AdminServerOptions& options)
       : backend_(std::move(backend)),
-        queries_(std::make_shared<Switchboard>(kMaxQueries, options.post)),
-        streams_(std::make_shared<Switchboard>(kMaxStreams, options.post)) {
+        queries_(std::make_shared<RpcDispatcher>(kMaxQueries, options.post)),
+        streams_(std::make_shared<RpcDispatcher>(kMaxStreams, options.post)) {
     // gRPC would write lines of its own format among ours, one for each failed handshake.
     if (!backend_.env.log().Enabled(LogLevel::kDebug)) gpr_set_log_function([](auto*) {});
     grpc::EnableDefaultHealthCheckService(true);
@@ -325,8 +327,8 @@ class GrpcAdminServer final : public AdminServer, private api::AdminService::Cal
   const Backend backend_;
   // Shared with the Sharder's observer, which may outlive us.
   const std::shared_ptr<EventFeed> feed_ = std::make_shared<EventFeed>();
-  const std::shared_ptr<Switchboard> queries_;
-  const std::shared_ptr<Switchboard> streams_;
+  const std::shared_ptr<RpcDispatcher> queries_;
+  const std::shared_ptr<RpcDispatcher> streams_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };

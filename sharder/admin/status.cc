@@ -43,13 +43,15 @@ api::ObjectCounts DescribeCensus(const Census& census) {
   return out;
 }
 
-void AddQueues(const RingClusterReport& cluster, api::Queues& sum) {
-  sum.set_new_objects(sum.new_objects() + cluster.queues.fresh);
-  sum.set_failover(sum.failover() + cluster.queues.failover);
-  sum.set_drain(sum.drain() + cluster.queues.drain);
-  sum.set_waiting(sum.waiting() + cluster.queues.waiting);
-  sum.set_drains_in_progress(sum.drains_in_progress() + cluster.drains_in_progress);
-  sum.set_drains_stuck(sum.drains_stuck() + cluster.drains_stuck);
+api::Queues DescribeQueues(const RingClusterReport& work) {
+  api::Queues out;
+  out.set_new_objects(work.queues.fresh);
+  out.set_failover(work.queues.failover);
+  out.set_drain(work.queues.drain);
+  out.set_waiting(work.queues.waiting);
+  out.set_drains_in_progress(work.drains_in_progress);
+  out.set_drains_stuck(work.drains_stuck);
+  return out;
 }
 
 void AddShardsInDoubt(const RingView& view, std::vector<std::string>& reasons) {
@@ -112,10 +114,9 @@ api::Ring DescribeRing(const RingInspection& inspection, const std::optional<std
     AddShards(inspection, out);
   }
   if (inspection.census) *out.mutable_objects() = DescribeCensus(*inspection.census);
-  api::Queues& queues = *out.mutable_queues();
+  *out.mutable_queues() = DescribeQueues(TotalWork(ring, only));
   for (const RingClusterReport& cluster : ring.clusters) {
     if (only && *only != cluster.cluster) continue;
-    AddQueues(cluster, queues);
     for (const WatchReport& watch : cluster.watches) {
       *out.add_watches() = DescribeWatch(ring, cluster.cluster, watch);
     }
@@ -124,7 +125,7 @@ api::Ring DescribeRing(const RingInspection& inspection, const std::optional<std
     if (Concerns(problem, only)) *out.add_problems() = DescribeProblem(ring.name, problem);
   }
   for (const Gap& gap : inspection.gaps) *out.add_gaps() = DescribeGap(gap);
-  for (const std::string& reason : UnsettledReasons(inspection, queues)) {
+  for (const std::string& reason : UnsettledReasons(inspection, out.queues())) {
     out.add_unsettled_reasons(reason);
   }
   out.set_settled(out.unsettled_reasons().empty());
