@@ -38,7 +38,7 @@ foreach(folder
     placement protocol fleet
     status membership admission
     control config
-    runtime
+    net runtime serve
     admin ctl cmd)
   sharder_add_folder(sharder/${folder})
 endforeach()

@@ -34,7 +34,7 @@ run() {
 for kind in "$@"; do
   case $kind in
     address) run build/asan address,undefined --label-regex unit ;;
-    thread) run build/tsan thread --tests-regex '^(runtime|admin)_test$' ;;
+    thread) run build/tsan thread --tests-regex '^(runtime|serve|http_conformance|admin)_test$' ;;
     *) echo "sanitize.sh: there is no sanitizer \"$kind\"; see --help" >&2; exit 2 ;;
   esac
 done

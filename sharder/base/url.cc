@@ -1,4 +1,5 @@
 #include "sharder/base/url.h"
+
 #include <arpa/inet.h>
 
 #include <algorithm>

@@ -22,6 +22,7 @@ struct HostPort {
 
 // The 4 or 16 bytes of an IP address; empty if `text` is not one.
 std::string PackedIp(const std::string& text);
+inline bool IsIpAddress(const std::string& text) { return !PackedIp(text).empty(); }
 
 struct ServerUrl {
   // Takes http and https. `default_scheme` is for a URL that has none.
@@ -29,9 +30,12 @@ struct ServerUrl {
 
   std::string ToString() const;
   bool tls() const { return scheme == "https"; }
+  int port() const { return address.port.value_or(tls() ? 443 : 80); }
+  // With the port even where the URL leaves it out.
+  std::string HostAndPort() const { return HostPort{address.host, port()}.ToString(); }
 
   std::string scheme;
-  std::string userinfo;
+  std::string userinfo;  // Escaped.
   HostPort address;
   std::string prefix;  // Escaped, with no trailing slash.
 };

@@ -1,7 +1,8 @@
 add_compile_definitions(SHARDER_VERSION="${PROJECT_VERSION}")
 
 add_executable(sharder sharder_main.cc)
-target_link_libraries(sharder PRIVATE sharder_admin sharder_config sharder_control sharder_runtime)
+target_link_libraries(sharder
+  PRIVATE sharder_admin sharder_config sharder_control sharder_runtime sharder_serve)
 
 add_executable(sharderctl sharderctl_main.cc)
 target_link_libraries(sharderctl PRIVATE sharder_ctl)

@@ -13,12 +13,12 @@
 #include "sharder/admin/server.h"
 #include "sharder/config/settings.h"
 #include "sharder/control/sharder.h"
-#include "sharder/runtime/authorizer.h"
-#include "sharder/runtime/endpoints.h"
 #include "sharder/runtime/event_loop.h"
-#include "sharder/runtime/http_server.h"
 #include "sharder/runtime/log_writer.h"
-#include "sharder/runtime/prometheus_metrics.h"
+#include "sharder/serve/authorizer.h"
+#include "sharder/serve/endpoints.h"
+#include "sharder/serve/http_server.h"
+#include "sharder/serve/prometheus_metrics.h"
 
 namespace sharder {
 namespace {
@@ -63,7 +63,7 @@ class Daemon {
  private:
   absl::Status ServeHealth() {
     if (!settings_.health) return absl::OkStatus();
-    auto server = HttpServer::Listen(loop_, {.address = *settings_.health},
+    auto server = HttpServer::Listen(loop_, EventLoop::reactor(), {.address = *settings_.health},
                                      HealthHandler([this] { return sharder_->ready(); }));
     if (!server.ok()) return BlameFlag(server.status(), "--health-probe-bind-address");
     health_ = *std::move(server);
@@ -78,7 +78,8 @@ class Daemon {
       authorizer_ = std::make_unique<Authorizer>(*reviews_);
     }
     auto server = HttpServer::Listen(
-        loop_, {.address = *settings_.metrics, .tls = settings_.metrics_secure},
+        loop_, EventLoop::reactor(),
+        {.address = *settings_.metrics, .tls = settings_.metrics_secure},
         MetricsHandler([this] { return metrics_.Scrape(sharder_->MakeReport()); },
                        authorizer_.get(), log_));
     if (!server.ok()) return BlameFlag(server.status(), "--metrics-bind-address");

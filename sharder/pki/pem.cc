@@ -5,7 +5,6 @@
 #include <openssl/x509.h>
 
 #include <ctime>
-#include <memory>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
@@ -17,19 +16,13 @@
 namespace sharder {
 namespace {
 
-using PemInput = std::unique_ptr<BIO, decltype(&BIO_free)>;
-using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
-
-PemInput OpenPem(absl::string_view pem) {
-  return {BIO_new_mem_buf(pem.empty() ? "" : pem.data(), static_cast<int>(pem.size())), BIO_free};
+OpenSslPtr<BIO> OpenPem(absl::string_view pem) {
+  return OpenSslPtr<BIO>(
+      BIO_new_mem_buf(pem.empty() ? "" : pem.data(), static_cast<int>(pem.size())));
 }
 
 // Without this, OpenSSL would ask on the terminal.
 int NoPassphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
-
-Certificate NextCertificate(const PemInput& input) {
-  return {PEM_read_bio_X509(input.get(), nullptr, NoPassphrase, nullptr), X509_free};
-}
 
 }  // namespace
 
@@ -47,16 +40,27 @@ absl::StatusOr<std::string> CleanPem(absl::string_view bytes) {
   return pem;
 }
 
+std::vector<OpenSslPtr<X509>> ReadCertificates(absl::string_view pem) {
+  std::vector<OpenSslPtr<X509>> certificates;
+  const OpenSslPtr<BIO> input = OpenPem(pem);
+  while (X509* certificate = PEM_read_bio_X509(input.get(), nullptr, NoPassphrase, nullptr)) {
+    certificates.emplace_back(certificate);
+  }
+  return certificates;
+}
+
+OpenSslPtr<EVP_PKEY> ReadPrivateKey(absl::string_view pem) {
+  return OpenSslPtr<EVP_PKEY>(
+      PEM_read_bio_PrivateKey(OpenPem(pem).get(), nullptr, NoPassphrase, nullptr));
+}
+
 absl::StatusOr<absl::Time> CheckCertificates(absl::string_view pem) {
   ERR_clear_error();
   const absl::Cleanup forget_errors = ERR_clear_error;
-  const PemInput input = OpenPem(pem);
-  const Certificate first = NextCertificate(input);
-  while (first != nullptr && NextCertificate(input) != nullptr) {
-  }
+  const auto certificates = ReadCertificates(pem);
   std::tm not_after{};
-  if (first == nullptr || ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE ||
-      ASN1_TIME_to_tm(X509_get0_notAfter(first.get()), &not_after) != 1) {
+  if (certificates.empty() || ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE ||
+      ASN1_TIME_to_tm(X509_get0_notAfter(certificates[0].get()), &not_after) != 1) {
     return absl::InvalidArgumentError(
         "holds no certificate or a damaged one; copy the whole certificate again");
   }
@@ -65,17 +69,15 @@ absl::StatusOr<absl::Time> CheckCertificates(absl::string_view pem) {
 
 absl::Status CheckKey(absl::string_view key_pem, absl::string_view cert_pem) {
   const absl::Cleanup forget_errors = ERR_clear_error;
-  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
-      PEM_read_bio_PrivateKey(OpenPem(key_pem).get(), nullptr, NoPassphrase, nullptr),
-      EVP_PKEY_free);
+  const OpenSslPtr<EVP_PKEY> key = ReadPrivateKey(key_pem);
   if (key == nullptr) {
     return absl::InvalidArgumentError(
         absl::StrContains(key_pem, "ENCRYPTED")
             ? "is protected by a passphrase; decrypt it with `openssl pkey`"
             : "holds no private key or a damaged one; copy the whole key again");
   }
-  const Certificate certificate = NextCertificate(OpenPem(cert_pem));
-  if (certificate == nullptr || X509_check_private_key(certificate.get(), key.get()) != 1) {
+  const auto chain = ReadCertificates(cert_pem);
+  if (chain.empty() || X509_check_private_key(chain[0].get(), key.get()) != 1) {
     return absl::InvalidArgumentError(
         "does not belong to the certificate; use the key that it was issued for");
   }

@@ -1,13 +1,4 @@
-find_package(OpenSSL 3 REQUIRED)
 find_package(Boost 1.74 REQUIRED)
-find_package(cpprestsdk REQUIRED)
-find_package(prometheus-cpp CONFIG REQUIRED)
-pkg_check_modules(cares REQUIRED IMPORTED_TARGET libcares)
 
 sharder_library(runtime
-  PUBLIC sharder_config sharder_kube sharder_status Boost::headers OpenSSL::SSL Threads::Threads
-  PRIVATE prometheus-cpp::core cpprestsdk::cpprest PkgConfig::cares)
-# Without this, cpprestsdk defines a macro named U.
-target_compile_definitions(sharder_runtime PRIVATE _TURN_OFF_PLATFORM_STRING)
-# <linux/tcp.h> clashes with the <netinet/tcp.h> that Asio includes.
-set_source_files_properties(socket_ref.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  PUBLIC sharder_config PRIVATE sharder_kube sharder_net Boost::headers Threads::Threads)

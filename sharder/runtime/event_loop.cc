@@ -18,12 +18,11 @@
 
 #include "absl/time/clock.h"
 #include "sharder/kube/config/host.h"
-#include "sharder/runtime/connection.h"
-#include "sharder/runtime/reactor.h"
-#include "sharder/runtime/resolver.h"
+#include "sharder/net/reactor.h"
+#include "sharder/net/resolver.h"
+#include "sharder/net/tls.h"
+#include "sharder/net/transport.h"
 #include "sharder/runtime/subprocess.h"
-#include "sharder/runtime/tls.h"
-#include "sharder/runtime/transport.h"
 
 namespace sharder {
 namespace {
@@ -107,8 +106,7 @@ struct EventLoop::State {
     if (spent_on_timers < absl::Microseconds(100)) return;
     const Instant until = MonotonicNow() + std::min(8 * spent_on_timers, absl::Milliseconds(500));
     while (!quit && !has_posted && MonotonicNow() < until && reactor.poll_one() > 0) {
-      RunContinuations();
-      Connection::AfterHandler();
+      BetweenHandlers();
     }
   }
 
@@ -160,12 +158,7 @@ EventLoop::EventLoop(Logger& log, Metrics& metrics, const std::string& name_serv
 EventLoop::~EventLoop() {
   state_->posted.clear();
   state_.reset();
-  // What was cancelled still has handlers to run before it is freed. None waits for the network.
-  const Instant give_up = MonotonicNow() + absl::Seconds(1);
-  do {
-    RunContinuations();
-    Connection::AfterHandler();
-  } while ((Reactor().poll_one() > 0 || Connection::OpenCount() > 0) && MonotonicNow() < give_up);
+  DrainReactor();
 }
 
 void EventLoop::Run() {
@@ -173,12 +166,11 @@ void EventLoop::Run() {
     const Instant start = MonotonicNow();
     state_->RunPosted();
     state_->RunDueTimers();
-    RunContinuations();
+    BetweenHandlers();
     const absl::Duration spent_on_timers = MonotonicNow() - start;
     if (state_->quit.exchange(false)) return;
     state_->RunHandler();
-    RunContinuations();
-    Connection::AfterHandler();
+    BetweenHandlers();
     state_->CatchUpOnIo(spent_on_timers);
   }
 }
@@ -200,6 +192,8 @@ void EventLoop::Post(std::function<void()> callback) {
 Handle EventLoop::OnStopSignal(std::function<void()> callback) {
   return std::make_unique<StopSignals>(std::move(callback));
 }
+
+boost::asio::io_context& EventLoop::reactor() { return Reactor(); }
 
 Instant EventLoop::Now() { return MonotonicNow(); }
 

@@ -7,6 +7,10 @@
 
 #include "sharder/base/env.h"
 
+namespace boost::asio {
+class io_context;
+}  // namespace boost::asio
+
 namespace sharder {
 
 // Callbacks run inside Run, on the thread that called it. Apart from Post and Quit, use the loop
@@ -29,6 +33,9 @@ class EventLoop final : public Env {
 
   // Calls back on each SIGTERM and SIGINT.
   [[nodiscard]] Handle OnStopSignal(std::function<void()> callback);
+
+  // For I/O that Env does not offer. Its handlers run on the loop.
+  static boost::asio::io_context& reactor();
 
   Instant Now() override;
   absl::Time WallTime() override;

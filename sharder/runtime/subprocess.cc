@@ -20,8 +20,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "sharder/base/text.h"
-#include "sharder/runtime/reactor.h"
-#include "sharder/runtime/tls.h"
+#include "sharder/net/reactor.h"
+#include "sharder/net/tls.h"
 
 namespace sharder {
 namespace {

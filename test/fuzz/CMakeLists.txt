@@ -1,8 +1,5 @@
-# The transport has one parser of ours, which is not worth building all of it for.
-add_library(sharder_fuzz_targets STATIC targets.cc "${PROJECT_SOURCE_DIR}/sharder/runtime/url.cc")
-find_package(cpprestsdk REQUIRED)
-target_link_libraries(sharder_fuzz_targets PUBLIC sharder_config PRIVATE cpprestsdk::cpprest)
-target_compile_definitions(sharder_fuzz_targets PRIVATE _TURN_OFF_PLATFORM_STRING)
+add_library(sharder_fuzz_targets STATIC targets.cc)
+target_link_libraries(sharder_fuzz_targets PUBLIC sharder_config)
 
 # Replays the corpus, so that it needs no libFuzzer and runs in every build.
 sharder_test(fuzz sharder_fuzz_targets)

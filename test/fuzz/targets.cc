@@ -22,7 +22,6 @@
 #include "sharder/protocol/labels.h"
 #include "sharder/protocol/lease.h"
 #include "sharder/protocol/ring.h"
-#include "sharder/runtime/url.h"
 #include "sharder/yaml/encoding.h"
 #include "sharder/yaml/field.h"
 
@@ -130,9 +129,7 @@ bool FuzzProxy(absl::string_view input) {
   std::vector<std::string> lines = absl::StrSplit(input, '\n');
   lines.resize(3);
   const auto url = ServerUrl::Parse(lines[0], "https");
-  Accepted(Url::Parse(lines[0]));
   if (!Accepted(url)) return false;
-  Expect(Url::Parse(url->ToString()).ok(), "the transport takes what a kubeconfig may say");
   const auto again = ServerUrl::Parse(url->ToString(), "http");
   Expect(again.ok() && again->ToString() == url->ToString(), "a URL survives writing");
   return Accepted(

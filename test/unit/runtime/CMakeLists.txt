@@ -1,2 +1,1 @@
-sharder_test(runtime sharder_runtime)
-target_sources(runtime_test PRIVATE certificates.cc loopback.cc)
+sharder_test(runtime sharder_loopback sharder_net)

@@ -6,8 +6,8 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 
-#include "sharder/runtime/reactor.h"
-#include "test/unit/runtime/fixture.h"
+#include "sharder/net/reactor.h"
+#include "test/unit/loopback/fixture.h"
 
 namespace sharder {
 namespace {

@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "absl/strings/str_cat.h"
-#include "test/unit/runtime/fixture.h"
+#include "test/unit/loopback/fixture.h"
 
 namespace sharder {
 namespace {

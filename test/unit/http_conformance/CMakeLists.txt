@@ -1,0 +1,1 @@
+sharder_test(http_conformance sharder_loopback)

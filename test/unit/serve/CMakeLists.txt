@@ -1,0 +1,1 @@
+sharder_test(serve sharder_loopback sharder_serve)
