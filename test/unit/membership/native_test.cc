@@ -141,8 +141,7 @@ TEST_CASE_METHOD(RunningShard,
 }
 
 TEST_CASE_METHOD(ReleasedShard, "rule 6: a dead shard is not fenced unless a cluster asks") {
-  world.RunFor(absl::Minutes(5));
-  CHECK(process.counters().fences == 0);
+  CHECK(!world.RunUntil([&] { return process.counters().fences > 0; }, absl::Minutes(5)));
 }
 
 TEST_CASE_METHOD(ReleasedShard, "rule 6: between fences with no move, the shard gets a turn") {
