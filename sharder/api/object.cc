@@ -9,13 +9,10 @@ namespace {
 std::optional<OwnerRef> ParseController(JsonView references) {
   for (const JsonView reference : references.elements()) {
     if (reference["controller"].boolean() != true) continue;
-    const absl::string_view api_version = reference["apiVersion"].view();
-    const size_t slash = api_version.find('/');
-    return OwnerRef{
-        .group = slash == absl::string_view::npos ? "" : std::string(api_version.substr(0, slash)),
-        .kind = reference["kind"].string(),
-        .name = reference["name"].string(),
-        .uid = reference["uid"].string()};
+    return OwnerRef{.group = GroupOf(reference["apiVersion"].view()),
+                    .kind = reference["kind"].string(),
+                    .name = reference["name"].string(),
+                    .uid = reference["uid"].string()};
   }
   return std::nullopt;
 }
@@ -39,6 +36,11 @@ const std::string* FindLabel(const Labels& labels, absl::string_view key) {
     if (label.first == key) return &label.second;
   }
   return nullptr;
+}
+
+std::string GroupOf(absl::string_view api_version) {
+  const size_t slash = api_version.find('/');
+  return slash == absl::string_view::npos ? "" : std::string(api_version.substr(0, slash));
 }
 
 ObjectMeta ParseObjectMeta(JsonView object) {

@@ -21,8 +21,11 @@ using Labels = std::vector<std::pair<std::string, std::string>>;
 // Null if there is no such label.
 const std::string* FindLabel(const Labels& labels, absl::string_view key);
 
+// The apiVersion up to its slash; empty for the core group.
+std::string GroupOf(absl::string_view api_version);
+
 struct OwnerRef {
-  std::string group;  // The apiVersion up to its slash; empty for the core group.
+  std::string group;
   std::string kind;
   std::string name;
   std::string uid;
@@ -43,6 +46,11 @@ struct ObjectMeta {
 
 // Reads the `metadata` of a whole or metadata-only object.
 ObjectMeta ParseObjectMeta(JsonView object);
+
+struct Object {
+  ObjectMeta meta;
+  JsonView whole;  // Only where whole objects were asked for, and valid only during the callback.
+};
 
 // "namespace/name", or "name" for a cluster-scoped object.
 std::string QualifiedName(absl::string_view ns, absl::string_view name);

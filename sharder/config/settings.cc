@@ -9,7 +9,7 @@
 #include "sharder/base/text.h"
 #include "sharder/config/config_file.h"
 #include "sharder/config/flags.h"
-#include "sharder/kube/auth/identity.h"
+#include "sharder/kube/config/identity.h"
 #include "sharder/kube/config/kubeconfig.h"
 #include "sharder/kube/config/proxy.h"
 #include "sharder/pki/pem.h"

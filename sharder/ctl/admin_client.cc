@@ -12,8 +12,8 @@
 #include "sharder/admin/server.h"
 #include "sharder/admin/v1/admin.grpc.pb.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/auth/identity.h"
 #include "sharder/kube/config/host.h"
+#include "sharder/kube/config/identity.h"
 #include "sharder/pki/pem.h"
 #include "sharder/yaml/field.h"
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "sharder/base/alarm.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/auth/identity.h"
+#include "sharder/kube/config/identity.h"
 #include "sharder/kube/config/kubeconfig.h"
 #include "sharder/yaml/field.h"
 

@@ -8,7 +8,7 @@
 #include "sharder/base/alarm.h"
 #include "sharder/base/text.h"
 #include "sharder/fleet/cluster_secret.h"
-#include "sharder/kube/auth/identity.h"
+#include "sharder/kube/config/identity.h"
 #include "sharder/kube/reflector.h"
 
 namespace sharder {

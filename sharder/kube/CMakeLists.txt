@@ -1,7 +1,8 @@
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+add_subdirectory(config)
+add_subdirectory(auth)
+add_subdirectory(wire)
 
-sharder_library(kube PUBLIC sharder_api sharder_pki sharder_yaml PRIVATE absl::cleanup absl::cord)
-file(GLOB parts CONFIGURE_DEPENDS */*.cc)
-target_sources(sharder_kube PRIVATE ${parts})
-target_include_directories(sharder_kube SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
+sharder_library(kube
+  PUBLIC sharder_api sharder_base sharder_kube_auth sharder_kube_config sharder_kube_wire
+  PRIVATE absl::cord)
 target_compile_definitions(sharder_kube PRIVATE SHARDER_USER_AGENT="sharder/${PROJECT_VERSION}")

@@ -6,12 +6,12 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "sharder/kube/api_error.h"
-#include "sharder/kube/auth/credentials.h"
-#include "sharder/kube/wire/limits.h"
 
 namespace sharder {
 namespace {
+
+// A page of a list that is larger than this is asked for again in smaller ones.
+constexpr size_t kMaxReplyBytes = size_t{16} << 20;
 
 const char* AcceptHeader(Accept accept) {
   switch (accept) {
@@ -36,50 +36,12 @@ absl::string_view VerbOf(const ApiRequest& request) {
   return request.is_list ? "list" : "get";
 }
 
-class RestClient final : public ApiClient {
- public:
-  RestClient(Env& env, RestConfig config)
-      : env_(env),
-        headers_(config.headers),
-        credentials_(Credentials::Create(env, std::move(config))) {}
-
-  Handle Call(ApiRequest request, ApiCallback done) override;
-  Handle Stream(ApiRequest request, std::function<void(absl::string_view)> on_data,
-                ApiCallback done) override;
-
-  void SetWriteGate(std::function<bool()> gate) override { write_gate_ = std::move(gate); }
-
-  std::optional<absl::Time> credential_expiry() override {
-    std::shared_ptr<const Identity> identity = credentials_->Current();
-    if (!identity) identity = identity_;
-    return identity ? identity->expiry : std::nullopt;
-  }
-
-  Env& env() override { return env_; }
-
- private:
-  class Exchange;
-
-  HttpClient& PoolFor(const std::shared_ptr<const Identity>& identity) {
-    if (!pool_ || (identity != identity_ && identity->endpoint != identity_->endpoint)) {
-      pool_ = env_.NewHttpClient(identity->endpoint);
-    }
-    identity_ = identity;
-    return *pool_;
-  }
-
-  Env& env_;
-  const std::vector<std::pair<std::string, std::string>> headers_;
-  const std::unique_ptr<Credentials> credentials_;
-  std::function<bool()> write_gate_;
-  std::shared_ptr<const Identity> identity_;  // The one last used.
-  std::unique_ptr<HttpClient> pool_;
-};
+}  // namespace
 
 // One call: credentials, the request, and both once more after a 401.
-class RestClient::Exchange final : public Operation {
+class ApiClient::Exchange final : public Operation {
  public:
-  Exchange(RestClient& client, ApiRequest request, std::function<void(absl::string_view)> on_data,
+  Exchange(ApiClient& client, ApiRequest request, std::function<void(absl::string_view)> on_data,
            ApiCallback done)
       : client_(client),
         request_(std::move(request)),
@@ -93,12 +55,12 @@ class RestClient::Exchange final : public Operation {
   bool is_write() const { return request_.method != "GET"; }
 
   void Attempt() {
-    if (const auto identity = client_.credentials_->Current()) return Send(identity);
+    if (const auto identity = client_.credentials_.Current()) return Send(identity);
     FailAfter(deadline_ - client_.env_.Now(),
               absl::DeadlineExceededError("timed out waiting for credentials"));
-    step_ = client_.credentials_->Refresh([this](const absl::Status& status) {
+    step_ = client_.credentials_.Refresh([this](const absl::Status& status) {
       timer_.reset();
-      const auto identity = status.ok() ? client_.credentials_->Current() : nullptr;
+      const auto identity = status.ok() ? client_.credentials_.Current() : nullptr;
       // The source's own code must not show: a missing token file is no missing object.
       if (!identity) return Finish(absl::UnauthenticatedError(status.message()));
       Send(identity);
@@ -132,14 +94,15 @@ class RestClient::Exchange final : public Operation {
                      .body = request_.body,
                      .deadline = deadline_,
                      .max_reply_bytes = kMaxReplyBytes};
-    http.headers.reserve(4 + client_.headers_.size());
+    const auto& configured = client_.credentials_.config().headers;
+    http.headers.reserve(4 + configured.size());
     http.headers.emplace_back("Accept", AcceptHeader(request_.accept));
     http.headers.emplace_back("User-Agent", SHARDER_USER_AGENT);
     if (!http.body.empty()) http.headers.emplace_back("Content-Type", request_.content_type);
     if (!identity.bearer_token.empty()) {
       http.headers.emplace_back("Authorization", absl::StrCat("Bearer ", identity.bearer_token));
     }
-    http.headers.insert(http.headers.end(), client_.headers_.begin(), client_.headers_.end());
+    http.headers.insert(http.headers.end(), configured.begin(), configured.end());
     if (is_write()) {
       // The server gives up when we do. To it, a time-out of zero would mean its default.
       const int64_t millis = absl::ToInt64Milliseconds(deadline_ - client_.env_.Now());
@@ -153,12 +116,12 @@ class RestClient::Exchange final : public Operation {
   void OnReply(absl::StatusOr<HttpResponse> reply) {
     Count(reply.ok() ? reply->code : 0);
     if (!reply.ok()) {
-      if (absl::IsUnavailable(reply.status())) client_.credentials_->Invalidate();
+      if (absl::IsUnavailable(reply.status())) client_.credentials_.Invalidate();
       return Finish(std::move(reply));
     }
     if (reply->code / 100 == 2) return Finish(std::move(reply));
     if (reply->code == 401) {
-      client_.credentials_->Invalidate();
+      client_.credentials_.Invalidate();
       if (!std::exchange(retried_, true)) return Attempt();
     }
     Finish(ApiError(*reply));
@@ -175,11 +138,10 @@ class RestClient::Exchange final : public Operation {
 
   void Finish(absl::StatusOr<HttpResponse> outcome) {
     step_.reset();
-    const ApiCallback done = std::move(done_);
-    done(std::move(outcome));
+    std::exchange(done_, nullptr)(std::move(outcome));
   }
 
-  RestClient& client_;
+  ApiClient& client_;
   const ApiRequest request_;
   const Instant deadline_;
   const std::function<void(absl::string_view)> on_data_;  // Empty unless this is a stream.
@@ -190,19 +152,27 @@ class RestClient::Exchange final : public Operation {
   Handle timer_;  // Only while the transport is not keeping the deadline for us.
 };
 
-Handle RestClient::Call(ApiRequest request, ApiCallback done) {
+Handle ApiClient::Call(ApiRequest request, ApiCallback done) {
   return std::make_unique<Exchange>(*this, std::move(request), nullptr, std::move(done));
 }
 
-Handle RestClient::Stream(ApiRequest request, std::function<void(absl::string_view)> on_data,
-                          ApiCallback done) {
+Handle ApiClient::Stream(ApiRequest request, std::function<void(absl::string_view)> on_data,
+                         ApiCallback done) {
   return std::make_unique<Exchange>(*this, std::move(request), std::move(on_data), std::move(done));
 }
 
-}  // namespace
+std::optional<absl::Time> ApiClient::credential_expiry() {
+  std::shared_ptr<const Identity> identity = credentials_.Current();
+  if (!identity) identity = identity_;
+  return identity ? identity->expiry : std::nullopt;
+}
 
-std::shared_ptr<ApiClient> ApiClient::Create(Env& env, RestConfig config) {
-  return std::make_shared<RestClient>(env, std::move(config));
+HttpClient& ApiClient::PoolFor(const std::shared_ptr<const Identity>& identity) {
+  if (!pool_ || (identity != identity_ && identity->endpoint != identity_->endpoint)) {
+    pool_ = env_.NewHttpClient(identity->endpoint);
+  }
+  identity_ = identity;
+  return *pool_;
 }
 
 }  // namespace sharder

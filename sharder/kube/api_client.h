@@ -9,6 +9,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "sharder/base/env.h"
+#include "sharder/kube/api_error.h"
+#include "sharder/kube/auth/credentials.h"
 #include "sharder/kube/config/rest_config.h"
 
 namespace sharder {
@@ -40,34 +42,39 @@ struct ApiRequest {
   bool is_list = false;
 };
 
-// A reply other than 2xx is an error with the server's message and this code:
-//   400, 422 kInvalidArgument   401 kUnauthenticated   403 kPermissionDenied   404 kNotFound
-//   409 kAborted   410 kOutOfRange   429 kResourceExhausted   others kUnavailable
+// A reply other than 2xx is an ApiError.
 using ApiCallback = std::function<void(absl::StatusOr<HttpResponse>)>;
-
-// The HTTP status behind such an error, or 0 if there was no reply.
-int HttpCodeOf(const absl::Status& status);
-// The Retry-After of such an error, or zero. Whoever retries waits at least that long.
-absl::Duration RetryAfterOf(const absl::Status& status);
 
 // Has connections of its own. It must outlive the Handles that it returns.
 class ApiClient {
  public:
-  static std::shared_ptr<ApiClient> Create(Env& env, RestConfig config);
-  virtual ~ApiClient() = default;
+  static std::shared_ptr<ApiClient> Create(Env& env, RestConfig config) {
+    return std::make_shared<ApiClient>(env, std::move(config));
+  }
+  ApiClient(Env& env, RestConfig config) : env_(env), credentials_(env, std::move(config)) {}
 
   // The only retry is a single one after a 401, with fresh credentials.
-  [[nodiscard]] virtual Handle Call(ApiRequest request, ApiCallback done) = 0;
+  [[nodiscard]] Handle Call(ApiRequest request, ApiCallback done);
   // As HttpClient::Stream.
-  [[nodiscard]] virtual Handle Stream(ApiRequest request,
-                                      std::function<void(absl::string_view)> on_data,
-                                      ApiCallback done) = 0;
+  [[nodiscard]] Handle Stream(ApiRequest request, std::function<void(absl::string_view)> on_data,
+                              ApiCallback done);
 
   // A further precondition of every request but GET: that we still lead.
-  virtual void SetWriteGate(std::function<bool()> gate) = 0;
+  void SetWriteGate(std::function<bool()> gate) { write_gate_ = std::move(gate); }
 
-  virtual std::optional<absl::Time> credential_expiry() = 0;
-  virtual Env& env() = 0;
+  std::optional<absl::Time> credential_expiry();
+  Env& env() { return env_; }
+
+ private:
+  class Exchange;
+
+  HttpClient& PoolFor(const std::shared_ptr<const Identity>& identity);
+
+  Env& env_;
+  Credentials credentials_;
+  std::function<bool()> write_gate_;
+  std::shared_ptr<const Identity> identity_;  // The one last used.
+  std::unique_ptr<HttpClient> pool_;
 };
 
 }  // namespace sharder

@@ -10,8 +10,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/api_client.h"
-#include "sharder/kube/wire/limits.h"
 
 namespace sharder {
 namespace {

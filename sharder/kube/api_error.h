@@ -1,4 +1,4 @@
-// Turns an API server's refusal into the absl::Status that api_client.h describes.
+// Turns an API server's refusal into an absl::Status.
 #pragma once
 
 #include "absl/status/status.h"
@@ -7,8 +7,19 @@
 
 namespace sharder {
 
+// A longer Retry-After counts as this, so that one bad reply cannot end a cluster's service.
+inline constexpr absl::Duration kMaxRetryAfter = absl::Minutes(5);
+
+// An error with the server's message and this code:
+//   400, 422 kInvalidArgument   401 kUnauthenticated   403 kPermissionDenied   404 kNotFound
+//   409 kAborted   410 kOutOfRange   429 kResourceExhausted   others kUnavailable
 absl::Status ApiError(const ServerStatus& status);
 // For a reply other than 2xx, whoever sent it.
 absl::Status ApiError(const HttpResponse& reply);
+
+// The HTTP status behind such an error, or 0 if there was no reply.
+int HttpCodeOf(const absl::Status& status);
+// The Retry-After of such an error, or zero. Whoever retries waits at least that long.
+absl::Duration RetryAfterOf(const absl::Status& status);
 
 }  // namespace sharder

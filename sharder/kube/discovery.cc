@@ -13,11 +13,6 @@
 namespace sharder {
 namespace {
 
-absl::StatusOr<JsonDocument> DocumentOf(absl::StatusOr<HttpResponse> reply) {
-  if (!reply.ok()) return reply.status();
-  return DecodeJson(std::move(reply->body));
-}
-
 bool HasString(JsonView array, absl::string_view wanted) {
   const std::vector<JsonView> elements = array.elements();
   return std::any_of(elements.begin(), elements.end(),
@@ -34,20 +29,16 @@ class ResourceSearch final : public Operation {
       versions_ = {"v1"};
       TryNextVersion();
     } else {
-      Get(GroupPath(), &ResourceSearch::OnGroup);
+      Get(DiscoveryPath(name_.group), &ResourceSearch::OnGroup);
     }
   }
 
  private:
-  std::string GroupPath() const {
-    return name_.group.empty() ? "/api" : absl::StrCat("/apis/", UrlEscape(name_.group));
-  }
-
   // What is not found reads as an empty document.
   void Get(std::string path, void (ResourceSearch::*next)(JsonView)) {
     request_ =
         client_.Call({.target = std::move(path)}, [this, next](absl::StatusOr<HttpResponse> reply) {
-          const absl::StatusOr<JsonDocument> document = DocumentOf(std::move(reply));
+          const absl::StatusOr<JsonDocument> document = DecodeJson(std::move(reply));
           if (document.ok()) return (this->*next)(document->root());
           if (absl::IsNotFound(document.status())) return (this->*next)(JsonView());
           Finish(document.status());
@@ -70,7 +61,7 @@ class ResourceSearch final : public Operation {
           plural_.empty() ? "install its CustomResourceDefinition, or correct the name"
                           : absl::StrCat("name it by its plural, ", Quoted(plural_)))));
     }
-    Get(absl::StrCat(GroupPath(), "/", UrlEscape(versions_.front())), &ResourceSearch::OnVersion);
+    Get(DiscoveryPath(name_.group, versions_.front()), &ResourceSearch::OnVersion);
   }
 
   void OnVersion(JsonView list) {
@@ -88,26 +79,16 @@ class ResourceSearch final : public Operation {
   }
 
   absl::StatusOr<ApiResource> Examine(JsonView entry) const {
-    std::vector<absl::string_view> missing;
-    for (const absl::string_view verb : {"get", "list", "watch", "patch"}) {
-      if (!HasString(entry["verbs"], verb)) missing.push_back(verb);
-    }
-    if (!missing.empty()) {
-      return absl::FailedPreconditionError(absl::StrCat(name_.ToString(),
-                                                        " cannot be sharded: it is served without ",
-                                                        absl::StrJoin(missing, ", ")));
-    }
-    return ApiResource{.group = name_.group,
-                       .version = versions_.front(),
-                       .resource = name_.resource,
-                       .kind = entry["kind"].string(),
-                       .namespaced = entry["namespaced"].boolean().value_or(false)};
+    const DiscoveredResource served(name_.group, versions_.front(), entry);
+    std::vector<std::string> missing = {"get", "list", "watch", "patch"};
+    std::erase_if(missing, [&](const std::string& verb) { return served.verbs.contains(verb); });
+    if (missing.empty()) return served.api;
+    return absl::FailedPreconditionError(absl::StrCat(name_.ToString(),
+                                                      " cannot be sharded: it is served without ",
+                                                      absl::StrJoin(missing, ", ")));
   }
 
-  void Finish(absl::StatusOr<ApiResource> outcome) {
-    const auto done = std::move(done_);
-    done(std::move(outcome));
-  }
+  void Finish(absl::StatusOr<ApiResource> outcome) { std::exchange(done_, {})(std::move(outcome)); }
 
   ApiClient& client_;
   const GroupResource name_;
@@ -150,7 +131,7 @@ class VerbReview final : public Operation {
   }
 
   void OnReply(absl::StatusOr<HttpResponse> reply) {
-    const absl::StatusOr<JsonDocument> review = DocumentOf(std::move(reply));
+    const absl::StatusOr<JsonDocument> review = DecodeJson(std::move(reply));
     if (!review.ok()) return Finish(review.status());
     if (review->root()["status"]["allowed"].boolean() != true) missing_.push_back(verbs_[next_]);
     if (++next_ < verbs_.size()) return Ask();
@@ -158,8 +139,7 @@ class VerbReview final : public Operation {
   }
 
   void Finish(absl::StatusOr<std::vector<std::string>> outcome) {
-    const auto done = std::move(done_);
-    done(std::move(outcome));
+    std::exchange(done_, {})(std::move(outcome));
   }
 
   ApiClient& client_;
@@ -173,6 +153,18 @@ class VerbReview final : public Operation {
 };
 
 }  // namespace
+
+DiscoveredResource::DiscoveredResource(const std::string& group, const std::string& version,
+                                       JsonView entry)
+    : api{group, version, entry["name"].string(), entry["kind"].string(),
+          entry["namespaced"].boolean().value_or(false)} {
+  for (const JsonView verb : entry["verbs"].elements()) verbs.insert(verb.string());
+}
+
+std::string DiscoveryPath(const std::string& group, const std::string& version) {
+  return absl::StrCat(group.empty() ? "/api" : "/apis/", UrlEscape(group),
+                      version.empty() ? "" : "/", UrlEscape(version));
+}
 
 Handle Discover(ApiClient& client, GroupResource name,
                 std::function<void(absl::StatusOr<ApiResource>)> done) {

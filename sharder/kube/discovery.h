@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,9 +12,20 @@
 
 namespace sharder {
 
+// One of the `resources` that discovery lists for a group's version.
+struct DiscoveredResource {
+  DiscoveredResource(const std::string& group, const std::string& version, JsonView entry);
+
+  ApiResource api;
+  std::set<std::string> verbs;
+};
+
+// The escaped path of a group's discovery document, or of that of one of its versions.
+std::string DiscoveryPath(const std::string& group, const std::string& version = "");
+
 // Finds the preferred version among those that have the resource, with no cache. Fails with
 // kNotFound if it is not served, and with kFailedPrecondition if it is served without one of get,
-// list, watch and patch. Those two messages say so in words fit for a ring's status.
+// list, watch and patch. Those two messages say so in words fit for a user.
 [[nodiscard]] Handle Discover(ApiClient& client, GroupResource name,
                               std::function<void(absl::StatusOr<ApiResource>)> done);
 

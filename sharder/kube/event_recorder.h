@@ -1,8 +1,11 @@
 // Writes Kubernetes Events, on a best-effort basis.
 #pragma once
 
+#include <deque>
+#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "sharder/api/object.h"
@@ -15,18 +18,47 @@ struct EventSubject {
   std::string ns;
   std::string name;
   std::string uid;
+
+  friend bool operator==(const EventSubject&, const EventSubject&) = default;
 };
 
 // Events go out one at a time from a bounded queue, and are also logged. One that repeats within
 // ten minutes is dropped, and so is a flood about one subject for one reason.
-class EventRecorder {
+class EventRecorder : public Operation {
  public:
   // `client` must outlive the recorder. `instance` names this replica.
-  static std::unique_ptr<EventRecorder> Create(ApiClient& client, std::string instance);
-  virtual ~EventRecorder() = default;
+  static std::unique_ptr<EventRecorder> Create(ApiClient& client, std::string instance) {
+    return std::make_unique<EventRecorder>(client, std::move(instance));
+  }
+  EventRecorder(ApiClient& client, std::string instance)
+      : client_(client), env_(client.env()), instance_(std::move(instance)) {}
 
-  virtual void Warn(const EventSubject& subject, absl::string_view reason,
-                    absl::string_view message) = 0;
+  void Warn(const EventSubject& subject, absl::string_view reason, absl::string_view message);
+
+ private:
+  struct Queued {
+    std::string topic;  // A subject and a reason.
+    ApiRequest request;
+    int failures = 0;
+  };
+  struct Recorded {
+    size_t message_hash;
+    Instant at;
+  };
+
+  bool Admit(const std::string& topic, const std::string& message);
+  ApiRequest Render(const EventSubject& subject, absl::string_view reason,
+                    const std::string& message);
+  void Send();
+  void OnReply(const absl::Status& status);
+
+  ApiClient& client_;
+  Env& env_;
+  const std::string instance_;
+  std::map<std::string, std::vector<Recorded>> recent_;  // By topic; never empty, and oldest first.
+  Instant next_pruning_ = Instant::Past();
+  std::deque<Queued> queue_;
+  Handle step_;  // For the front of the queue.
 };
 
 }  // namespace sharder

@@ -18,19 +18,33 @@ struct Page {
   bool last = false;
 };
 
-class Pager {
+class Pager : public Operation {
  public:
-  static constexpr int kPageSize = 500;
+  using Callback = std::function<void(absl::StatusOr<Page>)>;
 
   // Asks for the first page at once. `on_page` follows the contract of a Handle's callback. An
   // error ends the list. A page that is too large is asked for again in smaller ones.
-  static std::unique_ptr<Pager> Start(ApiClient& client, Query query,
-                                      std::function<void(absl::StatusOr<Page>)> on_page);
-  virtual ~Pager() = default;
+  static std::unique_ptr<Pager> Start(ApiClient& client, Query query, Callback on_page) {
+    return std::make_unique<Pager>(client, std::move(query), std::move(on_page));
+  }
+  Pager(ApiClient& client, Query query, Callback on_page);
 
   // Asks for the next page, in `on_page` or later. Does nothing while one is on its way, or after
   // the last.
-  virtual void Next() = 0;
+  void Next();
+
+ private:
+  void Deliver(absl::StatusOr<Page> page);
+  void OnReply(absl::StatusOr<HttpResponse> reply);
+
+  ApiClient& client_;
+  const Query query_;
+  const Callback on_page_;
+  int limit_ = 500;
+  std::string continue_;
+  std::string resource_version_;
+  bool finished_ = false;
+  Handle request_;
 };
 
 }  // namespace sharder

@@ -1,11 +1,11 @@
-// Which objects to list or watch, and what is learnt of each.
+// Which objects to list or watch.
 #pragma once
 
 #include <string>
 
-#include "absl/strings/string_view.h"
+#include "absl/strings/str_cat.h"
 #include "sharder/api/object.h"
-#include "sharder/base/json.h"
+#include "sharder/base/text.h"
 
 namespace sharder {
 
@@ -17,12 +17,12 @@ struct Query {
   bool whole_objects = false;  // Or else metadata only.
 
   // The path and query of a request. `parameters` is not empty, and is escaped already.
-  std::string Target(absl::string_view parameters) const;
-};
-
-struct Object {
-  ObjectMeta meta;
-  JsonView whole;  // With `whole_objects` only, and valid only during the callback.
+  std::string Target(absl::string_view parameters) const {
+    return absl::StrCat(
+        resource.Path(ns), "?", parameters,
+        label_selector.empty() ? "" : "&labelSelector=" + UrlEscape(label_selector),
+        field_selector.empty() ? "" : "&fieldSelector=" + UrlEscape(field_selector));
+  }
 };
 
 }  // namespace sharder

@@ -4,11 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "sharder/base/assert.h"
 #include "sharder/base/backoff.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/api_error.h"
-#include "sharder/kube/wire/codec.h"
-#include "sharder/kube/wire/framer.h"
 
 namespace sharder {
 namespace {
@@ -29,124 +27,88 @@ absl::string_view RestartReason(const absl::Status& error) {
   return HttpCodeOf(error) == 0 ? "disconnected" : "refused";
 }
 
-class ResumingWatch final : public Watch {
- public:
-  ResumingWatch(ApiClient& client, Query query, std::string resource_version, Callbacks callbacks)
-      : client_(client),
-        query_(std::move(query)),
-        listener_(std::make_shared<Listener>(Listener{std::move(callbacks)})),
-        resource_version_(std::move(resource_version)),
-        last_heard_(client.env().Now()) {
-    Connect();
-  }
-  ~ResumingWatch() override { listener_->gone = true; }
-
-  Instant last_heard() const override { return last_heard_; }
-  const std::string& resource_version() const override { return resource_version_; }
-
- private:
-  // Shared with a delivery in progress, which has to notice that a callback destroyed the Watch.
-  struct Listener {
-    Callbacks callbacks;
-    bool gone = false;
-  };
-
-  void Connect() {
-    Env& env = client_.env();
-    const int64_t seconds = absl::ToInt64Seconds(RandomBetween(env, kShortestWatch, kLongestWatch));
-    ends_at_ = env.Now() + absl::Seconds(seconds);
-    advanced_ = false;
-    framer_ = Framer();
-    step_ = client_.Stream(
-        {.target = query_.Target(
-             absl::StrCat("watch=true&allowWatchBookmarks=true&timeoutSeconds=", seconds,
-                          "&resourceVersion=", UrlEscape(resource_version_))),
-         .accept = query_.whole_objects ? Accept::kJson : Accept::kMetadata,
-         .timeout = absl::Seconds(seconds) + kWatchOvertime},
-        [this](absl::string_view data) { OnData(data); },
-        [this](const absl::StatusOr<HttpResponse>& reply) { OnEnd(reply.status()); });
-  }
-
-  void OnData(absl::string_view data) {
-    const std::shared_ptr<Listener> listener = listener_;
-    while (!listener->gone) {
-      const auto frame = framer_.Next(data);
-      if (!frame.ok()) return Fail("malformed", frame.status());
-      if (!frame->has_value()) return;
-      absl::StatusOr<WatchEvent> event = DecodeEvent(framer_.encoding(), **frame);
-      if (!event.ok()) return Fail("malformed", event.status());
-      if (event->type == WatchEvent::Type::kError) return Fail(ApiError(event->error));
-
-      Advance(event->object.meta.resource_version);
-      if (event->type == WatchEvent::Type::kBookmark) continue;
-      if (!query_.whole_objects) event->object.whole = JsonView();
-      listener->callbacks.on_change(
-          event->type == WatchEvent::Type::kRemoved ? Change::kRemoved : Change::kUpdated,
-          std::move(event->object));
-    }
-  }
-
-  void Advance(const std::string& resource_version) {
-    last_heard_ = client_.env().Now();
-    if (resource_version.empty() || resource_version == resource_version_) return;
-    resource_version_ = resource_version;
-    advanced_ = true;
-  }
-
-  void OnEnd(const absl::Status& status) {
-    if (absl::IsDeadlineExceeded(status)) {
-      return Fail(
-          absl::DeadlineExceededError(absl::StrCat("the watch went silent: ", status.message())));
-    }
-    if (!status.ok()) return Fail(status);
-    if (framer_.in_mid_event()) {
-      return Fail(absl::UnavailableError("the watch ended in the middle of an event"));
-    }
-
-    Env& env = client_.env();
-    if (advanced_ || env.Now() >= ends_at_ - kWatchUndertime) {
-      last_heard_ = env.Now();
-      empty_closes_ = 0;
-      return Connect();
-    }
-    if (empty_closes_ + 1 == kMaxEmptyCloses) {
-      return Fail("closed_empty",
-                  absl::UnavailableError("the server keeps closing the watch with no event"));
-    }
-    const Backoff backoff(absl::Milliseconds(250), absl::Seconds(1));
-    step_ = env.After(backoff.Delay(env, empty_closes_++), [this] { Connect(); });
-  }
-
-  void Fail(const absl::Status& error) { Fail(RestartReason(error), error); }
-
-  void Fail(absl::string_view reason, const absl::Status& error) {
-    step_.reset();
-    framer_ = Framer();
-    client_.env().metrics().CountWatchRestart(reason);
-    const std::shared_ptr<Listener> listener = listener_;
-    listener->callbacks.on_failure(error);
-  }
-
-  ApiClient& client_;
-  const Query query_;
-  const std::shared_ptr<Listener> listener_;
-  std::string resource_version_;
-  Instant last_heard_;
-  int empty_closes_ = 0;
-
-  // Of the current connection.
-  Instant ends_at_;
-  bool advanced_ = false;
-  Framer framer_;
-  Handle step_;
-};
-
 }  // namespace
 
 std::unique_ptr<Watch> Watch::Start(ApiClient& client, Query query, std::string resource_version,
                                     Callbacks callbacks) {
-  return std::make_unique<ResumingWatch>(client, std::move(query), std::move(resource_version),
-                                         std::move(callbacks));
+  std::unique_ptr<Watch> watch(new Watch(client, std::move(query)));
+  watch->resource_version_ = std::move(resource_version);
+  watch->callbacks_ = std::make_shared<Callbacks>(std::move(callbacks));
+  watch->Connect();
+  return watch;
+}
+
+void Watch::Connect() {
+  SHARDER_ASSERT(state_ != State::kFailed);
+  Env& env = client_.env();
+  const int64_t seconds = absl::ToInt64Seconds(RandomBetween(env, kShortestWatch, kLongestWatch));
+  state_ = State::kStreaming;
+  connection_ = {.ends_at = env.Now() + absl::Seconds(seconds), .resumed_from = resource_version_};
+  step_ = client_.Stream(
+      {.target = query_.Target(
+           absl::StrCat("watch=true&allowWatchBookmarks=true&timeoutSeconds=", seconds,
+                        "&resourceVersion=", UrlEscape(resource_version_))),
+       .accept = query_.whole_objects ? Accept::kJson : Accept::kMetadata,
+       .timeout = absl::Seconds(seconds) + kWatchOvertime},
+      [this](absl::string_view data) { OnData(data); },
+      [this](const absl::StatusOr<HttpResponse>& reply) { OnEnd(reply.status()); });
+}
+
+void Watch::OnData(absl::string_view data) {
+  SHARDER_ASSERT(state_ == State::kStreaming);
+  const std::shared_ptr<const Callbacks> callbacks = callbacks_;
+  const auto destroyed = [&callbacks] { return callbacks.use_count() == 1; };
+  while (!destroyed()) {
+    const auto frame = connection_.framer.Next(data);
+    if (!frame.ok()) return Fail(frame.status(), "malformed");
+    if (!frame->has_value()) return;
+    absl::StatusOr<WatchEvent> event = DecodeEvent(connection_.framer.encoding(), **frame);
+    if (!event.ok()) return Fail(event.status(), "malformed");
+    if (event->type == WatchEvent::Type::kError) return Fail(ApiError(event->error));
+
+    Object& object = event->object;
+    last_heard_ = client_.env().Now();
+    if (!object.meta.resource_version.empty()) resource_version_ = object.meta.resource_version;
+    if (event->type == WatchEvent::Type::kBookmark) continue;
+    if (!query_.whole_objects) object.whole = JsonView();
+    const bool removed = event->type == WatchEvent::Type::kRemoved;
+    callbacks->on_change(removed ? Change::kRemoved : Change::kUpdated, std::move(object));
+  }
+}
+
+// All recovery is decided here: a connection that ends leads to another, a pause, or failure.
+void Watch::OnEnd(const absl::Status& status) {
+  SHARDER_ASSERT(state_ == State::kStreaming && empty_closes_ < kMaxEmptyCloses);
+  if (absl::IsDeadlineExceeded(status)) {
+    return Fail({status.code(), absl::StrCat("the watch went silent: ", status.message())});
+  }
+  if (!status.ok()) return Fail(status);
+  if (connection_.framer.in_mid_event()) {
+    return Fail(absl::UnavailableError("the watch ended in the middle of an event"));
+  }
+
+  Env& env = client_.env();
+  const bool advanced = resource_version_ != connection_.resumed_from;
+  if (advanced || env.Now() >= connection_.ends_at - kWatchUndertime) {
+    last_heard_ = env.Now();
+    empty_closes_ = 0;
+    return Connect();
+  }
+  if (empty_closes_ + 1 == kMaxEmptyCloses) {
+    return Fail(absl::UnavailableError("the server keeps closing the watch with no event"),
+                "closed_empty");
+  }
+  const Backoff backoff(absl::Milliseconds(250), absl::Seconds(1));
+  state_ = State::kPausing;
+  step_ = env.After(backoff.Delay(env, empty_closes_++), [this] { Connect(); });
+}
+
+void Watch::Fail(const absl::Status& error, absl::string_view reason) {
+  state_ = State::kFailed;
+  step_.reset();
+  connection_ = {};
+  client_.env().metrics().CountWatchRestart(reason.empty() ? RestartReason(error) : reason);
+  std::exchange(callbacks_, nullptr)->on_failure(error);
 }
 
 }  // namespace sharder

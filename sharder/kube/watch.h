@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "sharder/kube/api_client.h"
 #include "sharder/kube/query.h"
+#include "sharder/kube/wire/framer.h"
 
 namespace sharder {
 
@@ -19,8 +20,13 @@ enum class Change {
 
 // Each connection asks the server to end it after 45 to 75 s, and is cut soon after that if it has
 // not. When the server ends one in good order, the next resumes from the last event or bookmark.
-class Watch {
+class Watch : public Operation {
  public:
+  enum class State {
+    kStreaming,  // A connection is open, or being opened.
+    kPausing,    // The last one closed early and empty, and the next waits a moment.
+    kFailed,     // For good.
+  };
   // Both follow the contract of a Handle's callbacks.
   struct Callbacks {
     std::function<void(Change, Object)> on_change;
@@ -31,12 +37,38 @@ class Watch {
 
   static std::unique_ptr<Watch> Start(ApiClient& client, Query query, std::string resource_version,
                                       Callbacks callbacks);
-  virtual ~Watch() = default;
 
+  State state() const { return state_; }
   // When the watch began, or last had a sign of life from the server.
-  virtual Instant last_heard() const = 0;
+  Instant last_heard() const { return last_heard_; }
   // From which another watch would go on where this one is.
-  virtual const std::string& resource_version() const = 0;
+  const std::string& resource_version() const { return resource_version_; }
+
+ private:
+  struct Connection {
+    Instant ends_at;
+    std::string resumed_from;
+    Framer framer;
+  };
+
+  Watch(ApiClient& client, Query query) : client_(client), query_(std::move(query)) {}
+
+  void Connect();
+  void OnData(absl::string_view data);
+  void OnEnd(const absl::Status& status);
+  void Fail(const absl::Status& error, absl::string_view reason = "");
+
+  ApiClient& client_;
+  const Query query_;
+  // A delivery shares them, and knows that one has destroyed the Watch if it is then alone.
+  std::shared_ptr<const Callbacks> callbacks_;
+  std::string resource_version_;
+  Instant last_heard_ = client_.env().Now();
+  int empty_closes_ = 0;  // In a row.
+
+  State state_ = State::kStreaming;
+  Connection connection_;  // While streaming.
+  Handle step_;            // The request or the pause.
 };
 
 }  // namespace sharder

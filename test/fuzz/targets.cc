@@ -14,11 +14,12 @@
 #include "sharder/config/flags.h"
 #include "sharder/fleet/cluster_secret.h"
 #include "sharder/kube/auth/exec_credential.h"
-#include "sharder/kube/auth/identity.h"
+#include "sharder/kube/config/identity.h"
 #include "sharder/kube/config/kubeconfig.h"
 #include "sharder/kube/config/proxy.h"
 #include "sharder/kube/wire/codec.h"
 #include "sharder/kube/wire/framer.h"
+#include "sharder/kube/wire/metadata.h"
 #include "sharder/protocol/labels.h"
 #include "sharder/protocol/lease.h"
 #include "sharder/protocol/ring.h"
@@ -171,15 +172,11 @@ bool FuzzClusterSecret(absl::string_view input) {
 }
 
 bool FuzzExecCredential(absl::string_view input) {
-  const auto issued =
-      ParseExecCredential({.api_version = "client.authentication.k8s.io/v1"}, input);
-  if (!Accepted(issued)) return false;
-  Identity identity;
-  identity.endpoint.client_cert_pem = issued->client_cert_pem;
-  identity.endpoint.client_key_pem = issued->client_key_pem;
-  identity.bearer_token = issued->token;
-  Expect(IsOneLine(identity.bearer_token), "a token is one line");
-  return InspectIdentity(identity).ok();
+  auto identity =
+      ParseExecCredential({.api_version = "client.authentication.k8s.io/v1"}, {}, input);
+  if (!Accepted(identity)) return false;
+  Expect(IsOneLine(identity->bearer_token), "a token is one line");
+  return InspectIdentity(*identity).ok();
 }
 
 bool FuzzRing(JsonView object) {
@@ -215,7 +212,7 @@ bool FuzzLease(JsonView object) {
 
 // The decoders tell protobuf from JSON by themselves.
 bool FuzzMetadata(absl::string_view input) {
-  const bool object = Accepted(DecodeObject(std::string(input)));
+  const bool object = Accepted(DecodeMetadata(HttpResponse{.body = std::string(input)}));
   const bool list = Accepted(DecodeList(std::string(input)));
   return DecodeStatus(input).has_value() || object || list;
 }

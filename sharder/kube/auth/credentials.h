@@ -3,36 +3,69 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
-#include <string>
+#include <vector>
 
 #include "absl/status/status.h"
-#include "absl/time/time.h"
-#include "sharder/base/env.h"
-#include "sharder/kube/config/rest_config.h"
+#include "sharder/base/alarm.h"
+#include "sharder/base/backoff.h"
+#include "sharder/kube/config/identity.h"
 
 namespace sharder {
 
-// What a request is sent with.
-struct Identity {
-  Endpoint endpoint;
-  std::string bearer_token;
-  std::optional<absl::Time> expiry;  // Of the token or the client certificate, where known.
-};
-
 class Credentials {
  public:
-  static std::unique_ptr<Credentials> Create(Env& env, RestConfig config);
-  virtual ~Credentials() = default;
+  using Callback = std::function<void(absl::Status)>;
+
+  Credentials(Env& env, RestConfig config)
+      : env_(env), config_(std::move(config)), answer_(env, [this] { Answer(); }) {}
 
   // Null if Refresh must come first. Cheap, and the same pointer for as long as nothing changes.
-  virtual std::shared_ptr<const Identity> Current() = 0;
-
+  std::shared_ptr<const Identity> Current();
   // After success, Current is not null during the callback. Concurrent calls share one plugin run.
-  [[nodiscard]] virtual Handle Refresh(std::function<void(absl::Status)> done) = 0;
-
+  [[nodiscard]] Handle Refresh(Callback done);
   // After a 401 or a failed connection: look at the sources again. Calls may come in bursts.
-  virtual void Invalidate() = 0;
+  void Invalidate();
+
+  const RestConfig& config() const { return config_; }
+
+ private:
+  // What there is of an exec plugin's credentials. `issued_` is null in the first two states.
+  enum class Issued {
+    kNone,
+    kRejected,    // The server did not take the last ones.
+    kHeld,        // In use until they expire or are rejected.
+    kHandingOut,  // Waiters are being told of them, so neither of those can take them away.
+  };
+
+  void ReadStoredIfDue();
+  void Answer();
+  void RunPlugin(const ExecPlugin& plugin);
+  absl::Status Adopt(const ExecPlugin& plugin, absl::string_view output);
+  void OnPluginFailure(const ExecPlugin& plugin, const absl::Status& status);
+  void Notify(absl::Status status);
+
+  Env& env_;
+  const RestConfig config_;
+  std::vector<std::weak_ptr<Callback>> waiters_;
+  Alarm answer_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+
+  // The last good inline credentials and files; null if there have never been any.
+  std::shared_ptr<const Identity> stored_;
+  absl::Status stored_error_;
+  Instant read_at_ = Instant::Past();
+
+  // With an exec plugin only.
+  Issued state_ = Issued::kNone;
+  std::shared_ptr<const Identity> issued_;
+  Instant renew_at_;
+  Instant expires_at_;
+  Handle run_;
+  absl::Status plugin_error_;
+  Backoff failures_{absl::Seconds(1), absl::Seconds(30)};
+  Instant retry_at_ = Instant::Past();
+  Backoff rejections_{absl::Seconds(1), absl::Seconds(30)};
+  Instant trusted_until_ = Instant::Past();
 };
 
 }  // namespace sharder

@@ -35,8 +35,8 @@ Command ExecCommand(const ExecPlugin& plugin, const Endpoint& endpoint) {
   return command;
 }
 
-absl::StatusOr<ExecCredential> ParseExecCredential(const ExecPlugin& plugin,
-                                                   absl::string_view output) {
+absl::StatusOr<Identity> ParseExecCredential(const ExecPlugin& plugin, const Endpoint& endpoint,
+                                             absl::string_view output) {
   const auto document = ParseDocument(output);
   if (!document.ok() || (*document)->kind != DocumentNode::Kind::kMap) {
     return absl::InvalidArgumentError(
@@ -52,10 +52,10 @@ absl::StatusOr<ExecCredential> ParseExecCredential(const ExecPlugin& plugin,
   const Field status = root["status"];
   const Field certificate = status["clientCertificateData"];
   const Field key = status["clientKeyData"];
-  ExecCredential credential{.token = ReadHeaderValue(status["token"]),
-                            .client_cert_pem = ReadPem(certificate, certificate.String()),
-                            .client_key_pem = ReadPem(key, key.String())};
-  if (certificate.given() != key.given() || (credential.token.empty() && !key.given())) {
+  Identity credential{.endpoint = endpoint, .bearer_token = ReadHeaderValue(status["token"])};
+  credential.endpoint.client_cert_pem = ReadPem(certificate, certificate.String());
+  credential.endpoint.client_key_pem = ReadPem(key, key.String());
+  if (certificate.given() != key.given() || (credential.bearer_token.empty() && !key.given())) {
     status.Fail("must have a token, or both clientCertificateData and clientKeyData");
   }
   if (const Field expiry = status["expirationTimestamp"]; expiry.given()) {

@@ -1,9 +1,9 @@
 #include "sharder/kube/wire/codec.h"
 
+#include <protozero/exception.hpp>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "sharder/kube/wire/limits.h"
 #include "sharder/kube/wire/metadata.h"
 #include "sharder/kube/wire/protobuf.h"
 
@@ -14,7 +14,28 @@ absl::Status Undecodable(absl::string_view why) {
   return absl::UnavailableError(absl::StrCat("cannot decode the server's reply: ", why));
 }
 
-absl::Status MalformedProtobuf() { return Undecodable("invalid protobuf"); }
+// protozero reports a malformed message by throwing.
+template <typename Result>
+absl::StatusOr<Result> FromProtobuf(Result (*read)(absl::string_view), absl::string_view bytes) {
+  try {
+    return read(bytes);
+  } catch (const protozero::exception&) {
+    return Undecodable("invalid protobuf");
+  }
+}
+
+absl::StatusOr<JsonDocument> ParseReply(std::string text) {
+  absl::StatusOr<JsonDocument> document = JsonDocument::Parse(std::move(text));
+  if (!document.ok()) return Undecodable(document.status().message());
+  return document;
+}
+
+template <typename Result>
+absl::StatusOr<Result> FromJson(Result (*read)(JsonDocument), std::string text) {
+  absl::StatusOr<JsonDocument> document = ParseReply(std::move(text));
+  if (!document.ok()) return document.status();
+  return read(*std::move(document));
+}
 
 ServerStatus StatusFromJson(JsonView status) {
   return {
@@ -30,29 +51,13 @@ absl::Status CheckIdentified(const ObjectMeta& meta) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<ObjectMeta> ObjectFromBody(std::string body) {
-  if (protobuf::HasMagic(body)) {
-    std::optional<ObjectMeta> meta = protobuf::ReadObject(body);
-    if (!meta) return MalformedProtobuf();
-    return *std::move(meta);
-  }
-  const absl::StatusOr<JsonDocument> document = DecodeJson(std::move(body));
-  if (!document.ok()) return document.status();
-  return ParseObjectMeta(document->root());
-}
+ObjectMeta ObjectFromJson(JsonDocument document) { return ParseObjectMeta(document.root()); }
 
-absl::StatusOr<ObjectList> ListFromBody(std::string body) {
-  if (protobuf::HasMagic(body)) {
-    std::optional<ObjectList> list = protobuf::ReadList(body);
-    if (!list) return MalformedProtobuf();
-    return *std::move(list);
-  }
-  absl::StatusOr<JsonDocument> document = DecodeJson(std::move(body));
-  if (!document.ok()) return document.status();
-  const JsonView root = document->root();
+ObjectList ListFromJson(JsonDocument document) {
+  const JsonView root = document.root();
   ObjectList list{.resource_version = root["metadata"]["resourceVersion"].string(),
                   .continue_token = root["metadata"]["continue"].string(),
-                  .document = *std::move(document)};
+                  .document = std::move(document)};
   for (const JsonView item : root["items"].elements()) {
     if (list.objects.size() > kMaxObjectsInReply) break;
     list.objects.push_back({ParseObjectMeta(item), item});
@@ -60,78 +65,44 @@ absl::StatusOr<ObjectList> ListFromBody(std::string body) {
   return list;
 }
 
-absl::StatusOr<WatchEvent::Type> EventTypeNamed(absl::string_view name) {
-  if (name == "ADDED" || name == "MODIFIED") return WatchEvent::Type::kUpdated;
-  if (name == "DELETED") return WatchEvent::Type::kRemoved;
-  if (name == "BOOKMARK") return WatchEvent::Type::kBookmark;
-  if (name == "ERROR") return WatchEvent::Type::kError;
-  return Undecodable("a watch event is of no known type");
-}
-
-// These two assign field by field: g++ 12 takes a nested initialiser's fields for uninitialised.
-WatchEvent ErrorEvent(ServerStatus error) {
+WatchEvent EventFromJson(JsonDocument document) {
+  const JsonView object = document.root()["object"];
   WatchEvent event;
-  event.error = std::move(error);
-  return event;
-}
-
-WatchEvent ObjectEvent(WatchEvent::Type type, ObjectMeta meta) {
-  WatchEvent event;
-  event.type = type;
-  event.object.meta = std::move(meta);
-  return event;
-}
-
-absl::StatusOr<WatchEvent> EventFromProtobuf(absl::string_view frame) {
-  const std::optional<protobuf::RawEvent> raw = protobuf::ReadEvent(frame);
-  if (!raw) return MalformedProtobuf();
-  const absl::StatusOr<WatchEvent::Type> type = EventTypeNamed(raw->type);
-  if (!type.ok()) return type.status();
-  if (*type == WatchEvent::Type::kError) {
-    return ErrorEvent(DecodeStatus(raw->object).value_or(ServerStatus()));
-  }
-  std::optional<ObjectMeta> meta = protobuf::ReadObject(raw->object);
-  if (!meta) return MalformedProtobuf();
-  return ObjectEvent(*type, *std::move(meta));
-}
-
-absl::StatusOr<WatchEvent> EventFromJson(absl::string_view frame) {
-  absl::StatusOr<JsonDocument> document = DecodeJson(std::string(frame));
-  if (!document.ok()) return document.status();
-  const absl::StatusOr<WatchEvent::Type> type = EventTypeNamed(document->root()["type"].view());
-  if (!type.ok()) return type.status();
-  const JsonView object = document->root()["object"];
-  if (*type == WatchEvent::Type::kError) return ErrorEvent(StatusFromJson(object));
-  WatchEvent event = ObjectEvent(*type, ParseObjectMeta(object));
-  event.object.whole = object;
-  event.document = *std::move(document);
+  event.type = WatchEvent::TypeNamed(document.root()["type"].view());
+  if (event.type == WatchEvent::Type::kError) event.error = StatusFromJson(object);
+  event.object = {ParseObjectMeta(object), object};
+  event.document = std::move(document);
   return event;
 }
 
 }  // namespace
 
-absl::StatusOr<JsonDocument> DecodeJson(std::string body) {
-  absl::StatusOr<JsonDocument> document = JsonDocument::Parse(std::move(body));
-  if (!document.ok()) return Undecodable(document.status().message());
-  return document;
+WatchEvent::Type WatchEvent::TypeNamed(absl::string_view name) {
+  if (name == "ADDED" || name == "MODIFIED") return Type::kUpdated;
+  if (name == "DELETED") return Type::kRemoved;
+  if (name == "BOOKMARK") return Type::kBookmark;
+  return name == "ERROR" ? Type::kError : Type::kUnknown;
 }
 
-absl::StatusOr<ObjectMeta> DecodeObject(std::string body) {
-  absl::StatusOr<ObjectMeta> meta = ObjectFromBody(std::move(body));
+absl::StatusOr<JsonDocument> DecodeJson(absl::StatusOr<HttpResponse> reply) {
+  if (!reply.ok()) return reply.status();
+  return ParseReply(std::move(reply->body));
+}
+
+absl::StatusOr<ObjectMeta> DecodeMetadata(absl::StatusOr<HttpResponse> reply) {
+  if (!reply.ok()) return reply.status();
+  auto meta = protobuf::HasMagic(reply->body) ? FromProtobuf(protobuf::ReadObject, reply->body)
+                                              : FromJson(ObjectFromJson, std::move(reply->body));
   if (!meta.ok()) return meta;
   if (absl::Status status = CheckIdentified(*meta); !status.ok()) return status;
   return meta;
 }
 
-absl::StatusOr<ObjectMeta> DecodeMetadata(absl::StatusOr<HttpResponse> reply) {
-  if (!reply.ok()) return reply.status();
-  return DecodeObject(std::move(reply->body));
-}
-
 absl::StatusOr<ObjectList> DecodeList(std::string body) {
-  absl::StatusOr<ObjectList> list = ListFromBody(std::move(body));
+  auto list = protobuf::HasMagic(body) ? FromProtobuf(protobuf::ReadList, body)
+                                       : FromJson(ListFromJson, std::move(body));
   if (!list.ok()) return list;
-  // Some other document must not pass for an empty list: that would say that all shards are gone.
+  // Some other document must not pass for an empty list: that would say that all objects are gone.
   if (list->resource_version.empty()) return Undecodable("a list has no resourceVersion");
   if (list->objects.size() > kMaxObjectsInReply) {
     return Undecodable(absl::StrCat("a page has more than ", kMaxObjectsInReply, " objects"));
@@ -143,16 +114,21 @@ absl::StatusOr<ObjectList> DecodeList(std::string body) {
 }
 
 absl::StatusOr<WatchEvent> DecodeEvent(Encoding encoding, absl::string_view frame) {
-  absl::StatusOr<WatchEvent> event =
-      encoding == Encoding::kProtobuf ? EventFromProtobuf(frame) : EventFromJson(frame);
+  auto event = encoding == Encoding::kProtobuf ? FromProtobuf(protobuf::ReadEvent, frame)
+                                               : FromJson(EventFromJson, std::string(frame));
   if (!event.ok() || event->type == WatchEvent::Type::kError) return event;
+  if (event->type == WatchEvent::Type::kUnknown) {
+    return Undecodable("a watch event is of no known type");
+  }
   if (event->type == WatchEvent::Type::kBookmark) return event;
   if (absl::Status status = CheckIdentified(event->object.meta); !status.ok()) return status;
   return event;
 }
 
 std::optional<ServerStatus> DecodeStatus(absl::string_view body) {
-  if (protobuf::HasMagic(body)) return protobuf::ReadStatus(body);
+  if (protobuf::HasMagic(body)) {
+    return FromProtobuf(protobuf::ReadStatus, body).value_or(std::nullopt);
+  }
   const absl::StatusOr<JsonDocument> document = JsonDocument::Parse(std::string(body));
   if (!document.ok() || document->root()["kind"].view() != "Status") return std::nullopt;
   return StatusFromJson(document->root());

@@ -8,13 +8,17 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "sharder/api/object.h"
+#include "sharder/base/http.h"
 #include "sharder/base/json.h"
-#include "sharder/kube/query.h"
 
 namespace sharder {
 
 // Whatever cannot be decoded fails with kUnavailable, like any other reply from a broken server,
 // and with a message that never quotes it.
+
+// For a server that ignores `limit`.
+inline constexpr size_t kMaxObjectsInReply = 100'000;
 
 // The Status object that explains a failure.
 struct ServerStatus {
@@ -31,9 +35,10 @@ struct ObjectList {
 };
 
 struct WatchEvent {
-  enum class Type { kUpdated, kRemoved, kBookmark, kError };
+  enum class Type { kUpdated, kRemoved, kBookmark, kError, kUnknown };
+  static Type TypeNamed(absl::string_view name);
 
-  Type type = Type::kError;
+  Type type = Type::kUnknown;            // Never that in what DecodeEvent returns.
   Object object;                         // Unless kError.
   ServerStatus error;                    // With kError.
   std::optional<JsonDocument> document;  // What the object's `whole` points into.
@@ -41,8 +46,8 @@ struct WatchEvent {
 
 enum class Encoding { kJson, kProtobuf };
 
-absl::StatusOr<JsonDocument> DecodeJson(std::string body);
-absl::StatusOr<ObjectMeta> DecodeObject(std::string body);
+// Passes an error through.
+absl::StatusOr<JsonDocument> DecodeJson(absl::StatusOr<HttpResponse> reply);
 absl::StatusOr<ObjectList> DecodeList(std::string body);
 absl::StatusOr<WatchEvent> DecodeEvent(Encoding encoding, absl::string_view frame);
 // Empty if the body is something else, such as a proxy's error page.

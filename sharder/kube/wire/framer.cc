@@ -5,7 +5,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "sharder/kube/wire/limits.h"
 
 namespace sharder {
 namespace {

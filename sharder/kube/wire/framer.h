@@ -10,6 +10,9 @@
 
 namespace sharder {
 
+// The server accepts objects of up to 3 MiB, and etcd by default half of that.
+inline constexpr size_t kMaxEventBytes = size_t{16} << 20;
+
 // Copies only an event that arrives in pieces, and holds no memory between events.
 class Framer {
  public:

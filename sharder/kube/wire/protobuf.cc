@@ -3,10 +3,8 @@
 #include <cstdint>
 #include <limits>
 #include <protozero/pbf_reader.hpp>
-#include <utility>
 
 #include "absl/strings/match.h"
-#include "sharder/kube/wire/limits.h"
 
 // The field numbers are those of k8s.io/apimachinery's generated.proto files, in pkg/runtime and
 // pkg/apis/meta/v1. Each `case` also names the wire type, so a field of another type is skipped.
@@ -39,62 +37,37 @@ int64_t IntegerField(absl::string_view message, uint32_t field) {
 }
 
 // A body is the magic and then runtime.Unknown, which holds the type and the object itself.
-absl::string_view KindOf(absl::string_view body) {
-  return BytesField(BytesField(body.substr(kMagic.size()), 1), 2);
+absl::string_view Envelope(absl::string_view body) {
+  if (!HasMagic(body)) throw protozero::exception();
+  return body.substr(kMagic.size());
 }
-absl::string_view Unwrap(absl::string_view body) {
-  return BytesField(body.substr(kMagic.size()), 2);
-}
+absl::string_view Unwrap(absl::string_view body) { return BytesField(Envelope(body), 2); }
 
 std::optional<OwnerRef> ReadController(absl::string_view reference) {
   if (IntegerField(reference, 6) == 0) return std::nullopt;
-  const absl::string_view api_version = BytesField(reference, 5);
-  const size_t slash = api_version.find('/');
-  return OwnerRef{
-      .group = slash == absl::string_view::npos ? "" : std::string(api_version.substr(0, slash)),
-      .kind = std::string(BytesField(reference, 1)),
-      .name = std::string(BytesField(reference, 3)),
-      .uid = std::string(BytesField(reference, 4))};
+  return OwnerRef{.group = GroupOf(BytesField(reference, 5)),
+                  .kind = std::string(BytesField(reference, 1)),
+                  .name = std::string(BytesField(reference, 3)),
+                  .uid = std::string(BytesField(reference, 4))};
 }
 
-// Finds ObjectMeta::last_manager among the ManagedFieldsEntry messages that it is shown.
-class LatestManager {
- public:
-  void Consider(absl::string_view entry) {
-    absl::string_view manager;
-    int64_t time = kNoTime;
-    for (Reader reader = Open(entry); reader.next();) {
-      switch (reader.tag_and_type()) {
-        case Bytes(1):
-          manager = Take(reader);
-          break;
-        case Bytes(4):
-          time = IntegerField(Take(reader), 1);
-          break;
-        case Bytes(8):  // subresource
-          if (!Take(reader).empty()) return;
-          break;
-        default:
-          reader.skip();
-      }
-    }
-    if (manager == kFieldManager || time < time_) return;
-    name_ = manager;
-    time_ = time;
-  }
-
-  absl::string_view name() const { return name_; }
-
- private:
-  static constexpr int64_t kNoTime = std::numeric_limits<int64_t>::min();
-
-  absl::string_view name_;
-  int64_t time_ = kNoTime;
+struct Manager {
+  absl::string_view name;
+  int64_t time = std::numeric_limits<int64_t>::min();
 };
 
+// The writer of a ManagedFieldsEntry, unless that is ourselves or it wrote a subresource.
+std::optional<Manager> ReadOtherManager(absl::string_view entry) {
+  Manager manager{.name = BytesField(entry, 1)};
+  if (manager.name == kFieldManager || !BytesField(entry, 8).empty()) return std::nullopt;
+  if (const auto time = BytesField(entry, 4); !time.empty()) manager.time = IntegerField(time, 1);
+  return manager;
+}
+
 // Every object has its metadata in the first field.
-void ReadMetadata(absl::string_view object, ObjectMeta& meta) {
-  LatestManager manager;
+ObjectMeta ReadMetadata(absl::string_view object) {
+  ObjectMeta meta;
+  Manager latest;
   for (Reader reader = Open(BytesField(object, 1)); reader.next();) {
     switch (reader.tag_and_type()) {
       case Bytes(1):
@@ -124,71 +97,56 @@ void ReadMetadata(absl::string_view object, ObjectMeta& meta) {
         break;
       }
       case Bytes(17):
-        manager.Consider(Take(reader));
+        if (const auto other = ReadOtherManager(Take(reader));
+            other && other->time >= latest.time) {
+          latest = *other;
+        }
         break;
       default:
         reader.skip();
     }
   }
-  meta.last_manager = std::string(manager.name());
-}
-
-// protozero reports a malformed message by throwing.
-template <typename Read>
-auto UnlessMalformed(const Read& read) -> std::optional<decltype(read())> {
-  try {
-    return read();
-  } catch (const protozero::exception&) {
-    return std::nullopt;
-  }
+  meta.last_manager = std::string(latest.name);
+  return meta;
 }
 
 }  // namespace
 
 bool HasMagic(absl::string_view body) { return absl::StartsWith(body, kMagic); }
 
-std::optional<ObjectMeta> ReadObject(absl::string_view body) {
-  if (!HasMagic(body)) return std::nullopt;
-  return UnlessMalformed([body] {
-    ObjectMeta meta;
-    ReadMetadata(Unwrap(body), meta);
-    return meta;
-  });
-}
+ObjectMeta ReadObject(absl::string_view body) { return ReadMetadata(Unwrap(body)); }
 
 std::optional<ServerStatus> ReadStatus(absl::string_view body) {
-  if (!HasMagic(body) || UnlessMalformed([body] { return KindOf(body); }) != "Status") {
-    return std::nullopt;
+  if (BytesField(BytesField(Envelope(body), 1), 2) != "Status") return std::nullopt;
+  const absl::string_view status = Unwrap(body);
+  return ServerStatus{.code = static_cast<int>(IntegerField(status, 6)),
+                      .message = std::string(BytesField(status, 3)),
+                      .retry_after = absl::Seconds(IntegerField(BytesField(status, 5), 5))};
+}
+
+ObjectList ReadList(absl::string_view body) {
+  const absl::string_view message = Unwrap(body);
+  const absl::string_view list_meta = BytesField(message, 1);
+  ObjectList list{.resource_version = std::string(BytesField(list_meta, 2)),
+                  .continue_token = std::string(BytesField(list_meta, 3))};
+  Reader items = Open(message);
+  while (list.objects.size() <= kMaxObjectsInReply &&
+         items.next(2, protozero::pbf_wire_type::length_delimited)) {
+    list.objects.push_back({.meta = ReadMetadata(Take(items))});
   }
-  return UnlessMalformed([body] {
-    const absl::string_view status = Unwrap(body);
-    const absl::string_view details = BytesField(status, 5);
-    return ServerStatus{.code = static_cast<int>(IntegerField(status, 6)),
-                        .message = std::string(BytesField(status, 3)),
-                        .retry_after = absl::Seconds(IntegerField(details, 5))};
-  });
+  return list;
 }
 
-std::optional<ObjectList> ReadList(absl::string_view body) {
-  if (!HasMagic(body)) return std::nullopt;
-  return UnlessMalformed([body] {
-    const absl::string_view message = Unwrap(body);
-    const absl::string_view list_meta = BytesField(message, 1);
-    ObjectList list{.resource_version = std::string(BytesField(list_meta, 2)),
-                    .continue_token = std::string(BytesField(list_meta, 3))};
-    Reader items = Open(message);
-    while (list.objects.size() <= kMaxObjectsInReply &&
-           items.next(2, protozero::pbf_wire_type::length_delimited)) {
-      ReadMetadata(Take(items), list.objects.emplace_back().meta);
-    }
-    return list;
-  });
-}
-
-std::optional<RawEvent> ReadEvent(absl::string_view frame) {
-  return UnlessMalformed([frame] {
-    return RawEvent{.type = BytesField(frame, 1), .object = BytesField(BytesField(frame, 2), 1)};
-  });
+WatchEvent ReadEvent(absl::string_view frame) {
+  const absl::string_view body = BytesField(BytesField(frame, 2), 1);
+  WatchEvent event;
+  event.type = WatchEvent::TypeNamed(BytesField(frame, 1));
+  if (event.type == WatchEvent::Type::kError) {
+    event.error = DecodeStatus(body).value_or(ServerStatus());
+  } else if (event.type != WatchEvent::Type::kUnknown) {
+    event.object.meta = ReadObject(body);
+  }
+  return event;
 }
 
 }  // namespace sharder::protobuf

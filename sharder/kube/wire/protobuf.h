@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "absl/strings/string_view.h"
 #include "sharder/kube/wire/codec.h"
@@ -12,17 +11,12 @@ namespace sharder::protobuf {
 // Whether a body starts with the four bytes that mark an object in protobuf.
 bool HasMagic(absl::string_view body);
 
-// All of these return nothing for a malformed message.
-std::optional<ObjectMeta> ReadObject(absl::string_view body);
+// All of these throw a protozero::exception for a malformed message.
+ObjectMeta ReadObject(absl::string_view body);
+// Empty if the body is of another kind.
 std::optional<ServerStatus> ReadStatus(absl::string_view body);
 // Stops at the first object past kMaxObjectsInReply.
-std::optional<ObjectList> ReadList(absl::string_view body);
-
-// Both point into the frame.
-struct RawEvent {
-  absl::string_view type;
-  absl::string_view object;  // A body of its own.
-};
-std::optional<RawEvent> ReadEvent(absl::string_view frame);
+ObjectList ReadList(absl::string_view body);
+WatchEvent ReadEvent(absl::string_view frame);
 
 }  // namespace sharder::protobuf

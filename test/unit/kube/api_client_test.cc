@@ -1,6 +1,5 @@
 #include "sharder/kube/api_client.h"
 
-#include "sharder/kube/wire/limits.h"
 #include "sharder/kube/wire/metadata.h"
 #include "test/unit/kube/connected.h"
 

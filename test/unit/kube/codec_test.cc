@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharder/kube/wire/framer.h"
-#include "sharder/kube/wire/limits.h"
+#include "sharder/kube/wire/metadata.h"
 #include "test/catch.h"
 
 namespace sharder {
@@ -52,6 +52,10 @@ const std::string kJsonPod = R"({"metadata": {
     {"manager": "helm", "time": "1970-01-01T00:00:01Z"},
     {"manager": "sharder", "time": "1970-01-01T00:00:03Z"},
     {"manager": "kubelet", "time": "1970-01-01T00:00:04Z", "subresource": "status"}]}})";
+
+absl::StatusOr<ObjectMeta> DecodeObject(const std::string& body) {
+  return DecodeMetadata(HttpResponse{.body = body});
+}
 
 TEST_CASE("metadata reads the same from protobuf and from JSON") {
   const auto meta = DecodeObject(GENERATE(Body("PartialObjectMetadata", kProtobufPod), kJsonPod));

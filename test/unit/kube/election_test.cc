@@ -23,6 +23,9 @@ struct Candidate {
 };
 
 struct Electing : Connected {
+  using State = Election::State;
+  using States = std::vector<State>;
+
   Electing() {
     TimeUntilLeading(a);
     b.emplace(*this, "b", sim::ClockSkew{.offset = absl::Hours(5)});
@@ -48,6 +51,23 @@ struct Electing : Connected {
     REQUIRE(world.RunUntil([&] { return done; }, absl::Seconds(4)));
   }
 
+  // The states that `candidate` passes through, from the present one until it comes to `last`.
+  States StatesUntil(const Candidate& candidate, State last) {
+    States states = {candidate.election->state()};
+    REQUIRE(world.RunUntil([&] {
+      if (states.back() != candidate.election->state())
+        states.push_back(candidate.election->state());
+      return states.size() > 1 && states.back() == last;
+    }));
+    return states;
+  }
+  // Has the server refuse the next write with `code`.
+  Handle RefuseOneWrite(int code) {
+    return network.Intercept([code](sim::Call& call, sim::Fate& fate) mutable {
+      if (call.is_write() && code != 0) fate.answer = sim::StatusResponse(std::exchange(code, 0));
+    });
+  }
+
   Candidate a{*this, "a"};
   std::optional<Candidate> b;
 };
@@ -58,6 +78,33 @@ TEST_CASE_METHOD(Electing, "a leader keeps its Lease, whatever the standby's wal
   CHECK(b->election->reached());
   CHECK(b->election->leader() == "a");
   CHECK(ParseLease(lease()->whole()).spec.duration == absl::Seconds(15));
+}
+
+TEST_CASE_METHOD(Electing, "a standby's round only reads, and a leader's only renews") {
+  StatesUntil(*b, State::kWaiting);
+  CHECK(StatesUntil(*b, State::kWaiting) ==
+        States{State::kWaiting, State::kReading, State::kWaiting});
+  StatesUntil(a, State::kWaiting);
+  CHECK(StatesUntil(a, State::kWaiting) ==
+        States{State::kWaiting, State::kRenewing, State::kWaiting});
+}
+
+TEST_CASE_METHOD(Electing, "a renewal that finds the Lease changed or gone reads and claims it") {
+  StatesUntil(a, State::kWaiting);
+  const Handle fault = RefuseOneWrite(GENERATE(404, 409));
+  CHECK(StatesUntil(a, State::kWaiting) == States{State::kWaiting, State::kRenewing,
+                                                  State::kReading, State::kClaiming,
+                                                  State::kWaiting});
+  CHECK(a.terms == "+");
+}
+
+TEST_CASE_METHOD(Electing, "a release that conflicts is tried again") {
+  const Handle fault = RefuseOneWrite(409);
+  a.election->Resign([] {});
+  CHECK(StatesUntil(a, State::kResigned) == States{State::kReadingToRelease, State::kReleasing,
+                                                   State::kReadingToRelease, State::kReleasing,
+                                                   State::kResigned});
+  CHECK(ParseLease(lease()->whole()).spec.holder.empty());
 }
 
 TEST_CASE_METHOD(Electing, "a standby follows a leader that resigns within 1.6 s") {
@@ -124,9 +171,11 @@ TEST_CASE_METHOD(Electing, "another's Lease is honoured for the duration that it
 
 TEST_CASE_METHOD(Electing, "resigning ends in time with no server, and spares another's Lease") {
   Resign(*b);
+  CHECK(b->election->state() == State::kResigned);
   CHECK(ParseLease(lease()->whole()).spec.holder == "a");
   const Handle partition = network.Partition("", "");
   Resign(a);
+  CHECK(a.election->state() == State::kResigned);
 }
 
 }  // namespace

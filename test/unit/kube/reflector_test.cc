@@ -8,6 +8,7 @@ namespace sharder {
 namespace {
 
 struct Reflecting : Connected {
+  using State = Reflector::State;
   using Names = std::set<std::string>;
 
   void Start() {
@@ -21,11 +22,56 @@ struct Reflecting : Connected {
     world.RunFor(absl::Seconds(1));
     REQUIRE(reflector->status().ok());
   }
+  // How long it takes to get to `state`.
+  absl::Duration Reach(State state) {
+    const absl::Duration start = world.now();
+    REQUIRE(world.RunUntil([&] { return reflector->state() == state; }, absl::Seconds(6)));
+    return world.now() - start;
+  }
   int lists() const { return server.CountRequests("list", "configmaps"); }
 
   Names names;
   std::unique_ptr<Reflector> reflector;
 };
+
+TEST_CASE_METHOD(Reflecting, "a list that fails is followed by a backoff, a list and a watch") {
+  Handle fault = Answer(sim::StatusResponse(500));
+  Start();
+  CHECK(reflector->state() == State::kListing);
+  Reach(State::kBackingOff);
+  CHECK(HttpCodeOf(reflector->status()) == 500);
+  fault.reset();
+  Reach(State::kListing);
+  CHECK_FALSE(reflector->status().ok());
+  Reach(State::kWatching);
+  CHECK(reflector->status().ok());
+}
+
+TEST_CASE_METHOD(Reflecting, "only a watch that has lasted resets the backoff") {
+  const auto backoff_after_watching_for = [this](absl::Duration time) {
+    Reach(State::kWatching);
+    world.RunFor(time);
+    server.Stop();
+    Reach(State::kBackingOff);
+    server.Start();
+    return Reach(State::kListing);
+  };
+  Start();
+  for (int i = 0; i < 3; ++i) backoff_after_watching_for(absl::Seconds(1));
+  CHECK(backoff_after_watching_for(absl::Seconds(9)) > absl::Seconds(1));
+  CHECK(backoff_after_watching_for(absl::Seconds(10)) <= absl::Milliseconds(200));
+}
+
+TEST_CASE_METHOD(Reflecting, "asking for a list ends the watch, and joins a list under way") {
+  StartAndSync();
+  reflector->Relist();
+  CHECK(reflector->state() == State::kListing);
+  reflector->Relist();
+  Reach(State::kWatching);
+  world.RunFor(absl::Seconds(1));
+  CHECK(lists() == 2);
+  CHECK(network.CountOpen() == 1);
+}
 
 TEST_CASE_METHOD(Reflecting, "an object that appears between the list and the watch is seen") {
   const Handle gap = network.Intercept([this](sim::Call& call, sim::Fate&) {

@@ -97,6 +97,51 @@ TEST_CASE_METHOD(Watching, "connections that keep closing empty are spaced out, 
   CHECK(restarts() == Restarts{{"closed_empty", 1}});
 }
 
+TEST_CASE_METHOD(Watching, "a connection that ends after an event is resumed at once, from there") {
+  Start();
+  Create("a");
+  world.RunFor(absl::Seconds(1));
+  server.EndWatches();
+  world.RunFor(absl::Milliseconds(100));
+  CHECK(watch->state() == Watch::State::kStreaming);
+  REQUIRE(sent.size() == 2);
+  CHECK(sent[1].Parameter("resourceVersion") == absl::StrCat(server.store().version()));
+}
+
+TEST_CASE_METHOD(Watching, "an early, empty close leads to a pause, and an event forgives it") {
+  Start();
+  for (const char* name : {"a", "b", "c"}) {
+    for (int closes = 0; closes < 2; ++closes) {
+      world.RunFor(absl::Seconds(1));
+      server.EndWatches();
+      REQUIRE(world.RunUntil([this] { return watch->state() == Watch::State::kPausing; },
+                             absl::Milliseconds(100)));
+      CHECK(network.CountOpen() == 0);
+      world.RunFor(absl::Seconds(1));
+      REQUIRE(failure.ok());
+      CHECK(watch->state() == Watch::State::kStreaming);
+    }
+    Create(name);
+    world.RunFor(absl::Seconds(1));
+    server.EndWatches();
+    world.RunFor(absl::Seconds(1));
+    REQUIRE(failure.ok());
+  }
+  CHECK(changes == "+a+b+c");
+}
+
+TEST_CASE_METHOD(Watching, "a watch that has failed says so once, and sends nothing more") {
+  const Handle fault = Replace("<html>\n");
+  int failures = 0;
+  watch = Watch::Start(*client, config_maps, from,
+                       {nullptr, [&](const absl::Status& /*error*/) { ++failures; }});
+  world.RunFor(absl::Minutes(5));
+  CHECK(watch->state() == Watch::State::kFailed);
+  CHECK(failures == 1);
+  CHECK(sent.size() == 1);
+  CHECK(restarts() == Restarts{{"malformed", 1}});
+}
+
 TEST_CASE_METHOD(Watching, "a connection that is dropped silently is cut by our own deadline") {
   Start();
   world.RunFor(absl::Seconds(1));

@@ -14,7 +14,9 @@ namespace {
 constexpr const char* kExecVersion = "client.authentication.k8s.io/v1";
 
 struct CredentialsRig {
-  void Use(RestConfig config) { credentials = Credentials::Create(env, std::move(config)); }
+  void Use(RestConfig config) {
+    credentials = std::make_unique<Credentials>(env, std::move(config));
+  }
 
   // The plugin issues "token-1", "token-2" and so on, until `output` says otherwise.
   void UsePlugin(absl::Duration lifetime) {

@@ -1,4 +1,4 @@
-#include "sharder/kube/auth/identity.h"
+#include "sharder/kube/config/identity.h"
 
 #include <algorithm>
 #include <tuple>

@@ -2,17 +2,23 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "sharder/kube/auth/credentials.h"
 #include "sharder/kube/config/host.h"
 #include "sharder/kube/config/rest_config.h"
 
 namespace sharder {
 
 inline constexpr size_t kMaxCredentialFileBytes = size_t{1} << 20;
+
+struct Identity {
+  Endpoint endpoint;
+  std::string bearer_token;
+  std::optional<absl::Time> expiry;  // Of the token or the client certificate, where known.
+};
 
 // A token as it was saved, without the white space around it.
 absl::StatusOr<std::string> CleanToken(absl::string_view bytes);

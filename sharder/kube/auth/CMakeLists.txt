@@ -1,0 +1,1 @@
+sharder_library(kube_auth PUBLIC sharder_base sharder_kube_config PRIVATE sharder_yaml)
