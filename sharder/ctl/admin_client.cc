@@ -4,14 +4,12 @@
 #include <grpcpp/grpcpp.h>
 
 #include <cstdlib>
-#include <utility>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/admin/server.h"
-#include "sharder/admin/v1/admin.grpc.pb.h"
 #include "sharder/base/text.h"
+#include "sharder/base/url.h"
 #include "sharder/kube/config/host.h"
 #include "sharder/kube/config/identity.h"
 #include "sharder/pki/pem.h"
@@ -28,12 +26,8 @@ bool UsesTls(const AdminTarget& target) {
 }
 
 absl::Status CheckAddress(const std::string& address) {
-  const size_t colon = address.rfind(':');
-  int port = 0;
-  if (colon != std::string::npos && absl::SimpleAtoi(address.substr(colon + 1), &port) &&
-      port > 0 && port < 65536 && address.find_first_of("/ ?#%@") == std::string::npos) {
-    return absl::OkStatus();
-  }
+  const auto parsed = HostPort::Parse(address);
+  if (parsed && parsed->port > 0) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat("--address must be HOST:PORT, such as 127.0.0.1:8082, not ", Quoted(address)));
 }
@@ -90,112 +84,38 @@ std::string WhyUnreachable(const std::string& error, bool tls) {
   return cause == std::string::npos ? error : error.substr(cause + 2);
 }
 
-class GrpcAdminClient final : public AdminClient {
- public:
-  GrpcAdminClient(AdminTarget target, std::shared_ptr<grpc::Channel> channel)
-      : target_(std::move(target)), channel_(std::move(channel)), stub_(channel_) {}
-
-  absl::StatusOr<api::GetInfoResponse> Call(const api::GetInfoRequest& request,
-                                            absl::Duration timeout) override {
-    return Unary(&Stub::GetInfo, request, timeout);
-  }
-  absl::StatusOr<api::GetStatusResponse> Call(const api::GetStatusRequest& request,
-                                              absl::Duration timeout) override {
-    return Unary(&Stub::GetStatus, request, timeout);
-  }
-  absl::StatusOr<api::ExplainResponse> Call(const api::ExplainRequest& request,
-                                            absl::Duration timeout) override {
-    return Unary(&Stub::Explain, request, timeout);
-  }
-  absl::StatusOr<api::ListProblemsResponse> Call(const api::ListProblemsRequest& request,
-                                                 absl::Duration timeout) override {
-    return Unary(&Stub::ListProblems, request, timeout);
-  }
-  absl::StatusOr<api::PlanResponse> Call(const api::PlanRequest& request,
-                                         absl::Duration timeout) override {
-    return Unary(&Stub::Plan, request, timeout);
-  }
-  absl::StatusOr<api::ListClustersResponse> Call(const api::ListClustersRequest& request,
-                                                 absl::Duration timeout) override {
-    return Unary(&Stub::ListClusters, request, timeout);
-  }
-  absl::StatusOr<api::GetPermissionsResponse> Call(const api::GetPermissionsRequest& request,
-                                                   absl::Duration timeout) override {
-    return Unary(&Stub::GetPermissions, request, timeout);
-  }
-
-  absl::Status Follow(
-      const api::StreamEventsRequest& request, absl::Duration timeout,
-      const std::function<bool(const api::StreamEventsResponse&)>& on_batch) override {
-    grpc::ClientContext context;
-    SetTimeout(context, timeout);
-    const auto stream = stub_.StreamEvents(&context, request);
-    bool begun = false;
-    bool wanted = true;
-    for (api::StreamEventsResponse batch; stream->Read(&batch); begun = true) {
-      if (wanted && !(wanted = on_batch(batch))) context.TryCancel();
-    }
-    const grpc::Status status = stream->Finish();
-    if (!wanted) return absl::OkStatus();
-    return Translate(status, context, begun);
-  }
-
- private:
-  using Stub = api::AdminService::Stub;
-
-  static void SetTimeout(grpc::ClientContext& context, absl::Duration timeout) {
-    if (timeout == absl::InfiniteDuration()) return;
-    context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
-  }
-
-  template <typename Request, typename Response>
-  absl::StatusOr<Response> Unary(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
-                                                              Response*),
-                                 const Request& request, absl::Duration timeout) {
-    grpc::ClientContext context;
-    SetTimeout(context, timeout);
-    Response response;
-    const grpc::Status status = (stub_.*method)(&context, request, &response);
-    if (!status.ok()) return Translate(status, context, /*begun=*/false);
-    return response;
-  }
-
-  absl::Status Translate(const grpc::Status& status, const grpc::ClientContext& context,
-                         bool begun) const {
-    const std::string& message = status.error_message();
-    const std::string sharder = absl::StrCat("the sharder at ", target_.address);
-    const auto& trailers = context.GetServerTrailingMetadata();
-    if (const auto leader = trailers.find(std::string(kLeaderTrailer)); leader != trailers.end()) {
-      return StandbyError({leader->second.data(), leader->second.size()});
-    }
-    switch (status.error_code()) {
-      case grpc::DEADLINE_EXCEEDED:
-        return absl::DeadlineExceededError(absl::StrCat(sharder, " did not answer in time"));
-      case grpc::UNIMPLEMENTED:
-        return absl::UnavailableError(
-            absl::StrCat(target_.address, " speaks gRPC, but not this version of the admin API"));
-      case grpc::UNAVAILABLE:
-        if (absl::StartsWith(message, "the ")) break;  // The sharder's own words.
-        if (begun) return absl::UnavailableError(absl::StrCat("lost the connection to ", sharder));
-        return absl::UnavailableError(absl::StrCat("cannot reach ", sharder, ": ",
-                                                   WhyUnreachable(message, UsesTls(target_))));
-      default:
-        break;
-    }
-    return {static_cast<absl::StatusCode>(status.error_code()), message};
-  }
-
-  const AdminTarget target_;
-  const std::shared_ptr<grpc::Channel> channel_;
-  Stub stub_;
-};
-
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<AdminClient>> AdminClient::Create(const AdminTarget& target) {
-  if (absl::Status valid = CheckAddress(target.address); !valid.ok()) return valid;
+absl::StatusOr<api::GetStatusResponse> AdminClient::GetStatus(const std::string& ring, bool count,
+                                                              absl::Duration timeout) {
+  api::GetStatusRequest request;
+  request.set_ring(ring);
+  request.set_skip_counts(!count);
+  return Call(&AdminStub::GetStatus, request, timeout);
+}
+
+absl::Status AdminClient::Follow(
+    const api::StreamEventsRequest& request, absl::Duration timeout,
+    const std::function<bool(const api::StreamEventsResponse&)>& on_batch) {
+  if (absl::Status status = Connect(); !status.ok()) return status;
+  grpc::ClientContext context;
+  SetTimeout(context, timeout);
+  const auto stream = stub_->StreamEvents(&context, request);
+  bool begun = false;
+  bool wanted = true;
+  for (api::StreamEventsResponse batch; stream->Read(&batch); begun = true) {
+    if (wanted && !(wanted = on_batch(batch))) context.TryCancel();
+  }
+  const grpc::Status status = stream->Finish();
+  if (!wanted) return absl::OkStatus();
+  return Translate(status, context, begun);
+}
+
+absl::Status AdminClient::Connect() {
+  if (stub_ != nullptr) return absl::OkStatus();
+  if (absl::Status valid = CheckAddress(target_.address); !valid.ok()) return valid;
   if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](auto*) {});
-  const auto credentials = ChannelCredentials(target);
+  const auto credentials = ChannelCredentials(target_);
   if (!credentials.ok()) return credentials.status();
 
   grpc::ChannelArguments arguments;
@@ -205,10 +125,41 @@ absl::StatusOr<std::unique_ptr<AdminClient>> AdminClient::Create(const AdminTarg
   // Despite its name, the first of these is the time allowed for connecting.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  if (!target.server_name.empty()) arguments.SetSslTargetNameOverride(target.server_name);
-  const char* prefix = absl::StartsWith(target.address, ":") ? "dns:///127.0.0.1" : "dns:///";
-  return std::make_unique<GrpcAdminClient>(
-      target, grpc::CreateCustomChannel(prefix + target.address, *credentials, arguments));
+  if (!target_.server_name.empty()) arguments.SetSslTargetNameOverride(target_.server_name);
+  const char* prefix = absl::StartsWith(target_.address, ":") ? "dns:///127.0.0.1" : "dns:///";
+  stub_ = api::AdminService::NewStub(
+      grpc::CreateCustomChannel(prefix + target_.address, *credentials, arguments));
+  return absl::OkStatus();
+}
+
+void AdminClient::SetTimeout(grpc::ClientContext& context, absl::Duration timeout) {
+  if (timeout == absl::InfiniteDuration()) return;
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+}
+
+absl::Status AdminClient::Translate(const grpc::Status& status, const grpc::ClientContext& context,
+                                    bool begun) const {
+  const std::string& message = status.error_message();
+  const std::string sharder = absl::StrCat("the sharder at ", target_.address);
+  const auto& trailers = context.GetServerTrailingMetadata();
+  if (const auto leader = trailers.find(std::string(kLeaderTrailer)); leader != trailers.end()) {
+    return StandbyError({leader->second.data(), leader->second.size()});
+  }
+  switch (status.error_code()) {
+    case grpc::DEADLINE_EXCEEDED:
+      return absl::DeadlineExceededError(absl::StrCat(sharder, " did not answer in time"));
+    case grpc::UNIMPLEMENTED:
+      return absl::UnavailableError(
+          absl::StrCat(target_.address, " speaks gRPC, but not this version of the admin API"));
+    case grpc::UNAVAILABLE:
+      if (absl::StartsWith(message, "the ")) break;  // The sharder's own words.
+      if (begun) return absl::UnavailableError(absl::StrCat("lost the connection to ", sharder));
+      return absl::UnavailableError(
+          absl::StrCat("cannot reach ", sharder, ": ", WhyUnreachable(message, UsesTls(target_))));
+    default:
+      break;
+  }
+  return {static_cast<absl::StatusCode>(status.error_code()), message};
 }
 
 }  // namespace sharder

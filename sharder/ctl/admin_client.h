@@ -3,41 +3,56 @@
 
 #include <functional>
 #include <memory>
+#include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "sharder/admin/call.h"
-#include "sharder/admin/v1/admin.pb.h"
+#include "sharder/admin/v1/admin.grpc.pb.h"
 #include "sharder/ctl/invocation.h"
 
 namespace sharder {
 
-// An error is one line for people. LeaderNamedBy tells a standby's.
+using AdminStub = api::AdminService::Stub;
+// Such as &AdminStub::Explain.
+template <typename Request, typename Response>
+using AdminMethod = grpc::Status (AdminStub::*)(grpc::ClientContext*, const Request&, Response*);
+
+// The first call checks the target and connects. An error is one line for people, and LeaderNamedBy
+// tells a standby's.
 class AdminClient {
  public:
-  // Checks the target, but does not connect before the first call.
-  static absl::StatusOr<std::unique_ptr<AdminClient>> Create(const AdminTarget& target);
-  virtual ~AdminClient() = default;
+  explicit AdminClient(AdminTarget target) : target_(std::move(target)) {}
 
-  virtual absl::StatusOr<api::GetInfoResponse> Call(const api::GetInfoRequest& request,
-                                                    absl::Duration timeout) = 0;
-  virtual absl::StatusOr<api::GetStatusResponse> Call(const api::GetStatusRequest& request,
-                                                      absl::Duration timeout) = 0;
-  virtual absl::StatusOr<api::ExplainResponse> Call(const api::ExplainRequest& request,
-                                                    absl::Duration timeout) = 0;
-  virtual absl::StatusOr<api::ListProblemsResponse> Call(const api::ListProblemsRequest& request,
-                                                         absl::Duration timeout) = 0;
-  virtual absl::StatusOr<api::PlanResponse> Call(const api::PlanRequest& request,
-                                                 absl::Duration timeout) = 0;
-  virtual absl::StatusOr<api::ListClustersResponse> Call(const api::ListClustersRequest& request,
-                                                         absl::Duration timeout) = 0;
-  virtual absl::StatusOr<api::GetPermissionsResponse> Call(
-      const api::GetPermissionsRequest& request, absl::Duration timeout) = 0;
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(AdminMethod<Request, Response> method, const Request& request,
+                                absl::Duration timeout) {
+    if (absl::Status status = Connect(); !status.ok()) return status;
+    grpc::ClientContext context;
+    SetTimeout(context, timeout);
+    Response response;
+    const grpc::Status status = (*stub_.*method)(&context, request, &response);
+    if (!status.ok()) return Translate(status, context, /*begun=*/false);
+    return response;
+  }
+
+  // Of one ring, or of all if `ring` is empty. Without `count`, it comes from the sharder's memory.
+  absl::StatusOr<api::GetStatusResponse> GetStatus(const std::string& ring, bool count,
+                                                   absl::Duration timeout);
 
   // Returns OK once `on_batch` has returned false.
-  virtual absl::Status Follow(
-      const api::StreamEventsRequest& request, absl::Duration timeout,
-      const std::function<bool(const api::StreamEventsResponse&)>& on_batch) = 0;
+  absl::Status Follow(const api::StreamEventsRequest& request, absl::Duration timeout,
+                      const std::function<bool(const api::StreamEventsResponse&)>& on_batch);
+
+ private:
+  absl::Status Connect();
+  static void SetTimeout(grpc::ClientContext& context, absl::Duration timeout);
+  absl::Status Translate(const grpc::Status& status, const grpc::ClientContext& context,
+                         bool begun) const;
+
+  const AdminTarget target_;
+  std::unique_ptr<AdminStub> stub_;
 };
 
 }  // namespace sharder

@@ -6,28 +6,13 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "sharder/base/text.h"
+#include "sharder/kube/discovery.h"
+#include "sharder/kube/wire/codec.h"
 
 namespace sharder {
-namespace {
-
-absl::StatusOr<JsonDocument> DocumentOf(absl::StatusOr<HttpResponse> reply) {
-  if (!reply.ok()) return reply.status();
-  return JsonDocument::Parse(std::move(reply->body));
-}
-
-bool CanCarryLabels(JsonView resource) {
-  const std::vector<JsonView> verbs = resource["verbs"].elements();
-  const auto has = [&verbs](absl::string_view verb) {
-    return std::any_of(verbs.begin(), verbs.end(), [&](JsonView v) { return v.view() == verb; });
-  };
-  return has("list") && has("patch") && !absl::StrContains(resource["name"].view(), '/');
-}
-
-}  // namespace
 
 absl::StatusOr<Catalog> ReadCatalog(KubeClient& kube, const std::vector<std::string>& groups) {
-  const absl::StatusOr<JsonDocument> index = DocumentOf(kube.Call({.target = "/apis"}));
+  const absl::StatusOr<JsonDocument> index = DecodeJson(kube.Call({.target = "/apis"}));
   if (!index.ok()) return kube.Failure("discover resources", index.status());
   // The API server lists each group's versions in order of preference.
   std::vector<ApiResource> versions = {{.version = "v1"}};
@@ -44,12 +29,10 @@ absl::StatusOr<Catalog> ReadCatalog(KubeClient& kube, const std::vector<std::str
   kube.CallMany(
       versions.size(),
       [&](size_t i) -> ApiRequest {
-        if (versions[i].group.empty()) return {.target = "/api/v1"};
-        return {.target = absl::StrCat("/apis/", UrlEscape(versions[i].group), "/",
-                                       UrlEscape(versions[i].version))};
+        return {.target = DiscoveryPath(versions[i].group, versions[i].version)};
       },
       [&](size_t i, absl::StatusOr<HttpResponse> reply) {
-        lists[i] = DocumentOf(std::move(reply));
+        lists[i] = DecodeJson(std::move(reply));
         return true;
       });
 
@@ -61,12 +44,10 @@ absl::StatusOr<Catalog> ReadCatalog(KubeClient& kube, const std::vector<std::str
           kube.Failure(absl::StrCat("discover ", versions[i].api_version()), lists[i].status()));
       continue;
     }
-    for (const JsonView resource : lists[i]->root()["resources"].elements()) {
-      if (!CanCarryLabels(resource)) continue;
-      const ApiResource served{versions[i].group, versions[i].version, resource["name"].string(),
-                               resource["kind"].string(),
-                               resource["namespaced"].boolean().value_or(true)};
-      by_name.try_emplace(served.name(), served);
+    for (const JsonView entry : lists[i]->root()["resources"].elements()) {
+      const auto [api, verbs] = DiscoveredResource(versions[i].group, versions[i].version, entry);
+      if (absl::StrContains(api.resource, '/')) continue;  // A subresource.
+      if (verbs.contains("list") && verbs.contains("patch")) by_name.try_emplace(api.name(), api);
     }
   }
   for (auto& [name, resource] : by_name) catalog.resources.push_back(std::move(resource));

@@ -97,15 +97,11 @@ void ReadWord(const std::string& word, Context& context) {
 }
 
 std::set<std::string> NamesFromSharder(const Context& context, WordKind kind) {
-  const absl::StatusOr<std::unique_ptr<AdminClient>> admin =
-      AdminClient::Create(context.invocation.admin);
-  if (!admin.ok()) return {};
-  api::GetStatusRequest request;
-  request.set_skip_counts(true);
-  const absl::StatusOr<api::GetStatusResponse> status = (*admin)->Call(request, absl::Seconds(2));
+  const Invocation& invocation = context.invocation;
+  const auto status =
+      AdminClient(invocation.admin).GetStatus("", /*count=*/false, absl::Seconds(2));
   if (!status.ok()) return {};
 
-  const Invocation& invocation = context.invocation;
   const std::string only = invocation.ring.empty() ? invocation.arg(0) : invocation.ring;
   std::set<std::string> names;
   for (const api::Ring& ring : status->rings()) {

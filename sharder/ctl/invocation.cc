@@ -1,62 +1,20 @@
 #include "sharder/ctl/invocation.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "sharder/admin/call.h"
 #include "sharder/base/text.h"
 #include "sharder/ctl/commands.h"
-#include "sharder/ctl/table.h"
+#include "sharder/ctl/help.h"
 #include "sharder/yaml/suggest.h"
 
 namespace sharder {
 namespace {
-
-std::string Synopsis(const CommandSpec& command) {
-  std::string text = command.name;
-  for (const ArgSpec& arg : command.args) {
-    absl::StrAppend(&text, " ", arg.required ? arg.name : absl::StrCat("[", arg.name, "]"));
-  }
-  return text;
-}
-
-void PrintFlags(absl::string_view title, const std::vector<FlagSpec>& flags, std::ostream& out) {
-  if (flags.empty()) return;
-  out << "\n" << title << ":\n";
-  Table table;
-  for (const FlagSpec& flag : flags) {
-    table.Add(
-        {absl::StrCat(absl::StrReplaceAll(flag.names, {{",", ", "}}), " ", flag.value), flag.help});
-  }
-  table.Print(out, "  ");
-}
-
-std::string HelpFor(const CommandSpec* command) {
-  std::ostringstream out;
-  if (command != nullptr) {
-    out << command->summary << ".\n\nUsage: sharderctl " << Synopsis(*command) << " [flags]\n";
-    if (!command->details.empty()) out << "\n" << command->details << "\n";
-    PrintFlags("Flags", command->flags, out);
-    PrintFlags("Flags of all commands", GlobalFlags(), out);
-    return out.str();
-  }
-  out << "Asks a sharder what it is doing, and steers its rings.\n\n"
-         "Usage: sharderctl COMMAND [flags]\n\nCommands:\n";
-  Table table;
-  for (const CommandSpec& each : Commands()) table.Add({each.name, each.summary});
-  table.Print(out, "  ");
-  PrintFlags("Flags", GlobalFlags(), out);
-  out << "\nExit codes: 0 done, 1 problems or out of time, 2 bad usage, 3 unreachable,\n"
-         "4 a standby answered, 5 not found, 6 refused or failed.\n\n"
-         "\"sharderctl help COMMAND\" describes a command.\n";
-  return out.str();
-}
 
 absl::Status UnknownCommand(const std::string& name) {
   std::vector<std::string> names;
@@ -67,7 +25,7 @@ absl::Status UnknownCommand(const std::string& name) {
 
 // Splits a command line into the values of flags and the other words. It knows the flags of all
 // commands, so that any flag may come before the command's name, as with kubectl.
-class Words {
+class CommandLine {
  public:
   absl::Status Parse(const std::vector<std::string>& words) {
     app_.set_help_flag();
@@ -200,7 +158,7 @@ ExitCode ExitCodeOf(const absl::Status& status) {
 }
 
 absl::StatusOr<Invocation> ParseInvocation(const std::vector<std::string>& words) {
-  Words parsed;
+  CommandLine parsed;
   if (absl::Status status = parsed.Parse(words); !status.ok()) return status;
   std::vector<std::string>& others = parsed.others;
   if (parsed.version) return Invocation{.command = "version", .client_only = true};

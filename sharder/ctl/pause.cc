@@ -4,6 +4,7 @@
 #include "sharder/base/text.h"
 #include "sharder/ctl/commands.h"
 #include "sharder/ctl/session.h"
+#include "sharder/kube/wire/codec.h"
 
 namespace sharder {
 namespace {
@@ -28,12 +29,12 @@ Outcome SetPaused(Session& session, bool paused) {
                          reply.status());
   }
   // The webhook sharder's CRD has no such field, and the API server drops it without an error.
-  const absl::StatusOr<JsonDocument> stored = JsonDocument::Parse(std::move(reply->body));
+  const absl::StatusOr<JsonDocument> stored = DecodeJson(std::move(reply));
   if (stored.ok() && stored->root()["spec"]["paused"].boolean().value_or(false) != paused) {
     return absl::FailedPreconditionError(
         "the API server did not keep spec.paused; update the CRD: kubectl apply -k config/crd");
   }
-  session.Conclude(
+  session.PrintResult(
       absl::StrCat("Ring ", ring,
                    paused ? " is paused. Assignment and failover go on." : " is resumed."),
       Json::Object({{"ring", ring}, {"paused", paused}}));

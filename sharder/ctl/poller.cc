@@ -17,13 +17,14 @@ constexpr absl::Duration kNewRingDelay = absl::Seconds(2);
 
 class Poller {
  public:
-  Poller(Session& session, const Vigil& vigil) : session_(session), vigil_(vigil) {}
+  Poller(Session& session, const WaitCondition& condition)
+      : session_(session), condition_(condition) {}
 
   Outcome Run() {
     while (true) {
       const absl::StatusOr<bool> over = Look();
       if (over.ok() && *over) return ExitCode::kOk;
-      if (!over.ok() && !MayPass(over.status())) return over.status();
+      if (!over.ok() && !IsTransient(over.status())) return over.status();
       if (!over.ok() && answered_ && session_.time_left() > absl::ZeroDuration()) {
         Show(std::string(over.status().message()));
       }
@@ -37,12 +38,9 @@ class Poller {
 
  private:
   absl::StatusOr<api::Ring> Fetch(bool count) {
-    api::GetStatusRequest request;
-    request.set_ring(vigil_.ring);
-    request.set_skip_counts(!count);
     const absl::Duration timeout = std::clamp(session_.time_left(), kShortestCall,
                                               count ? absl::Minutes(10) : absl::Seconds(30));
-    const absl::StatusOr<api::GetStatusResponse> status = session_.Ask(request, timeout);
+    const auto status = session_.admin().GetStatus(condition_.ring, count, timeout);
     if (!status.ok()) return status.status();
     if (status->rings().empty()) return absl::InternalError("the sharder's answer has no ring");
     answered_ = true;
@@ -55,7 +53,7 @@ class Poller {
     if (!ring.ok()) return ring.status();
     // A count lists every object, so the API server gets a rest in proportion to the last one.
     const absl::Duration rest =
-        vigil_.promising(*ring) ? count_time_ : std::max(kProgressPeriod, 4 * count_time_);
+        condition_.worth_counting(*ring) ? count_time_ : std::max(kProgressPeriod, 4 * count_time_);
     const absl::Time start = absl::Now();
     if (start < counted_at_ + rest) return false;
     // One that cannot finish would only replace the last progress with "not counted".
@@ -65,13 +63,13 @@ class Poller {
     counted_at_ = absl::Now();
     count_time_ = counted_at_ - start;
     if (!ring.ok()) return ring.status();
-    const absl::StatusOr<std::string> awaited = vigil_.awaited(*ring);
+    const absl::StatusOr<std::string> awaited = condition_.awaited(*ring);
     if (!awaited.ok()) return awaited.status();
     if (!awaited->empty()) Show(*awaited);
     return awaited->empty();
   }
 
-  bool MayPass(const absl::Status& status) const {
+  bool IsTransient(const absl::Status& status) const {
     const absl::Duration silence = absl::Now() - last_answer_;
     const ExitCode code = ExitCodeOf(status);
     if (!answered_) return code == ExitCode::kNotFound && silence < kNewRingDelay;
@@ -86,7 +84,7 @@ class Poller {
   }
 
   Session& session_;
-  const Vigil& vigil_;
+  const WaitCondition& condition_;
   bool answered_ = false;
   absl::Time last_answer_ = absl::Now();
   absl::Time counted_at_ = absl::InfinitePast();
@@ -96,6 +94,8 @@ class Poller {
 
 }  // namespace
 
-Outcome Await(Session& session, const Vigil& vigil) { return Poller(session, vigil).Run(); }
+Outcome Await(Session& session, const WaitCondition& condition) {
+  return Poller(session, condition).Run();
+}
 
 }  // namespace sharder

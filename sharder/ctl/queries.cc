@@ -51,7 +51,7 @@ absl::Status AddShardToPlan(const std::string& text, api::PlanRequest& request) 
 void ShowEvents(Session& session, const api::StreamEventsResponse& batch) {
   const bool json = session.invocation().json;
   if (batch.lost() > 0) {
-    session.Conclude(
+    session.PrintResult(
         absl::StrCat("Lost ", CountOf(batch.lost(), "event"), ", as this reader fell behind."),
         Json::Object({{"lost", int64_t{batch.lost()}}}));
   }
@@ -69,7 +69,7 @@ void ShowEvents(Session& session, const api::StreamEventsResponse& batch) {
 Outcome RunStatus(Session& session) {
   auto request = AboutRing<api::GetStatusRequest>(session.invocation());
   request.set_skip_counts(session.invocation().no_counts);
-  return Show(session, session.Ask(request));
+  return Show(session, session.Ask(&AdminStub::GetStatus, request));
 }
 
 Outcome RunExplain(Session& session) {
@@ -86,11 +86,12 @@ Outcome RunExplain(Session& session) {
     request.set_namespace_(object.substr(0, slash));
   }
   request.set_name(slash == std::string::npos ? object : object.substr(slash + 1));
-  return Show(session, session.Ask(request));
+  return Show(session, session.Ask(&AdminStub::Explain, request));
 }
 
 Outcome RunProblems(Session& session) {
-  const auto response = session.Ask(AboutRing<api::ListProblemsRequest>(session.invocation()));
+  const auto request = AboutRing<api::ListProblemsRequest>(session.invocation());
+  const auto response = session.Ask(&AdminStub::ListProblems, request);
   return Show(session, response, response.ok() && response->problems().empty());
 }
 
@@ -103,26 +104,25 @@ Outcome RunPlan(Session& session) {
   for (const std::string& shard : invocation.remove) request.add_remove(shard);
   for (const std::string& shard : invocation.cordon) request.add_cordon(shard);
   request.set_algorithm(invocation.algorithm);
-  const auto response = session.Ask(request);
+  const auto response = session.Ask(&AdminStub::Plan, request);
   return Show(session, response, response.ok() && response->gaps().empty());
 }
 
 Outcome RunClusters(Session& session) {
-  return Show(session, session.Ask(InCluster<api::ListClustersRequest>(session.invocation())));
+  const auto request = InCluster<api::ListClustersRequest>(session.invocation());
+  return Show(session, session.Ask(&AdminStub::ListClusters, request));
 }
 
 Outcome RunEvents(Session& session) {
-  const absl::StatusOr<AdminClient*> admin = session.Admin();
-  if (!admin.ok()) return admin.status();
   bool begun = false;
   const absl::Status status =
-      (*admin)->Follow(AboutRing<api::StreamEventsRequest>(session.invocation()),
-                       session.time_left(), [&](const api::StreamEventsResponse& batch) {
-                         if (!begun) session.Note("Following events; Ctrl-C stops.");
-                         begun = true;
-                         ShowEvents(session, batch);
-                         return session.out().flush().good();
-                       });
+      session.admin().Follow(AboutRing<api::StreamEventsRequest>(session.invocation()),
+                             session.time_left(), [&](const api::StreamEventsResponse& batch) {
+                               if (!begun) session.Note("Following events; Ctrl-C stops.");
+                               begun = true;
+                               ShowEvents(session, batch);
+                               return session.out().flush().good();
+                             });
   // The sharder has the same deadline, and may end the stream a moment before we do.
   const bool time_is_up = begun && session.time_left() < absl::Milliseconds(100);
   if (status.ok() || time_is_up) return ExitCode::kOk;
@@ -135,7 +135,7 @@ Outcome RunVersion(Session& session) {
   if (!invocation.json) session.out() << "sharderctl " << session.version() << "\n";
   absl::Status status;
   if (!invocation.client_only) {
-    const absl::StatusOr<api::GetInfoResponse> info = session.Ask(api::GetInfoRequest());
+    const auto info = session.Ask(&AdminStub::GetInfo, api::GetInfoRequest());
     status = info.status();
     if (info.ok() && invocation.json) {
       std::string server = ToJson(*info, /*indent=*/false);

@@ -85,7 +85,7 @@ Outcome RunRbac(Session& session) {
 
   api::GetPermissionsRequest request;
   request.set_ring(invocation.arg(0));
-  const absl::StatusOr<api::GetPermissionsResponse> permissions = session.Ask(request);
+  const auto permissions = session.Ask(&AdminStub::GetPermissions, request);
   if (!permissions.ok()) return permissions.status();
   const Grant grant{absl::StrCat("sharding:controllerring:", request.ring()),
                     ns.value_or(permissions->namespace_()), account, *permissions};

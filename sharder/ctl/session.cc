@@ -10,35 +10,21 @@ namespace sharder {
 
 struct Session::Runtime {
   // What goes wrong is told once, by the command.
-  class Silence : public Logger {
+  class NullLogger : public Logger {
    public:
     bool Enabled(LogLevel /*level*/) const override { return false; }
     void Write(LogLevel /*level*/, absl::string_view /*message*/, LogFields /*fields*/) override {}
   };
 
-  Silence log;
+  NullLogger log;
   Metrics metrics;
   EventLoop loop{log, metrics};
 };
 
-Session::Session(Invocation invocation, std::string version, std::ostream& out, std::ostream& err,
-                 std::unique_ptr<AdminClient> admin)
-    : invocation_(std::move(invocation)),
-      version_(std::move(version)),
-      out_(out),
-      err_(err),
-      admin_(std::move(admin)) {}
+Session::Session(Invocation invocation, std::string version, std::ostream& out, std::ostream& err)
+    : invocation_(std::move(invocation)), version_(std::move(version)), out_(out), err_(err) {}
 
 Session::~Session() = default;
-
-absl::StatusOr<AdminClient*> Session::Admin() {
-  if (admin_ == nullptr) {
-    absl::StatusOr<std::unique_ptr<AdminClient>> admin = AdminClient::Create(invocation_.admin);
-    if (!admin.ok()) return admin.status();
-    admin_ = *std::move(admin);
-  }
-  return admin_.get();
-}
 
 absl::Duration Session::time_left() const {
   return invocation_.timeout.value_or(absl::InfiniteDuration()) - (absl::Now() - start_);
@@ -61,7 +47,7 @@ void Session::Note(absl::string_view text) {
   err_ << Printable(text) << std::endl;
 }
 
-void Session::Conclude(absl::string_view text, const Json& json) {
+void Session::PrintResult(absl::string_view text, const Json& json) {
   out_ << (invocation_.json ? json.text() : Printable(text)) << "\n";
 }
 

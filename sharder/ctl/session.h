@@ -4,7 +4,6 @@
 #include <memory>
 #include <ostream>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/clock.h"
@@ -17,27 +16,17 @@ namespace sharder {
 
 class Session {
  public:
-  // `admin` replaces the client that the invocation asks for.
-  Session(Invocation invocation, std::string version, std::ostream& out, std::ostream& err,
-          std::unique_ptr<AdminClient> admin = nullptr);
+  Session(Invocation invocation, std::string version, std::ostream& out, std::ostream& err);
   ~Session();
 
   const Invocation& invocation() const { return invocation_; }
   const std::string& version() const { return version_; }
   std::ostream& out() { return out_; }
+  AdminClient& admin() { return admin_; }
 
-  absl::StatusOr<AdminClient*> Admin();
-
-  template <typename Request>
-  auto Ask(const Request& request, absl::Duration timeout)
-      -> decltype(std::declval<AdminClient>().Call(request, timeout)) {
-    const absl::StatusOr<AdminClient*> admin = Admin();
-    if (!admin.ok()) return admin.status();
-    return (*admin)->Call(request, timeout);
-  }
-  template <typename Request>
-  auto Ask(const Request& request) {
-    return Ask(request, call_timeout());
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Ask(AdminMethod<Request, Response> method, const Request& request) {
+    return admin_.Call(method, request, call_timeout());
   }
 
   absl::Duration call_timeout() const { return invocation_.timeout.value_or(absl::Minutes(1)); }
@@ -51,7 +40,7 @@ class Session {
   // One line on standard error, which keeps standard output for the answer.
   void Note(absl::string_view text);
   // The answer of a command that has no message of the admin API for it.
-  void Conclude(absl::string_view text, const Json& json);
+  void PrintResult(absl::string_view text, const Json& json);
 
  private:
   struct Runtime;
@@ -61,7 +50,7 @@ class Session {
   const absl::Time start_ = absl::Now();
   std::ostream& out_;
   std::ostream& err_;
-  std::unique_ptr<AdminClient> admin_;
+  AdminClient admin_{invocation_.admin};
   std::unique_ptr<Runtime> runtime_;
 };
 

@@ -92,7 +92,7 @@ class Unlabeller {
     if (++failures_ <= kMaxFailuresShown) session_.Note(absl::StrCat("Error: ", status.message()));
   }
 
-  Outcome Conclude() {
+  Outcome PrintResult() {
     Table table({"CLUSTER?", "RESOURCE", "LABELLED", "UNLABELLED?"});
     std::vector<Json> rows;
     int64_t total = 0;
@@ -106,12 +106,12 @@ class Unlabeller {
                                    {"unlabelled", static_cast<int64_t>(tally.removed)}}));
     }
     if (!invocation_.json) table.Print(session_.out());
-    session_.Conclude(absl::StrCat(invocation_.dry_run ? "Would unlabel " : "Unlabelled ",
-                                   CountOf(total, "object"), "."),
-                      Json::Object({{"ring", invocation_.arg(0)},
-                                    {"dryRun", invocation_.dry_run},
-                                    {"resources", Json::Array(rows)},
-                                    {"errors", failures_}}));
+    session_.PrintResult(absl::StrCat(invocation_.dry_run ? "Would unlabel " : "Unlabelled ",
+                                      CountOf(total, "object"), "."),
+                         Json::Object({{"ring", invocation_.arg(0)},
+                                       {"dryRun", invocation_.dry_run},
+                                       {"resources", Json::Array(rows)},
+                                       {"errors", failures_}}));
     if (failures_ == 0) return ExitCode::kOk;
     return absl::FailedPreconditionError(
         absl::StrCat("labels may be left after ", CountOf(failures_, "error"),
@@ -138,12 +138,11 @@ class Unlabeller {
   // A cluster with no rings at all may be a workload cluster, whose ring lives elsewhere.
   absl::Status CheckWithSharder() {
     if (std::exchange(asked_sharder_, true)) return absl::OkStatus();
-    api::GetStatusRequest request;
-    request.set_ring(invocation_.arg(0));
-    request.set_skip_counts(true);
-    if (!session_.Ask(request, absl::Seconds(2)).ok()) return absl::OkStatus();
+    const std::string ring = invocation_.arg(0);
+    const auto status = session_.admin().GetStatus(ring, /*count=*/false, absl::Seconds(2));
+    if (!status.ok()) return absl::OkStatus();
     return absl::FailedPreconditionError(absl::StrCat("the sharder at ", invocation_.admin.address,
-                                                      " still runs ring ", Quoted(request.ring()),
+                                                      " still runs ring ", Quoted(ring),
                                                       "; delete it in the control cluster first"));
   }
 
@@ -286,7 +285,7 @@ Outcome RunUnlabel(Session& session) {
     status = unlabeller.Clean(context.name, kube);
   }
   if (!status.ok()) return status;
-  return unlabeller.Conclude();
+  return unlabeller.PrintResult();
 }
 
 }  // namespace sharder

@@ -27,7 +27,7 @@ Outcome RunWait(Session& session) {
   // Only a count checks the sharder's view against the API server, so only a count ends the wait.
   Outcome outcome =
       Await(session, {.ring = session.invocation().arg(0),
-                      .promising = [](const api::Ring& ring) { return ring.settled(); },
+                      .worth_counting = [](const api::Ring& ring) { return ring.settled(); },
                       .awaited =
                           [&last](const api::Ring& ring) {
                             last = ring;
@@ -37,7 +37,7 @@ Outcome RunWait(Session& session) {
   if (session.invocation().json) {
     session.out() << ToJson(last);
   } else if (*outcome == ExitCode::kOk) {
-    session.Conclude(SettledLine(last), nullptr);
+    session.PrintResult(SettledLine(last), nullptr);
   }
   return outcome;
 }

@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "sharder/ctl/commands.h"
 #include "sharder/ctl/completion.h"
-#include "sharder/ctl/drain.h"
+#include "sharder/ctl/drain_progress.h"
 #include "sharder/ctl/print.h"
 #include "sharder/ctl/sharderctl.h"
 #include "sharder/ctl/table.h"

@@ -12,6 +12,9 @@
 
 namespace sharder {
 
+// What is awaited while the sharder's view of the ring is not `current`.
+std::string WhyNotCurrent(const api::Ring& ring);
+
 // Fails unless another shard is ready to take the objects.
 absl::Status CheckDrainable(const api::Ring& ring, const std::string& shard);
 
