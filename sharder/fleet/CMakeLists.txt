@@ -1,1 +1,3 @@
-sharder_library(fleet PUBLIC sharder_kube PRIVATE sharder_protocol)
+sharder_library(fleet
+  PUBLIC sharder_api sharder_base sharder_kube sharder_kube_config
+  PRIVATE sharder_protocol sharder_yaml)

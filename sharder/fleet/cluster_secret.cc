@@ -2,7 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "sharder/fleet/roster.h"
+#include "sharder/fleet/cluster_spec.h"
 #include "sharder/kube/config/connection.h"
 #include "sharder/kube/config/kubeconfig.h"
 #include "sharder/yaml/encoding.h"
@@ -82,14 +82,14 @@ absl::StatusOr<SecretCluster> FromArgoCd(JsonView secret) {
   return SecretCluster{*std::move(name), std::move(config)};
 }
 
-absl::StatusOr<SecretCluster> FromAnyForm(SecretForm form, JsonView secret) {
+absl::StatusOr<SecretCluster> FromAnyFormat(SecretFormat format, JsonView secret) {
   const JsonView metadata = secret["metadata"];
-  switch (form) {
-    case SecretForm::kMulticlusterRuntime:
+  switch (format) {
+    case SecretFormat::kMulticlusterRuntime:
       return FromKubeconfigKey(secret, "kubeconfig", metadata["name"].string());
-    case SecretForm::kClusterApi:
+    case SecretFormat::kClusterApi:
       return FromKubeconfigKey(secret, "value", metadata["labels"][kClusterApiNameLabel].string());
-    case SecretForm::kArgoCd:
+    case SecretFormat::kArgoCd:
       break;
   }
   return FromArgoCd(secret);
@@ -97,16 +97,16 @@ absl::StatusOr<SecretCluster> FromAnyForm(SecretForm form, JsonView secret) {
 
 }  // namespace
 
-Query SecretQuery(SecretForm form, const std::string& ns) {
+Query SecretQuery(SecretFormat format, const std::string& ns) {
   Query query{.resource = SecretResource(), .ns = ns, .whole_objects = true};
-  switch (form) {
-    case SecretForm::kMulticlusterRuntime:
+  switch (format) {
+    case SecretFormat::kMulticlusterRuntime:
       query.label_selector = absl::StrCat(kMulticlusterLabel, "=true");
       break;
-    case SecretForm::kArgoCd:
+    case SecretFormat::kArgoCd:
       query.label_selector = absl::StrCat(kArgoTypeLabel, "=cluster");
       break;
-    case SecretForm::kClusterApi:
+    case SecretFormat::kClusterApi:
       query.label_selector = std::string(kClusterApiNameLabel);
       query.field_selector = absl::StrCat("type=", kClusterApiType);
       break;
@@ -114,20 +114,20 @@ Query SecretQuery(SecretForm form, const std::string& ns) {
   return query;
 }
 
-std::optional<SecretForm> FormOf(JsonView secret) {
+std::optional<SecretFormat> FormatOf(JsonView secret) {
   const JsonView labels = secret["metadata"]["labels"];
-  if (labels[kMulticlusterLabel].view() == "true") return SecretForm::kMulticlusterRuntime;
-  if (labels[kArgoTypeLabel].view() == "cluster") return SecretForm::kArgoCd;
+  if (labels[kMulticlusterLabel].view() == "true") return SecretFormat::kMulticlusterRuntime;
+  if (labels[kArgoTypeLabel].view() == "cluster") return SecretFormat::kArgoCd;
   // A cluster's CA keys have the same type and label, and only the name tells them apart.
   const std::string expected = absl::StrCat(labels[kClusterApiNameLabel].view(), "-kubeconfig");
   if (secret["type"].view() == kClusterApiType && secret["metadata"]["name"].view() == expected) {
-    return SecretForm::kClusterApi;
+    return SecretFormat::kClusterApi;
   }
   return std::nullopt;
 }
 
-absl::StatusOr<SecretCluster> ParseClusterSecret(SecretForm form, JsonView secret) {
-  auto cluster = FromAnyForm(form, secret);
+absl::StatusOr<SecretCluster> ParseClusterSecret(SecretFormat format, JsonView secret) {
+  auto cluster = FromAnyFormat(format, secret);
   if (!cluster.ok()) return cluster;
   if (auto status = CheckClusterName(cluster->name); !status.ok()) return Within("name", status);
   return cluster;

@@ -11,13 +11,13 @@
 
 namespace sharder {
 
-enum class SecretForm { kMulticlusterRuntime, kArgoCd, kClusterApi };
+enum class SecretFormat { kMulticlusterRuntime, kArgoCd, kClusterApi };
 
-// Finds all Secrets of a form in `ns`, and as few others as selectors allow.
-Query SecretQuery(SecretForm form, const std::string& ns);
+// Finds all Secrets of a format in `ns`, and as few others as selectors allow.
+Query SecretQuery(SecretFormat format, const std::string& ns);
 
-// The first form that fits, if any.
-std::optional<SecretForm> FormOf(JsonView secret);
+// The first format that fits, if any.
+std::optional<SecretFormat> FormatOf(JsonView secret);
 
 struct SecretCluster {
   std::string name;
@@ -26,6 +26,6 @@ struct SecretCluster {
 
 // Takes inline credentials for a verified TLS server, and nothing else. An error names the field
 // and the fix, and never quotes a credential. Certificates are left to CheckInlineCredentials.
-absl::StatusOr<SecretCluster> ParseClusterSecret(SecretForm form, JsonView secret);
+absl::StatusOr<SecretCluster> ParseClusterSecret(SecretFormat format, JsonView secret);
 
 }  // namespace sharder

@@ -22,12 +22,12 @@ constexpr absl::Duration kBrokenContextRetry = absl::Seconds(30);
 
 class FileProvider final : public ClusterProvider {
  public:
-  FileProvider(Env& env, const FleetConfig& config, Intake& intake, Roster& roster)
+  FileProvider(Env& env, const FleetConfig& config, ClusterQueue& queue, ClusterRegistry& registry)
       : env_(env),
         host_(Host::Of(env, config.proxy_variables)),
         path_(config.kubeconfig_path),
-        intake_(intake),
-        roster_(roster),
+        queue_(queue),
+        registry_(registry),
         poll_(env, [this] { Poll(); }) {
     poll_.RingSoon();
   }
@@ -71,18 +71,17 @@ class FileProvider final : public ClusterProvider {
 
   void Apply(const std::vector<KubeContext>& contexts) {
     std::map<std::string, Entry> before = std::exchange(entries_, {});
-    for (const auto& known : before) intake_.Cancel(TicketOf(known.first));
+    for (const auto& known : before) queue_.Cancel(KeyOf(known.first));
     for (const KubeContext& context : contexts) {
       entries_.insert(before.extract(context.name));
       Entry& entry = entries_[context.name];
       if (entry.spec != nullptr && context.config.ok() && entry.spec->config == *context.config) {
         entry.fault.clear();
       } else {
-        intake_.Add(TicketOf(context.name), [this, context] { Admit(context); });
+        queue_.Add(KeyOf(context.name), [this, context] { Admit(context); });
       }
     }
-    for (const auto& gone : before) roster_.Withdraw(TicketOf(gone.first).second);
-    roster_.Publish();
+    for (const auto& gone : before) registry_.Withdraw(KeyOf(gone.first).second);
   }
 
   void Admit(const KubeContext& context) {
@@ -97,9 +96,8 @@ class FileProvider final : public ClusterProvider {
         .labels = ClusterLabels(context.name, {}),
         .config = *context.config,
         .source = absl::StrCat("context ", Quoted(context.name), " of ", Printable(path_))})};
-    const auto [since, source] = TicketOf(context.name);
-    roster_.Offer(source, {since, entry.spec});
-    roster_.Publish();
+    const auto [since, source] = KeyOf(context.name);
+    registry_.Offer(source, {since, entry.spec});
   }
 
   absl::Status Check(const KubeContext& context) {
@@ -116,15 +114,15 @@ class FileProvider final : public ClusterProvider {
   }
 
   // Older than any Secret, because a file does not say when a context was added.
-  static Intake::Ticket TicketOf(const std::string& context) {
+  static ClusterQueue::Key KeyOf(const std::string& context) {
     return {absl::InfinitePast(), "context/" + context};
   }
 
   Env& env_;
   const Host host_;
   const std::string path_;
-  Intake& intake_;
-  Roster& roster_;
+  ClusterQueue& queue_;
+  ClusterRegistry& registry_;
   Alarm poll_;
   // Digests of the file, or 0 where it could not be read.
   size_t seen_ = 0;
@@ -137,8 +135,8 @@ class FileProvider final : public ClusterProvider {
 }  // namespace
 
 std::unique_ptr<ClusterProvider> NewFileProvider(Env& env, const FleetConfig& config,
-                                                 Intake& intake, Roster& roster) {
-  return std::make_unique<FileProvider>(env, config, intake, roster);
+                                                 ClusterQueue& queue, ClusterRegistry& registry) {
+  return std::make_unique<FileProvider>(env, config, queue, registry);
 }
 
 }  // namespace sharder

@@ -4,15 +4,15 @@
 #include <memory>
 
 #include "sharder/base/env.h"
-#include "sharder/fleet/intake.h"
+#include "sharder/fleet/cluster_queue.h"
+#include "sharder/fleet/cluster_registry.h"
 #include "sharder/fleet/provider.h"
-#include "sharder/fleet/roster.h"
 
 namespace sharder {
 
 // Polls the file by its path, which sees edits, renames and a volume's symlink swap alike. While
 // the file or a context is broken, what it last described stays in service.
 std::unique_ptr<ClusterProvider> NewFileProvider(Env& env, const FleetConfig& config,
-                                                 Intake& intake, Roster& roster);
+                                                 ClusterQueue& queue, ClusterRegistry& registry);
 
 }  // namespace sharder

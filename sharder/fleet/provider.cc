@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "sharder/base/alarm.h"
+#include "sharder/fleet/cluster_registry.h"
 #include "sharder/fleet/file_provider.h"
-#include "sharder/fleet/roster.h"
 #include "sharder/fleet/secret_provider.h"
 
 namespace sharder {
@@ -17,21 +17,21 @@ class CombinedProvider final : public ClusterProvider {
                    ClusterListener listener)
       : env_(control.env()),
         events_(events),
-        intake_(env_),
+        queue_(env_),
         report_(env_, [this] { ReportDuplicates(); }),
-        roster_(std::move(listener), [this] { report_.RingSoon(); }) {
+        registry_(std::move(listener), [this] { report_.RingSoon(); }) {
     if (!config.kubeconfig_path.empty()) {
-      providers_.push_back(NewFileProvider(env_, config, intake_, roster_));
+      providers_.push_back(NewFileProvider(env_, config, queue_, registry_));
     }
     if (!config.secrets_namespace.empty()) {
-      providers_.push_back(NewSecretProvider(config, control, events, intake_, roster_));
+      providers_.push_back(NewSecretProvider(config, control, events, queue_, registry_));
     }
   }
 
   bool synced() const override {
     synced_ |=
-        intake_.idle() && std::all_of(providers_.begin(), providers_.end(),
-                                      [](const auto& provider) { return provider->synced(); });
+        queue_.idle() && std::all_of(providers_.begin(), providers_.end(),
+                                     [](const auto& provider) { return provider->synced(); });
     return synced_;
   }
 
@@ -40,14 +40,14 @@ class CombinedProvider final : public ClusterProvider {
     for (const auto& provider : providers_) {
       for (std::string& problem : provider->problems()) all.push_back(std::move(problem));
     }
-    for (const Roster::Duplicate& duplicate : roster_.Duplicates())
+    for (const ClusterRegistry::Duplicate& duplicate : registry_.Duplicates())
       all.push_back(duplicate.message);
     return all;
   }
 
  private:
   void ReportDuplicates() {
-    for (const Roster::Duplicate& duplicate : roster_.Duplicates()) {
+    for (const ClusterRegistry::Duplicate& duplicate : registry_.Duplicates()) {
       if (const auto& secret = duplicate.ignored->secret) {
         events_.Warn(SubjectOf(*secret), "DuplicateCluster", duplicate.message);
       } else {
@@ -59,10 +59,10 @@ class CombinedProvider final : public ClusterProvider {
 
   Env& env_;
   EventRecorder& events_;
-  Intake intake_;
+  ClusterQueue queue_;
   Alarm report_;
-  Roster roster_;
-  mutable bool synced_ = false;  // Later changes also pass through the intake, and do not undo it.
+  ClusterRegistry registry_;
+  mutable bool synced_ = false;  // Later changes also pass through the queue, and do not undo it.
   std::vector<std::unique_ptr<ClusterProvider>> providers_;
 };
 

@@ -4,36 +4,14 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "sharder/api/object.h"
-#include "sharder/base/env.h"
+#include "sharder/fleet/cluster_spec.h"
 #include "sharder/kube/api_client.h"
-#include "sharder/kube/config/rest_config.h"
 #include "sharder/kube/event_recorder.h"
 
 namespace sharder {
-
-struct SecretRef {
-  std::string ns;
-  std::string name;
-  std::string uid;
-
-  friend bool operator==(const SecretRef&, const SecretRef&) = default;
-};
-
-struct ClusterSpec {
-  std::string name;  // Never empty.
-  // Includes kClusterNameLabel, and leaves out the shard and drain labels of the Secret.
-  Labels labels;
-  RestConfig config;
-  std::string source;  // For people: `Secret fleet/eu-1`, `context "eu-1" of /etc/fleet.yaml`.
-  std::optional<SecretRef> secret;
-
-  friend bool operator==(const ClusterSpec&, const ClusterSpec&) = default;
-};
 
 // Told of clusters as they come, change and go. Never called before the provider's constructor has
 // returned, or from its destructor.

@@ -14,9 +14,9 @@
 namespace sharder {
 namespace {
 
-// How long Secrets of one form wait for the first list of the others, where an older source for
+// How long Secrets of one format wait for the first list of the others, where an older source for
 // their name may turn up.
-constexpr absl::Duration kWaitForOtherForms = absl::Seconds(10);
+constexpr absl::Duration kWaitForOtherFormats = absl::Seconds(10);
 
 absl::Time CreationTime(JsonView object) {
   absl::Time time;
@@ -27,16 +27,16 @@ absl::Time CreationTime(JsonView object) {
 class SecretProvider final : public ClusterProvider {
  public:
   SecretProvider(const FleetConfig& config, ApiClient& control, EventRecorder& events,
-                 Intake& intake, Roster& roster)
+                 ClusterQueue& queue, ClusterRegistry& registry)
       : ns_(config.secrets_namespace),
         events_(events),
-        intake_(intake),
-        roster_(roster),
-        patience_(control.env(), [this] { StartOffering(); }),
+        queue_(queue),
+        registry_(registry),
+        first_lists_due_(control.env(), [this] { StartOffering(); }),
         reminder_(control.env(), [this] { Remind(); }) {
-    Follow(control, SecretForm::kMulticlusterRuntime);
-    Follow(control, SecretForm::kArgoCd);
-    if (config.cluster_api) Follow(control, SecretForm::kClusterApi);
+    Follow(control, SecretFormat::kMulticlusterRuntime);
+    Follow(control, SecretFormat::kArgoCd);
+    if (config.cluster_api) Follow(control, SecretFormat::kClusterApi);
   }
 
   bool synced() const override { return offering_ || !failure_.ok(); }
@@ -66,16 +66,16 @@ class SecretProvider final : public ClusterProvider {
     std::string fault;
   };
 
-  static std::string SourceId(SecretForm form, const std::string& name) {
-    return absl::StrCat("secret/", name, " ", static_cast<int>(form));
+  static std::string SourceId(SecretFormat format, const std::string& name) {
+    return absl::StrCat("secret/", name, " ", static_cast<int>(format));
   }
 
-  void Follow(ApiClient& control, SecretForm form) {
+  void Follow(ApiClient& control, SecretFormat format) {
     reflectors_.push_back(Reflector::Start(
-        control, SecretQuery(form, ns_),
-        {.on_update = [this, form](const Object& secret) { Update(form, secret); },
-         .on_remove = [this, form](const std::string& /*ns*/,
-                                   const std::string& name) { Remove(SourceId(form, name)); },
+        control, SecretQuery(format, ns_),
+        {.on_update = [this, format](const Object& secret) { Update(format, secret); },
+         .on_remove = [this, format](const std::string& /*ns*/,
+                                     const std::string& name) { Remove(SourceId(format, name)); },
          .on_status = [this, index = reflectors_.size()] { OnStatus(*reflectors_[index]); }}));
   }
 
@@ -86,20 +86,20 @@ class SecretProvider final : public ClusterProvider {
     if (!changed.status().ok()) failure_ = changed.status();
     if (all([](const auto& other) { return other->status().ok(); })) failure_ = absl::OkStatus();
     if (offering_ || !changed.synced()) return;
-    patience_.RingWithin(kWaitForOtherForms);
+    first_lists_due_.RingWithin(kWaitForOtherFormats);
     if (all([](const auto& other) { return other->synced(); })) StartOffering();
   }
 
   void StartOffering() {
-    patience_.Cancel();
+    first_lists_due_.Cancel();
     offering_ = true;
     for (const auto& [id, entry] : entries_) Enqueue(id, entry);
   }
 
-  void Update(SecretForm form, const Object& object) {
+  void Update(SecretFormat format, const Object& object) {
     const ObjectMeta& meta = object.meta;
-    const std::string id = SourceId(form, meta.name);
-    if (FormOf(object.whole) != form) return Remove(id);
+    const std::string id = SourceId(format, meta.name);
+    if (FormatOf(object.whole) != format) return Remove(id);
     if (entries_.contains(id) && entries_[id].secret.uid != meta.uid) Remove(id);
     const auto [found, added] = entries_.try_emplace(id);
     Entry& entry = found->second;
@@ -110,12 +110,12 @@ class SecretProvider final : public ClusterProvider {
     if (std::exchange(entry.resource_version, meta.resource_version) == meta.resource_version)
       return;
     entry.labels = meta.labels;
-    entry.content = ParseClusterSecret(form, object.whole);
+    entry.content = ParseClusterSecret(format, object.whole);
     if (offering_) Enqueue(id, entry);
   }
 
   void Enqueue(const std::string& id, const Entry& entry) {
-    intake_.Add({entry.created, id}, [this, id] { Admit(id); });
+    queue_.Add({entry.created, id}, [this, id] { Admit(id); });
   }
 
   void Admit(const std::string& id) {
@@ -140,16 +140,14 @@ class SecretProvider final : public ClusterProvider {
                     .config = std::move(cluster->config),
                     .source = source,
                     .secret = entry.secret});
-    roster_.Offer(id, {entry.created, entry.spec});
-    roster_.Publish();
+    registry_.Offer(id, {entry.created, entry.spec});
   }
 
   void Remove(const std::string& id) {
     const auto removed = entries_.extract(id);
     if (removed.empty()) return;
-    intake_.Cancel({removed.mapped().created, id});
-    roster_.Withdraw(id);
-    roster_.Publish();
+    queue_.Cancel({removed.mapped().created, id});
+    registry_.Withdraw(id);
   }
 
   void Warn(const Entry& entry) {
@@ -165,12 +163,12 @@ class SecretProvider final : public ClusterProvider {
 
   const std::string ns_;
   EventRecorder& events_;
-  Intake& intake_;
-  Roster& roster_;
+  ClusterQueue& queue_;
+  ClusterRegistry& registry_;
   std::map<std::string, Entry> entries_;  // By source.
   absl::Status failure_;
   bool offering_ = false;
-  Alarm patience_;
+  Alarm first_lists_due_;
   Alarm reminder_;
   std::vector<std::unique_ptr<Reflector>> reflectors_;
 };
@@ -178,9 +176,9 @@ class SecretProvider final : public ClusterProvider {
 }  // namespace
 
 std::unique_ptr<ClusterProvider> NewSecretProvider(const FleetConfig& config, ApiClient& control,
-                                                   EventRecorder& events, Intake& intake,
-                                                   Roster& roster) {
-  return std::make_unique<SecretProvider>(config, control, events, intake, roster);
+                                                   EventRecorder& events, ClusterQueue& queue,
+                                                   ClusterRegistry& registry) {
+  return std::make_unique<SecretProvider>(config, control, events, queue, registry);
 }
 
 EventSubject SubjectOf(const SecretRef& secret) {

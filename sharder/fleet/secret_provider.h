@@ -3,17 +3,17 @@
 
 #include <memory>
 
-#include "sharder/fleet/intake.h"
+#include "sharder/fleet/cluster_queue.h"
+#include "sharder/fleet/cluster_registry.h"
 #include "sharder/fleet/provider.h"
-#include "sharder/fleet/roster.h"
 
 namespace sharder {
 
 // Keeps a Secret's labels and the connection that it describes, and nothing else of it. While a
 // Secret is broken or cannot be read, what it last described stays in service.
 std::unique_ptr<ClusterProvider> NewSecretProvider(const FleetConfig& config, ApiClient& control,
-                                                   EventRecorder& events, Intake& intake,
-                                                   Roster& roster);
+                                                   EventRecorder& events, ClusterQueue& queue,
+                                                   ClusterRegistry& registry);
 
 // Events expire after an hour, so one about a fault that lasts is sent again.
 inline constexpr absl::Duration kEventReminderPeriod = absl::Minutes(30);

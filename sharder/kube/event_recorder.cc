@@ -19,7 +19,7 @@ constexpr size_t kMaxQueuedEvents = 200;
 constexpr size_t kMaxEventMessageBytes = 1024;
 constexpr int kMaxEventAttempts = 5;
 
-bool IsPassingFault(const absl::Status& error) {
+bool IsTransient(const absl::Status& error) {
   return absl::IsUnavailable(error) || absl::IsDeadlineExceeded(error) ||
          absl::IsResourceExhausted(error);
 }
@@ -97,14 +97,14 @@ void EventRecorder::Send() {
 void EventRecorder::OnReply(const absl::Status& status) {
   step_.reset();
   Queued& event = queue_.front();
-  if (IsPassingFault(status) && event.failures + 1 < kMaxEventAttempts) {
+  if (IsTransient(status) && event.failures + 1 < kMaxEventAttempts) {
     const Backoff backoff(absl::Seconds(1), absl::Seconds(30));
     const absl::Duration delay = backoff.Delay(env_, event.failures++);
     step_ = env_.After(std::max(delay, RetryAfterOf(status)), [this] { Send(); });
     return;
   }
   // What could not be said may be said again, once the server is back or we lead.
-  if (IsPassingFault(status) || absl::IsCancelled(status)) recent_.erase(event.topic);
+  if (IsTransient(status) || absl::IsCancelled(status)) recent_.erase(event.topic);
   if (!status.ok() && !absl::IsAborted(status) && !absl::IsCancelled(status)) {
     env_.log().Warning("Cannot record an Event", {{"error", status}});
   }

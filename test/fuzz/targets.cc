@@ -161,8 +161,8 @@ bool FuzzClusterSecret(absl::string_view input) {
   const auto secret = JsonDocument::Parse(
       Json::Object({{"metadata", Json::Object({{"name", "s"}})}, {"data", data}}).text());
   bool any = false;
-  for (const SecretForm form : {SecretForm::kArgoCd, SecretForm::kMulticlusterRuntime}) {
-    const auto cluster = ParseClusterSecret(form, secret.value().root());
+  for (const SecretFormat format : {SecretFormat::kArgoCd, SecretFormat::kMulticlusterRuntime}) {
+    const auto cluster = ParseClusterSecret(format, secret.value().root());
     if (!Accepted(cluster)) continue;
     ExpectSelfContained(cluster->config);
     Expect(!cluster->name.empty() && Printable(cluster->name) == cluster->name, "a name is text");

@@ -1,4 +1,4 @@
-#include "sharder/fleet/intake.h"
+#include "sharder/fleet/cluster_queue.h"
 
 namespace sharder {
 namespace {
@@ -8,12 +8,12 @@ constexpr absl::Duration kPauseBetweenTurns = absl::Milliseconds(10);
 
 }  // namespace
 
-void Intake::Add(Ticket ticket, std::function<void()> work) {
-  waiting_[std::move(ticket)] = std::move(work);
+void ClusterQueue::Add(Key key, std::function<void()> work) {
+  waiting_[std::move(key)] = std::move(work);
   turn_.RingWithin(kPauseBetweenTurns);
 }
 
-void Intake::TakeTurn() {
+void ClusterQueue::TakeTurn() {
   for (int i = 0; i < kClustersPerTurn && !idle(); ++i)
     waiting_.extract(waiting_.begin()).mapped()();
   if (!idle()) turn_.RingAfter(kPauseBetweenTurns);
