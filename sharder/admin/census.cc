@@ -8,7 +8,7 @@ namespace {
 void AddNeglected(Census::Neglected& neglected, const Sighting& sighting) {
   ++neglected.count;
   if (neglected.examples.size() == Census::kMaxExamples) return;
-  neglected.examples.push_back({sighting.scope.cluster, sighting.resource.api.name(),
+  neglected.examples.push_back({sighting.site.cluster, sighting.site.api(sighting.resource).name(),
                                 sighting.object.ns, sighting.object.name});
 }
 
@@ -26,7 +26,7 @@ void Census::Add(const RingView& view, const Sighting& sighting) {
     ++share.unmanaged;
     return;
   }
-  const bool main = sighting.resource.role == Role::kMain;
+  const bool main = sighting.site.IsMain(sighting.resource);
   ++(main ? share.main : share.controlled);
   if (sighting.pinned && sighting.destination == shard) ++share.pinned;
   if (view.IsAvailable(sighting.destination)) ++shards[sighting.destination].target;

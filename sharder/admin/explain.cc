@@ -15,15 +15,16 @@
 namespace sharder {
 namespace {
 
-absl::StatusOr<Scope> PickScope(std::vector<Scope> scopes, const std::string& ring,
-                                const std::optional<std::string>& cluster) {
-  if (!cluster && scopes.size() == 1) return std::move(scopes.front());
+absl::StatusOr<ConnectedSite> PickSite(std::vector<ConnectedSite> sites, const std::string& ring,
+                                       const std::optional<std::string>& cluster) {
+  if (!cluster && sites.size() == 1) return std::move(sites.front());
   std::vector<std::string> names;
-  for (Scope& scope : scopes) {
-    if (scope.cluster == cluster.value_or("")) return std::move(scope);
-    names.push_back(scope.cluster.empty() ? "the control cluster" : scope.cluster);
+  for (ConnectedSite& candidate : sites) {
+    const std::string& name = candidate.site->cluster;
+    if (name == cluster.value_or("")) return std::move(candidate);
+    names.push_back(name.empty() ? "the control cluster" : name);
   }
-  if (cluster || scopes.empty()) {
+  if (cluster || sites.empty()) {
     return absl::NotFoundError(absl::StrCat("ring ", Quoted(ring), " does not run in ",
                                             ClusterPhrase(cluster.value_or("")),
                                             "; it runs in: ", FirstFew(names)));
@@ -38,19 +39,19 @@ bool Spells(absl::string_view text, const GroupResource& name) {
          absl::EqualsIgnoreCase(text, name.ToString());
 }
 
-absl::StatusOr<ServedResource> PickResource(const RingSpec& spec, const Scope& scope,
-                                            const std::string& text) {
+absl::StatusOr<size_t> PickResource(const Site& site, const std::string& text) {
+  const RingSpec& spec = site.ring().spec();
   std::vector<std::string> matches;
-  const ServedResource* match = nullptr;
-  for (const ServedResource& resource : scope.resources) {
-    const ApiResource& served = resource.api;
+  size_t match = 0;
+  for (const size_t resource : site.Served()) {
+    const ApiResource& served = site.api(resource);
     if (text == served.name().ToString()) return resource;
     if (Spells(text, served.name()) || Spells(text, {served.group, served.kind})) {
-      match = &resource;
+      match = resource;
       matches.push_back(served.name().ToString());
     }
   }
-  if (matches.size() == 1) return *match;
+  if (matches.size() == 1) return match;
   if (!matches.empty()) {
     return absl::InvalidArgumentError(
         absl::StrCat(Quoted(text), " is ambiguous; write one of: ", FirstFew(matches)));
@@ -60,7 +61,7 @@ absl::StatusOr<ServedResource> PickResource(const RingSpec& spec, const Scope& s
     names.push_back(resource.name.ToString());
     if (!Spells(text, resource.name)) continue;
     return absl::FailedPreconditionError(absl::StrCat("the sharder has not found ", names.back(),
-                                                      " in ", ClusterPhrase(scope.cluster),
+                                                      " in ", ClusterPhrase(site.cluster),
                                                       "; see \"sharderctl problems\""));
   }
   return absl::NotFoundError(absl::StrCat("ring ", Quoted(spec.name), " has no resource ",
@@ -71,7 +72,11 @@ absl::StatusOr<ServedResource> PickResource(const RingSpec& spec, const Scope& s
 class Commentary {
  public:
   Commentary(const RingReport& ring, const LookupRequest& lookup, const Finding& finding)
-      : ring_(ring), view_(*ring.view), lookup_(lookup), finding_(finding) {}
+      : ring_(ring),
+        view_(*ring.view),
+        site_(*lookup.cluster.site),
+        lookup_(lookup),
+        finding_(finding) {}
 
   std::vector<std::string> Notes() && {
     OnSelection();
@@ -92,7 +97,7 @@ class Commentary {
   void OnSelection() {
     if (finding_.decision.reason != Reason::kNotSelected) return;
     const RingSpec& spec = view_.spec();
-    if (!lookup_.scope.Covers(lookup_.resource.api, finding_.object)) {
+    if (!site_.Covers(lookup_.resource, finding_.object)) {
       Note("Its namespace does not match the ring's namespaceSelector, ",
            spec.namespace_selector.ToString(), ".");
     } else if (view_.handover().Exempts(main())) {
@@ -106,7 +111,7 @@ class Commentary {
   }
 
   void OnOwner() {
-    if (lookup_.resource.role == Role::kMain || !finding_.object.controller) return;
+    if (site_.IsMain(lookup_.resource) || !finding_.object.controller) return;
     if (!finding_.owner) {
       return Note("Its owner is gone or is not of a main resource, so its key alone places it.");
     }
@@ -158,10 +163,10 @@ class Commentary {
   }
 
   void OnProblems() {
-    const std::string resource = lookup_.resource.api.name().ToString();
+    const std::string resource = site_.api(lookup_.resource).name().ToString();
     const std::string object = QualifiedName(lookup_.ns, lookup_.name);
     for (const Problem& problem : ring_.problems) {
-      if (!Concerns(problem, lookup_.scope.cluster)) continue;
+      if (!Concerns(problem, site_.cluster)) continue;
       if (!problem.resource.empty() && problem.resource != resource) continue;
       if (problem.object.empty() ? BlocksReadiness(problem.kind) : problem.object == object) {
         Note(ProblemName(problem.kind), ": ", problem.message);
@@ -173,6 +178,7 @@ class Commentary {
 
   const RingReport& ring_;
   const RingView& view_;
+  const Site& site_;
   const LookupRequest& lookup_;
   const Finding& finding_;
   std::vector<std::string> notes_;
@@ -181,23 +187,25 @@ class Commentary {
 api::ExplainResponse DescribeFinding(const RingReport& ring, const LookupRequest& lookup,
                                      const Finding& finding) {
   const RingView& view = *ring.view;
+  const Site& site = *lookup.cluster.site;
+  const bool main = site.IsMain(lookup.resource);
   const Decision& decision = finding.decision;
   api::ExplainResponse out;
   out.set_ring(ring.name);
-  out.set_cluster(Printable(lookup.scope.cluster));
-  out.set_resource(lookup.resource.api.name().ToString());
+  out.set_cluster(Printable(site.cluster));
+  out.set_resource(site.api(lookup.resource).name().ToString());
   out.set_object(Printable(QualifiedName(lookup.ns, lookup.name)));
-  out.set_role(RoleName(lookup.resource.role));
+  out.set_role(RoleName(site.resources[lookup.resource].spec.role));
   const std::optional<OwnerRef>& controller = finding.object.controller;
-  if (lookup.resource.role == Role::kControlled && controller) {
+  if (!main && controller) {
     out.set_owner(Printable(absl::StrCat(controller->kind, "/", controller->name)));
   }
-  if (lookup.resource.role == Role::kMain || controller) {
-    const std::string key = KeyOf(view, lookup.scope, lookup.resource, finding.object);
+  if (main || controller) {
+    const std::string key = site.KeyOf(lookup.resource, finding.object);
     out.set_key(Printable(key));
     out.set_hash_shard(view.placement().ShardFor(key));
   }
-  if (lookup.resource.role == Role::kMain || finding.owner) {
+  if (main || finding.owner) {
     out.set_pin(Printable(PinOf(view, finding.owner ? *finding.owner : finding.object)));
   }
   out.set_current_shard(Printable(decision.from));
@@ -215,12 +223,6 @@ api::ExplainResponse DescribeFinding(const RingReport& ring, const LookupRequest
   return out;
 }
 
-// The API server's rule for any name. Anything else would make the path mean something else.
-bool IsPathSegment(absl::string_view name) {
-  return !name.empty() && name != "." && name != ".." &&
-         name.find_first_of("/%") == absl::string_view::npos;
-}
-
 }  // namespace
 
 Pending Explain(const Backend& backend, const api::ExplainRequest& request, Instant deadline,
@@ -229,21 +231,22 @@ Pending Explain(const Backend& backend, const api::ExplainRequest& request, Inst
   if (!report.ok()) return report.status();
   const absl::StatusOr<const RingReport*> ring = FindUsableRing(*report, request.ring());
   if (!ring.ok()) return ring.status();
-  absl::StatusOr<Scope> scope =
-      PickScope(backend.sharder.Scopes(request.ring()), request.ring(), ClusterOf(request));
-  if (!scope.ok()) return scope.status();
-  const absl::StatusOr<ServedResource> resource =
-      PickResource((*ring)->view->spec(), *scope, request.resource());
+  absl::StatusOr<ConnectedSite> cluster =
+      PickSite(backend.sharder.Sites(request.ring()), request.ring(), ClusterOf(request));
+  if (!cluster.ok()) return cluster.status();
+  // In a large fleet, a site can be a moment behind its ring.
+  cluster->site = std::make_shared<const Site>(cluster->site->WithRing((*ring)->view));
+  const absl::StatusOr<size_t> resource = PickResource(*cluster->site, request.resource());
   if (!resource.ok()) return resource.status();
 
   std::string ns = request.namespace_().empty() ? "default" : request.namespace_();
-  if (!resource->api.namespaced) ns.clear();
+  if (!cluster->site->api(*resource).namespaced) ns.clear();
   if (!IsPathSegment(request.name()) || (!ns.empty() && !IsDnsLabel(ns))) {
     return absl::InvalidArgumentError(absl::StrCat(Quoted(QualifiedName(ns, request.name())),
                                                    " is no object's name; write [NAMESPACE/]NAME"));
   }
-  const LookupRequest lookup{(*ring)->view, *std::move(scope), *resource,
-                             std::move(ns), request.name(),    deadline};
+  const LookupRequest lookup{*std::move(cluster), *resource, std::move(ns), request.name(),
+                             deadline};
   return LookUp(backend, lookup,
                 [ring = **ring, lookup, reply = std::move(reply)](absl::StatusOr<Finding> finding) {
                   if (!finding.ok()) return reply(finding.status());

@@ -12,9 +12,8 @@
 namespace sharder {
 
 struct LookupRequest {
-  std::shared_ptr<const RingView> view;
-  Scope scope;
-  ServedResource resource;
+  ConnectedSite cluster;
+  size_t resource = 0;
   std::string ns;
   std::string name;
   Instant deadline = Instant::Future();

@@ -85,29 +85,31 @@ class ProblemSearch : public Operation {
 
   void LookAgain() {
     for (Suspects& suspects : suspects_) {
-      const std::vector<Scope> scopes = backend_.sharder.Scopes(suspects.inspection.ring.name);
+      const RingReport& ring = suspects.inspection.ring;
+      const std::vector<ConnectedSite> sites = backend_.sharder.Sites(ring.name);
       for (const Census::Example& example : suspects.neglected.examples) {
-        const auto scope = std::find_if(scopes.begin(), scopes.end(), [&](const Scope& candidate) {
-          return candidate.cluster == example.cluster;
-        });
-        if (scope != scopes.end()) LookAgainAt(example, *scope, suspects);
+        for (const auto& [site, client] : sites) {
+          if (site->cluster != example.cluster) continue;
+          LookAgainAt(example, {std::make_shared<const Site>(site->WithRing(ring.view)), client},
+                      suspects);
+        }
       }
     }
     if (unfinished_ == 0) Finish();
   }
 
-  void LookAgainAt(const Census::Example& example, const Scope& scope, Suspects& suspects) {
-    for (const ServedResource& resource : scope.resources) {
-      if (resource.api.name() != example.resource) continue;
+  void LookAgainAt(const Census::Example& example, const ConnectedSite& cluster,
+                   Suspects& suspects) {
+    for (const size_t resource : cluster.site->Served()) {
+      if (cluster.site->api(resource).name() != example.resource) continue;
       ++unfinished_;
       std::optional<api::Problem>& slot = suspects.confirmed.emplace_back();
-      work_.push_back(LookUp(
-          backend_,
-          {suspects.inspection.ring.view, scope, resource, example.ns, example.name, deadline_},
-          [this, &example, &suspects, &slot](const absl::StatusOr<Finding>& finding) {
-            slot = Confirm(suspects, example, finding);
-            if (--unfinished_ == 0) Finish();
-          }));
+      work_.push_back(
+          LookUp(backend_, {cluster, resource, example.ns, example.name, deadline_},
+                 [this, &example, &suspects, &slot](const absl::StatusOr<Finding>& finding) {
+                   slot = Confirm(suspects, example, finding);
+                   if (--unfinished_ == 0) Finish();
+                 }));
     }
   }
 

@@ -52,27 +52,32 @@ class OwnerIndex {
     by_uid_[std::hash<std::string>()(main.object.uid)] = &entry->second;
   }
 
-  const Owner* Find(const ObjectMeta& child) const {
+  // Its example stands in for the child's very owner, until the next call.
+  const Owner* Find(const ObjectMeta& child) {
     if (!child.controller) return nullptr;
     const auto entry = by_uid_.find(std::hash<std::string>()(child.controller->uid));
-    return entry == by_uid_.end() ? nullptr : entry->second;
+    if (entry == by_uid_.end()) return nullptr;
+    entry->second->example.uid = child.controller->uid;
+    return entry->second;
   }
 
  private:
   using Likeness = std::tuple<std::string, std::string, std::string, Reason, bool>;
 
   std::map<Likeness, Owner> alike_;
-  absl::flat_hash_map<size_t, const Owner*> by_uid_;
+  absl::flat_hash_map<size_t, Owner*> by_uid_;
 };
 
 // Reads one cluster's resources one after another, the main ones first.
 class ClusterWalk {
  public:
-  ClusterWalk(const Backend& backend, const SurveyRequest& request, const Scope& scope,
+  ClusterWalk(const Backend& backend, const SurveyRequest& request, const ConnectedSite& cluster,
               std::vector<Gap>& gaps, std::function<void()> on_done)
       : backend_(backend),
         request_(request),
-        scope_(scope),
+        site_(cluster.site->WithRing(request.view)),
+        client_(*cluster.client),
+        resources_(site_.Served()),
         gaps_(gaps),
         on_done_(std::move(on_done)),
         patience_(backend.env, [this] {
@@ -85,26 +90,27 @@ class ClusterWalk {
   Instant last_heard() const { return last_heard_; }
 
   void GiveUp(std::string error) {
-    gaps_.push_back({.cluster = scope_.cluster, .error = std::move(error)});
+    gaps_.push_back({.cluster = site_.cluster, .error = std::move(error)});
     Finish();
   }
 
  private:
   void ListNextResource() {
-    if (next_ == scope_.resources.size()) return Finish();
-    const ServedResource& resource = scope_.resources[next_++];
+    if (next_ == resources_.size()) return Finish();
+    const size_t resource = resources_[next_++];
     Heard();
     pager_ = Pager::Start(
-        *scope_.client,
-        {.resource = resource.api, .whole_objects = request_.view->handover().reviews_writes()},
-        [this, &resource](const absl::StatusOr<Page>& page) { OnPage(resource, page); });
+        client_,
+        {.resource = site_.api(resource),
+         .whole_objects = request_.view->handover().reviews_writes()},
+        [this, resource](const absl::StatusOr<Page>& page) { OnPage(resource, page); });
   }
 
-  void OnPage(const ServedResource& resource, const absl::StatusOr<Page>& page) {
+  void OnPage(size_t resource, const absl::StatusOr<Page>& page) {
     if (!page.ok()) {
       std::string error(page.status().message());
       if (HttpCodeOf(page.status()) == 0) return GiveUp(std::move(error));
-      gaps_.push_back({scope_.cluster, resource.api.name().ToString(), std::move(error)});
+      gaps_.push_back({site_.cluster, site_.api(resource).name().ToString(), std::move(error)});
       return ListNextResource();
     }
     for (const Object& object : page->objects) Visit(resource, object);
@@ -113,14 +119,14 @@ class ClusterWalk {
     pager_->Next();
   }
 
-  void Visit(const ServedResource& resource, const Object& object) {
-    const RingView& view = *request_.view;
-    const bool main = resource.role == Role::kMain;
+  void Visit(size_t resource, const Object& object) {
+    const RingView& view = site_.ring();
+    const bool main = site_.IsMain(resource);
     const OwnerIndex::Owner* owner =
-        !main && scope_.OwnerResource(object.meta) != nullptr ? owners_.Find(object.meta) : nullptr;
+        !main && site_.OwnerOf(object.meta) ? owners_.Find(object.meta) : nullptr;
 
-    Sighting sighting{scope_, resource, object.meta,
-                      DecideAsDaemon(backend_, view, scope_, resource, object.meta, object.whole,
+    Sighting sighting{site_, resource, object.meta,
+                      DecideAsDaemon(backend_, site_, resource, object.meta, object.whole,
                                      owner != nullptr ? &owner->example : nullptr)};
     if (owner != nullptr && !IsUnmanaged(sighting.decision)) {
       sighting.destination = owner->destination;
@@ -132,7 +138,7 @@ class ClusterWalk {
       sighting.pinned =
           main && !sighting.destination.empty() && PinOf(view, object.meta) == sighting.destination;
     }
-    if (main && scope_.resources.back().role == Role::kControlled) owners_.Add(view, sighting);
+    if (main && !site_.IsMain(resources_.back())) owners_.Add(view, sighting);
     request_.on_object(sighting);
   }
 
@@ -149,7 +155,9 @@ class ClusterWalk {
 
   const Backend& backend_;
   const SurveyRequest& request_;
-  const Scope& scope_;
+  const Site site_;
+  ApiClient& client_;
+  const std::vector<size_t> resources_;
   std::vector<Gap>& gaps_;
   std::function<void()> on_done_;  // Does not destroy the walk.
   OwnerIndex owners_;
@@ -161,11 +169,11 @@ class ClusterWalk {
 
 class FleetWalk : public Operation {
  public:
-  FleetWalk(const Backend& backend, SurveyRequest request, std::vector<Scope> scopes,
+  FleetWalk(const Backend& backend, SurveyRequest request, std::vector<ConnectedSite> sites,
             std::vector<Gap> gaps, std::function<void(std::vector<Gap>)> done)
       : backend_(backend),
         request_(std::move(request)),
-        scopes_(std::move(scopes)),
+        sites_(std::move(sites)),
         gaps_(std::move(gaps)),
         done_(std::move(done)),
         step_(backend.env, [this] { Step(); }) {
@@ -177,17 +185,17 @@ class FleetWalk : public Operation {
     const Instant now = backend_.env.Now();
     if (now >= request_.deadline) GiveUp();
     std::erase_if(walks_, [](const auto& walk) { return walk->done(); });
-    if (walks_.empty() && next_ == scopes_.size()) return Finish();
+    if (walks_.empty() && next_ == sites_.size()) return Finish();
 
     step_.RingBy(request_.deadline);
     auto busy = std::count_if(walks_.begin(), walks_.end(), [now](const auto& walk) {
       return now - walk->last_heard() < kLaneTime;
     });
-    for (; busy < kLanes && next_ < scopes_.size(); ++busy) {
-      walks_.push_back(std::make_unique<ClusterWalk>(backend_, request_, scopes_[next_++], gaps_,
+    for (; busy < kLanes && next_ < sites_.size(); ++busy) {
+      walks_.push_back(std::make_unique<ClusterWalk>(backend_, request_, sites_[next_++], gaps_,
                                                      [this] { step_.RingSoon(); }));
     }
-    if (next_ < scopes_.size()) step_.RingWithin(kLaneTime);
+    if (next_ < sites_.size()) step_.RingWithin(kLaneTime);
   }
 
   void GiveUp() {
@@ -195,7 +203,8 @@ class FleetWalk : public Operation {
     for (const auto& walk : walks_) {
       if (!walk->done()) walk->GiveUp(error);
     }
-    for (; next_ < scopes_.size(); ++next_) gaps_.push_back({scopes_[next_].cluster, "", error});
+    for (; next_ < sites_.size(); ++next_)
+      gaps_.push_back({sites_[next_].site->cluster, "", error});
   }
 
   void Finish() {
@@ -207,7 +216,7 @@ class FleetWalk : public Operation {
 
   const Backend& backend_;
   const SurveyRequest request_;
-  const std::vector<Scope> scopes_;
+  const std::vector<ConnectedSite> sites_;
   std::vector<Gap> gaps_;
   std::function<void(std::vector<Gap>)> done_;
   size_t next_ = 0;
@@ -219,7 +228,7 @@ class FleetWalk : public Operation {
 
 Handle Survey(const Backend& backend, const Report& report, const RingReport& ring,
               SurveyRequest request, std::function<void(std::vector<Gap>)> done) {
-  // Every cluster of the ring is a gap until a scope turns up for it.
+  // Every cluster of the ring is a gap until a site turns up for it.
   std::map<std::string, std::string> unread;
   for (const RingClusterReport& cluster : ring.clusters) {
     if (request.cluster && *request.cluster != cluster.cluster) continue;
@@ -238,42 +247,27 @@ Handle Survey(const Backend& backend, const Report& report, const RingReport& ri
     }
   }
 
-  std::vector<Scope> scopes = backend.sharder.Scopes(ring.name);
-  std::erase_if(scopes, [&](const Scope& scope) {
-    return !unread.contains(scope.cluster) || unreachable.contains(scope.cluster);
+  std::vector<ConnectedSite> sites = backend.sharder.Sites(ring.name);
+  std::erase_if(sites, [&](const ConnectedSite& cluster) {
+    return !unread.contains(cluster.site->cluster) || unreachable.contains(cluster.site->cluster);
   });
-  for (const Scope& scope : scopes) {
-    const bool discovered = scope.resources.size() == request.view->spec().resources.size();
-    if (discovered || lacks_resources.contains(scope.cluster)) unread.erase(scope.cluster);
+  for (const auto& [site, client] : sites) {
+    const bool discovered = site->Served().size() == request.view->spec().resources.size();
+    if (discovered || lacks_resources.contains(site->cluster)) unread.erase(site->cluster);
   }
   std::vector<Gap> gaps;
   gaps.reserve(unread.size());
   for (const auto& [cluster, error] : unread) gaps.push_back({cluster, "", error});
-  return std::make_unique<FleetWalk>(backend, std::move(request), std::move(scopes),
-                                     std::move(gaps), std::move(done));
+  return std::make_unique<FleetWalk>(backend, std::move(request), std::move(sites), std::move(gaps),
+                                     std::move(done));
 }
 
-Decision DecideAsDaemon(const Backend& backend, const RingView& view, const Scope& scope,
-                        const ServedResource& resource, const ObjectMeta& object, JsonView whole,
-                        const ObjectMeta* owner) {
-  if (!scope.Covers(resource.api, object)) {
-    return {.reason = Reason::kNotSelected, .from = std::string(ShardOf(view, object))};
-  }
-  const std::string key = KeyOf(view, scope, resource, object);
-  Decision decision = resource.role == Role::kMain ? DecideMain(view, object, key)
-                                                   : DecideChild(view, object, key, owner);
-  if (!decision.writes() || !view.handover().reviews_writes()) return decision;
-  const bool running = backend.sharder.MayBeRunning(view.spec().name, decision.from);
-  return view.handover().Review(std::move(decision), whole, running);
-}
-
-std::string KeyOf(const RingView& view, const Scope& scope, const ServedResource& resource,
-                  const ObjectMeta& object) {
-  if (resource.role == Role::kMain) {
-    return MainKey(view, scope.cluster, resource.api, object.ns, object.name);
-  }
-  if (!object.controller) return "";
-  return ChildKey(view, scope.cluster, object, scope.OwnerResource(object));
+Decision DecideAsDaemon(const Backend& backend, const Site& site, size_t resource,
+                        const ObjectMeta& object, JsonView whole, const ObjectMeta* owner) {
+  const Decision decision = site.Decide(resource, object, owner);
+  if (decision.review != ReviewState::kPending) return decision;
+  return site.Review(decision, whole,
+                     backend.sharder.MayBeRunning(site.ring().spec().name, decision.from));
 }
 
 bool IsUnmanaged(const Decision& decision) {

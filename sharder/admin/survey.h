@@ -18,8 +18,8 @@ inline constexpr absl::Duration kClusterPatience = absl::Seconds(10);
 
 // What the sharder makes of one object.
 struct Sighting {
-  const Scope& scope;
-  const ServedResource& resource;
+  const Site& site;
+  size_t resource;
   const ObjectMeta& object;
   Decision decision;
   std::string destination;  // Where it is once nothing is left to do; empty for nowhere.
@@ -45,15 +45,9 @@ struct SurveyRequest {
 [[nodiscard]] Handle Survey(const Backend& backend, const Report& report, const RingReport& ring,
                             SurveyRequest request, std::function<void(std::vector<Gap>)> done);
 
-// The decision for an object, with the checks that the daemon makes before and after decide.h.
-// `whole` is needed if the ring reviews its writes.
-Decision DecideAsDaemon(const Backend& backend, const RingView& view, const Scope& scope,
-                        const ServedResource& resource, const ObjectMeta& object, JsonView whole,
-                        const ObjectMeta* owner);
-
-// Empty for a controlled object with no controller.
-std::string KeyOf(const RingView& view, const Scope& scope, const ServedResource& resource,
-                  const ObjectMeta& object);
+// Site::Decide, and the review that the daemon would make. `whole` is needed if the ring has those.
+Decision DecideAsDaemon(const Backend& backend, const Site& site, size_t resource,
+                        const ObjectMeta& object, JsonView whole, const ObjectMeta* owner);
 
 // Whether the sharder will never write to the object as it stands.
 bool IsUnmanaged(const Decision& decision);

@@ -43,4 +43,9 @@ bool IsDnsSubdomain(absl::string_view text) {
   return std::all_of(words.begin(), words.end(), IsLowerWord);
 }
 
+bool IsPathSegment(absl::string_view text) {
+  return !text.empty() && text != "." && text != ".." &&
+         text.find_first_of("/%") == absl::string_view::npos;
+}
+
 }  // namespace sharder

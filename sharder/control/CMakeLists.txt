@@ -1,1 +1,1 @@
-sharder_library(control PUBLIC sharder_admission sharder_fleet sharder_membership sharder_status)
+sharder_library(control PUBLIC sharder_admission sharder_assign sharder_fleet)

@@ -5,10 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "sharder/base/text.h"
+#include "sharder/assign/queue/throttle.h"
 #include "sharder/control/options.h"
-#include "sharder/control/throttle.h"
 #include "sharder/fleet/provider.h"
 #include "sharder/kube/api_client.h"
 
@@ -16,18 +14,21 @@ namespace sharder {
 
 struct Cluster {
   Cluster(ClusterSpec spec, std::shared_ptr<ApiClient> api, const SharderOptions& options)
-      : spec(std::move(spec)), client(std::move(api)), throttle(*client, options) {}
+      : spec(std::move(spec)),
+        client(std::move(api)),
+        throttle(*client, {options.concurrent_moves, options.qps, options.burst}),
+        own_account_(options.own_namespace + "/sharder") {}
 
   const std::string& name() const { return spec.name; }
-  bool is_control() const { return spec.name.empty(); }
-  // For the end of a clause: ` in cluster "eu-1"`, or nothing for the control cluster.
-  std::string Where() const {
-    return is_control() ? "" : absl::StrCat(" in cluster ", Quoted(name()));
-  }
+  // Whom to grant a permission here.
+  std::string user() const { return name().empty() ? own_account_ : "the user of " + spec.source; }
 
   ClusterSpec spec;  // With an empty name for the control cluster.
   const std::shared_ptr<ApiClient> client;
   Throttle throttle;
+
+ private:
+  const std::string own_account_;
 };
 
 }  // namespace sharder

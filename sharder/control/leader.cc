@@ -51,23 +51,23 @@ Leader::Leader(Env& env, const SharderOptions& options, std::function<bool()> ma
       control_(Connect(options.control_cluster)),
       leases_(Connect(options.control_cluster)),
       events_(EventRecorder::Create(*control_, options.identity)),
-      term_{.env = env,
-            .options = options,
-            .leases = *leases_,
-            .events = *events_,
-            .control =
-                std::make_shared<Cluster>(ClusterSpec{.config = options.control_cluster,
-                                                      .source = "the sharder's own kubeconfig"},
-                                          control_, options),
-            .fleet_synced = !options.fleet.enabled(),
-            .retire_policy =
-                [this](std::shared_ptr<Cluster> cluster, std::unique_ptr<PolicyKeeper> keeper) {
-                  RetirePolicy(std::move(cluster), std::move(keeper));
-                },
-            .on_write = std::move(on_write)},
+      context_{.env = env,
+               .options = options,
+               .leases = *leases_,
+               .events = *events_,
+               .control =
+                   std::make_shared<Cluster>(ClusterSpec{.config = options.control_cluster,
+                                                         .source = "the sharder's own kubeconfig"},
+                                             control_, options),
+               .fleet_synced = !options.fleet.enabled(),
+               .retire_policy =
+                   [this](std::shared_ptr<Cluster> cluster, std::unique_ptr<PolicyKeeper> keeper) {
+                     RetirePolicy(std::move(cluster), std::move(keeper));
+                   },
+               .on_write = std::move(on_write)},
       fleet_changed_(env, [this] {
-        term_.fleet_synced = fleet_->synced();
-        if (!term_.fleet_synced) fleet_changed_.RingAfter(kFleetSyncPoll);
+        context_.fleet_synced = fleet_->synced();
+        if (!context_.fleet_synced) fleet_changed_.RingAfter(kFleetSyncPoll);
         RefreshRings();
       }) {
   WatchRings();
@@ -85,9 +85,9 @@ bool Leader::reached() const {
 
 void Leader::AddTo(Report& report) const {
   report.synced = ring_watch_->synced();
-  std::map<std::string, ClusterReport> clusters = {{"", ReportOn(*term_.control)}};
+  std::map<std::string, ClusterReport> clusters = {{"", ReportOn(*context_.control)}};
   clusters[""].reachable = ring_watch_->status().ok() || HttpCodeOf(ring_watch_->status()) != 0;
-  for (const auto& [name, cluster] : term_.provided) clusters[name] = ReportOn(*cluster);
+  for (const auto& [name, cluster] : context_.provided) clusters[name] = ReportOn(*cluster);
   for (const auto& [name, ring] : rings_) {
     report.rings.push_back(ring->MakeReport());
     AddReachability(report.rings.back(), clusters);
@@ -123,7 +123,7 @@ void Leader::WatchRings() {
       on_remove("", meta.name);
     }
     std::unique_ptr<RingRunner>& ring = rings_[meta.name];
-    if (ring == nullptr) ring = std::make_unique<RingRunner>(term_, meta.name, meta.uid);
+    if (ring == nullptr) ring = std::make_unique<RingRunner>(context_, meta.name, meta.uid);
     ring->Update(object.whole);
   };
   const auto on_status = [this, on_remove] {
@@ -142,7 +142,7 @@ void Leader::WatchRings() {
 void Leader::WatchWebhooks() {
   const ApiResource webhooks{"admissionregistration.k8s.io", "v1", "mutatingwebhookconfigurations",
                              "MutatingWebhookConfiguration", false};
-  std::set<std::string>& names = term_.webhook_configurations;
+  std::set<std::string>& names = context_.webhook_configurations;
   const auto on_update = [this, &names](const Object& object) {
     const std::string& name = object.meta.name;
     if (absl::StartsWith(name, "controllerring-") && names.insert(name).second) RefreshRings();
@@ -159,20 +159,20 @@ void Leader::WatchWebhooks() {
 }
 
 void Leader::OnClusterUpdated(const ClusterSpec& spec) {
-  std::shared_ptr<Cluster>& cluster = term_.provided[spec.name];
+  std::shared_ptr<Cluster>& cluster = context_.provided[spec.name];
   if (cluster != nullptr && cluster->spec.config == spec.config) {
     cluster->spec = spec;
   } else {
     env_.log().Info(cluster == nullptr ? "A cluster joined" : "A cluster has new credentials",
                     {{"cluster", spec.name}, {"source", spec.source}});
-    cluster = std::make_shared<Cluster>(spec, Connect(spec.config), term_.options);
+    cluster = std::make_shared<Cluster>(spec, Connect(spec.config), context_.options);
   }
   fleet_changed_.RingWithin(kFleetDebounce);
 }
 
 void Leader::OnClusterRemoved(const std::string& name) {
   env_.log().Info("A cluster left; its objects keep their labels", {{"cluster", name}});
-  term_.provided.erase(name);
+  context_.provided.erase(name);
   fleet_changed_.RingWithin(kFleetDebounce);
 }
 

@@ -7,8 +7,8 @@
 #include <memory>
 #include <string>
 
+#include "sharder/control/leader_context.h"
 #include "sharder/control/ring_runner.h"
-#include "sharder/control/term.h"
 #include "sharder/kube/reflector.h"
 
 namespace sharder {
@@ -45,7 +45,7 @@ class Leader {
   const std::shared_ptr<ApiClient> control_;
   const std::shared_ptr<ApiClient> leases_;
   const std::unique_ptr<EventRecorder> events_;
-  Term term_;
+  LeaderContext context_;
 
   std::list<RetiringPolicy> retiring_;
   std::map<std::string, std::unique_ptr<RingRunner>> rings_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sharder/control/search.h"
+#include "sharder/assign/search.h"
 #include "sharder/protocol/labels.h"
 
 namespace sharder {
@@ -30,30 +30,26 @@ std::string IdentityOf(const Problem& problem) {
                       problem.resource, "\n", problem.object, "\n", varies ? "" : problem.message);
 }
 
-void Append(std::vector<Problem> more, std::vector<Problem>& problems) {
-  std::move(more.begin(), more.end(), std::back_inserter(problems));
-}
-
 }  // namespace
 
-RingRunner::RingRunner(Term& term, std::string name, std::string uid)
-    : term_(term),
+RingRunner::RingRunner(LeaderContext& context, std::string name, std::string uid)
+    : context_(context),
       name_(std::move(name)),
       uid_(std::move(uid)),
-      refresh_(term.env, [this] { RefreshView(); }),
-      assess_(term.env, [this] { Assess(); }),
-      status_(*term.control->client, name_) {}
+      refresh_(context.env, [this] { RefreshView(); }),
+      assess_(context.env, [this] { Assess(); }),
+      status_(*context.control->client, name_) {}
 
 void RingRunner::Update(JsonView ring) {
   status_.SetObserved(RingStatus::Parse(ring["status"]));
-  absl::StatusOr<RingSpec> spec = ParseRing(ring, term_.options.default_namespace_selector);
+  absl::StatusOr<RingSpec> spec = ParseRing(ring, context_.options.default_namespace_selector);
   const int64_t generation = ring["metadata"]["generation"].integer().value_or(0);
   if (std::exchange(generation_, generation) == generation && spec == spec_) return;
 
-  term_.env.log().Info("Applying a ring", {{"ring", name_}, {"generation", generation}});
+  context_.env.log().Info("Applying a ring", {{"ring", name_}, {"generation", generation}});
   if (!spec.ok() || !spec_.ok() || !SameLeases(*spec, *spec_)) Stop();
   spec_ = std::move(spec);
-  patience_ends_ = term_.env.Now() + kStatusPatience;
+  patience_ends_ = context_.env.Now() + kStatusPatience;
   if (membership_ != nullptr) {
     membership_->Configure(*spec_);
   } else if (spec_.ok()) {
@@ -63,9 +59,9 @@ void RingRunner::Update(JsonView ring) {
 }
 
 void RingRunner::Retire() {
-  term_.env.log().Info("A ring was deleted; its objects keep their labels", {{"ring", name_}});
+  context_.env.log().Info("A ring was deleted; its objects keep their labels", {{"ring", name_}});
   Stop();
-  term_.env.metrics().ForgetRing(name_);
+  context_.env.metrics().ForgetRing(name_);
 }
 
 void RingRunner::StartMembership() {
@@ -74,13 +70,12 @@ void RingRunner::StartMembership() {
       .on_fenced = [this] { sites_->Reconsider(); },
       .has_objects =
           [this](const std::string& shard, std::function<void(bool)> done) {
-            return SearchShard(term_.env, view_ ? *view_ : RingView(*spec_, {}), Scopes(), shard,
-                               std::move(done));
+            return SearchShard(context_.env, Sites(), shard, std::move(done));
           }};
-  membership_ = spec_->flux ? Membership::ForFlux(term_.leases, *spec_, std::move(callbacks))
-                            : Membership::ForNativeShards(term_.leases, term_.events, *spec_,
+  membership_ = spec_->flux ? Membership::ForFlux(context_.leases, *spec_, std::move(callbacks))
+                            : Membership::ForNativeShards(context_.leases, context_.events, *spec_,
                                                           std::move(callbacks));
-  sites_ = std::make_unique<RingSites>(term_, uid_, *membership_, [this] { AssessSoon(); });
+  sites_ = std::make_unique<RingSites>(context_, uid_, *membership_, [this] { AssessSoon(); });
 }
 
 void RingRunner::Stop() {
@@ -96,7 +91,7 @@ void RingRunner::RefreshView() {
   if (view_ == nullptr || view_->spec() != *spec_ || view_->shards() != membership_->shards()) {
     auto view = std::make_shared<const RingView>(*spec_, membership_->shards(), view_.get());
     if (view_ == nullptr || &view->placement() != &view_->placement()) {
-      term_.env.metrics().CountRingCalculation(name_);
+      context_.env.metrics().CountRingCalculation(name_);
     }
     LogShardChanges(*view);
     view_ = std::move(view);
@@ -108,7 +103,7 @@ void RingRunner::LogShardChanges(const RingView& next) const {
   for (const Shard& shard : next.shards()) {
     const Shard* before = view_ == nullptr ? nullptr : view_->Find(shard.name);
     if (before != nullptr && before->state == shard.state) continue;
-    term_.env.log().Info(
+    context_.env.log().Info(
         "A shard changed its state",
         {{"ring", name_}, {"shard", shard.name}, {"state", StateName(shard.state)}});
   }
@@ -118,7 +113,7 @@ RingFacts RingRunner::GatherFacts() const {
   RingFacts facts{.generation = generation_, .view = view_.get()};
   std::vector<Problem>& problems = facts.problems;
   if (const std::string webhook = "controllerring-" + name_;
-      term_.webhook_configurations.contains(webhook)) {
+      context_.webhook_configurations.contains(webhook)) {
     problems.push_back({ProblemKind::kLeftoverWebhook,
                         absl::StrCat("the webhook sharder's configuration is left over, and slows ",
                                      "every create; remove it with: kubectl delete ",
@@ -138,21 +133,16 @@ RingFacts RingRunner::GatherFacts() const {
                      : absl::StrCat("no shard is available; start one that holds a Lease with the ",
                                     "label ", kRingLabel, "=", name_)});
   }
-  const std::vector<const SiteRunner*> runners = sites_->runners();
-  facts.selected_clusters = static_cast<int64_t>(runners.size());
-  facts.policy_active = spec_->admission_policy && !runners.empty();
-  for (const SiteRunner* runner : runners) {
-    Append(runner->Problems(), problems);
-    if (!runner->assessed()) facts.unassessed_clusters.push_back(runner->site().cluster.name());
-    facts.policy_active = facts.policy_active && runner->policy_active();
+  const std::vector<const ClusterSite*> sites = sites_->clusters();
+  facts.selected_clusters = std::ssize(sites);
+  facts.policy_active = spec_->admission_policy && !sites.empty();
+  for (const ClusterSite* site : sites) {
+    Append(site->Problems(), problems);
+    if (!site->runner().assessed()) facts.unassessed_clusters.push_back(site->cluster()->name());
+    facts.policy_active = facts.policy_active && site->policy_active();
   }
-  if (const SiteRunner* secrets = sites_->secrets()) {
-    for (Problem& problem : secrets->Problems()) {
-      problem.cluster.reset();  // The control cluster need not be one of the ring's.
-      problems.push_back(std::move(problem));
-    }
-  }
-  if (runners.empty() && term_.fleet_synced) {
+  if (const SecretSite* secrets = sites_->secrets()) Append(secrets->Problems(), problems);
+  if (sites.empty() && context_.fleet_synced) {
     problems.push_back({ProblemKind::kNoClusterSelected,
                         "no cluster is selected; provide one that matches spec.clusterSelector, or "
                         "set spec.clusterSelector.includeControlCluster"});
@@ -162,15 +152,15 @@ RingFacts RingRunner::GatherFacts() const {
 
 // An assessment looks at every cluster, so a larger fleet gets fewer of them.
 void RingRunner::AssessSoon() {
-  assess_.RingWithin(kAssessDelay + kAssessDelayPerCluster * std::ssize(term_.provided));
+  assess_.RingWithin(kAssessDelay + kAssessDelayPerCluster * std::ssize(context_.provided));
 }
 
 void RingRunner::Assess() {
-  const Instant now = term_.env.Now();
+  const Instant now = context_.env.Now();
   RingFacts facts = GatherFacts();
   // A new leader must not take back a ring's readiness just because it has not looked yet.
   const bool complete =
-      !spec_.ok() || (view_ != nullptr && term_.fleet_synced && !sites_->catching_up() &&
+      !spec_.ok() || (view_ != nullptr && context_.fleet_synced && !sites_->catching_up() &&
                       facts.unassessed_clusters.empty());
   if (!complete && now < patience_ends_) return assess_.RingBy(patience_ends_);
 
@@ -182,8 +172,8 @@ void RingRunner::Assess() {
     known[std::move(identity)] = is_new ? now : before->second;
     // A Lease has Events of its own.
     if (is_new && !(problem.kind == ProblemKind::kInvalidLease && !problem.object.empty())) {
-      term_.events.Warn({RingResource(), "", name_, uid_}, ProblemName(problem.kind),
-                        problem.message);
+      context_.events.Warn({RingResource(), "", name_, uid_}, ProblemName(problem.kind),
+                           problem.message);
     }
   }
   known_problems_ = std::move(known);
@@ -210,7 +200,7 @@ RingReport RingRunner::MakeReport() const {
     report.ready = report.ready && !BlocksReadiness(problem.kind);
     const auto known = known_problems_.find(IdentityOf(problem));
     if (known != known_problems_.end()) {
-      problem.age = std::max(problem.age, term_.env.Now() - known->second);
+      problem.age = std::max(problem.age, context_.env.Now() - known->second);
     }
   }
   if (view_ == nullptr) return report;
@@ -220,21 +210,23 @@ RingReport RingRunner::MakeReport() const {
       report.ready && !refresh_.pending() && !sites_->catching_up() &&
       !view_->available().empty() &&
       std::none_of(shards.begin(), shards.end(), [](const Shard& s) { return s.away; });
-  for (const SiteRunner* runner : sites_->runners()) {
-    report.clusters.push_back(runner->MakeReport());
+  for (const ClusterSite* site : sites_->clusters()) {
+    report.clusters.push_back(site->runner().MakeReport());
     report.settled = report.settled && report.clusters.back().settled;
   }
-  if (const SiteRunner* secrets = sites_->secrets()) {
-    report.settled = report.settled && secrets->MakeReport().settled;
+  if (const SecretSite* secrets = sites_->secrets()) {
+    report.settled = report.settled && secrets->runner().MakeReport().settled;
   }
   return report;
 }
 
-std::vector<Scope> RingRunner::Scopes() const {
-  std::vector<Scope> scopes;
-  if (sites_ == nullptr) return scopes;
-  for (const SiteRunner* runner : sites_->runners()) scopes.push_back(runner->site().scope);
-  return scopes;
+std::vector<ConnectedSite> RingRunner::Sites() const {
+  std::vector<ConnectedSite> connected;
+  if (sites_ == nullptr) return connected;
+  for (const ClusterSite* site : sites_->clusters()) {
+    connected.push_back({site->runner().site(), site->cluster()->client});
+  }
+  return connected;
 }
 
 bool RingRunner::MayBeRunning(const std::string& shard) const {

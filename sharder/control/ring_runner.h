@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "sharder/assign/connected_site.h"
+#include "sharder/control/leader_context.h"
 #include "sharder/control/ring_sites.h"
-#include "sharder/control/term.h"
 #include "sharder/membership/membership.h"
 #include "sharder/status/ring_status.h"
 
@@ -16,7 +17,7 @@ namespace sharder {
 
 class RingRunner {
  public:
-  RingRunner(Term& term, std::string name, std::string uid);
+  RingRunner(LeaderContext& context, std::string name, std::string uid);
 
   // With each version of the ControllerRing.
   void Update(JsonView ring);
@@ -27,7 +28,7 @@ class RingRunner {
 
   const std::string& uid() const { return uid_; }
   RingReport MakeReport() const;
-  std::vector<Scope> Scopes() const;
+  std::vector<ConnectedSite> Sites() const;
   bool MayBeRunning(const std::string& shard) const;
 
  private:
@@ -39,7 +40,7 @@ class RingRunner {
   void AssessSoon();
   void Assess();
 
-  Term& term_;
+  LeaderContext& context_;
   const std::string name_;
   const std::string uid_;
   int64_t generation_ = -1;

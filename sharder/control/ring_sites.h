@@ -1,4 +1,4 @@
-// Keeps one SiteRunner going in each cluster that a ring selects.
+// Keeps one ClusterSite going in each cluster that a ring selects.
 #pragma once
 
 #include <map>
@@ -6,16 +6,16 @@
 #include <string>
 #include <vector>
 
+#include "sharder/control/cluster_site.h"
+#include "sharder/control/leader_context.h"
 #include "sharder/control/secret_site.h"
-#include "sharder/control/site_runner.h"
-#include "sharder/control/term.h"
 
 namespace sharder {
 
 class RingSites {
  public:
   // `on_status` must only set an alarm.
-  RingSites(Term& term, std::string ring_uid, Membership& membership,
+  RingSites(LeaderContext& context, std::string ring_uid, Membership& membership,
             std::function<void()> on_status);
 
   // After a change of the ring, its shards or the fleet.
@@ -26,32 +26,28 @@ class RingSites {
   // For a ring that is going away.
   void RetirePolicies();
 
-  // The runners in the selected clusters, by name.
-  std::vector<const SiteRunner*> runners() const;
-  // That of the SecretSite; null if the ring needs none.
-  const SiteRunner* secrets() const { return secrets_ ? &secrets_->runner() : nullptr; }
+  // In the order of their clusters' names.
+  std::vector<const ClusterSite*> clusters() const;
+  // Null if the ring needs none.
+  const SecretSite* secrets() const { return secrets_.get(); }
 
  private:
-  struct Entry {
-    std::shared_ptr<Cluster> cluster;
-    std::unique_ptr<SiteRunner> runner;
-  };
-
   using Clusters = std::map<std::string, std::shared_ptr<Cluster>>;
 
   Clusters Selected() const;
   void UpdateBatch(const Clusters& selected);
-  void RetirePolicy(const Entry& entry);
+  void RetirePolicy(ClusterSite& site);
   void SyncSecrets();
 
-  Term& term_;
+  LeaderContext& context_;
+  const std::string ring_uid_;
   std::shared_ptr<const RingView> view_;
   Alarm reconsider_;
   Alarm sweep_secrets_;
   Alarm next_batch_;
   DrainBudget budget_;
   SiteRunner::Shared shared_;
-  std::map<std::string, Entry> entries_;
+  std::map<std::string, ClusterSite> sites_;
   std::string last_updated_;  // The next batch starts after this cluster.
   std::unique_ptr<SecretSite> secrets_;
 };

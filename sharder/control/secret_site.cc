@@ -7,12 +7,12 @@
 namespace sharder {
 
 void SecretSite::Sync(std::shared_ptr<const RingView> view,
-                      const std::vector<const SiteRunner*>& runners) {
+                      const std::vector<const ClusterSite*>& sites) {
   view_ = std::move(view);
   std::map<std::string, Provided> provided;
-  for (const SiteRunner* runner : runners) {
-    const Cluster& cluster = runner->site().cluster;
-    if (cluster.spec.secret) provided[cluster.spec.secret->uid] = {cluster.name(), runner};
+  for (const ClusterSite* site : sites) {
+    const ClusterSpec& cluster = site->cluster()->spec;
+    if (cluster.secret) provided[cluster.secret->uid] = {cluster.name, &site->runner()};
   }
   const bool changed = provided != provided_;
   provided_ = std::move(provided);
@@ -27,22 +27,33 @@ void SecretSite::Sync(std::shared_ptr<const RingView> view,
                                                 .paused = ring.paused},
                                        view_->shards(), view_.get());
   if (runner_ == nullptr) {
+    const auto decide = [this](const Site& site, size_t /*resource*/, const ObjectMeta& secret) {
+      return Decide(site.ring(), secret);
+    };
     runner_ = std::make_unique<SiteRunner>(
-        shared_, control_, std::move(own_view),
-        SiteDelegate{ns_, [this](const ObjectMeta& secret) { return Decide(secret); }});
+        shared_, Site::Of(std::move(own_view), control_.name()),
+        SiteRunner::Options{.client = *control_.client,
+                            .throttle = control_.throttle,
+                            .rules = {.ns = ns_, .follows_pins = false, .decide_main = decide}});
     return;
   }
   runner_->SetView(std::move(own_view));
   if (changed) runner_->Rescan();
 }
 
+std::vector<Problem> SecretSite::Problems() const {
+  std::vector<Problem> problems = runner_->Problems(control_.user());
+  // The control cluster need not be one of the ring's.
+  for (Problem& problem : problems) problem.cluster.reset();
+  return problems;
+}
+
 // A shard that has let go of a cluster's Secret cannot acknowledge a drain there. So the Secret is
 // with whichever live shard still has objects to hand over, and goes home last.
-Decision SecretSite::Decide(const ObjectMeta& secret) const {
+Decision SecretSite::Decide(const RingView& ring, const ObjectMeta& secret) const {
   const auto found = provided_.find(secret.uid);
   if (found == provided_.end()) return {.reason = Reason::kNotSelected};
   const SiteRunner& cluster = *found->second.runner;
-  const RingView& ring = runner_->site().ring();
   const std::string key =
       MainKey(ring, found->second.name, SecretResource(), secret.ns, secret.name);
   Decision decision = DecideMain(ring, secret, key, /*pin=*/"");
@@ -53,7 +64,7 @@ Decision SecretSite::Decide(const ObjectMeta& secret) const {
     return Decision{action, reason, decision.from, to};
   };
   const auto& holders = cluster.holders();
-  if (!holders || cluster.site().view != view_) {
+  if (!holders || cluster.site()->view != view_) {
     const bool too_early =
         decision.action == Action::kDrain || decision.action == Action::kWithdraw;
     return too_early ? instead(Action::kLeave, Reason::kInPlace, decision.from) : decision;

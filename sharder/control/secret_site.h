@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "sharder/control/site_runner.h"
+#include "sharder/assign/site_runner.h"
+#include "sharder/control/cluster_site.h"
 
 namespace sharder {
 
@@ -17,11 +18,12 @@ class SecretSite {
   SecretSite(SiteRunner::Shared& shared, Cluster& control, std::string ns)
       : shared_(shared), control_(control), ns_(std::move(ns)) {}
 
-  // `runners` are those of the ring's clusters, and must live until the next call.
-  void Sync(std::shared_ptr<const RingView> view, const std::vector<const SiteRunner*>& runners);
+  // `sites` are those of the ring's clusters, and must live until the next call.
+  void Sync(std::shared_ptr<const RingView> view, const std::vector<const ClusterSite*>& sites);
 
-  // Only after the first Sync.
+  // These two only after the first Sync.
   SiteRunner& runner() const { return *runner_; }
+  std::vector<Problem> Problems() const;
 
  private:
   struct Provided {
@@ -31,7 +33,7 @@ class SecretSite {
     friend bool operator==(const Provided& a, const Provided& b) { return a.name == b.name; }
   };
 
-  Decision Decide(const ObjectMeta& secret) const;
+  Decision Decide(const RingView& ring, const ObjectMeta& secret) const;
 
   SiteRunner::Shared& shared_;
   Cluster& control_;

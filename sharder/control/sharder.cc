@@ -41,9 +41,9 @@ class Replica : public Sharder {
     return report;
   }
 
-  std::vector<Scope> Scopes(absl::string_view ring) const override {
+  std::vector<ConnectedSite> Sites(absl::string_view ring) const override {
     const RingRunner* runner = Find(ring);
-    return runner == nullptr ? std::vector<Scope>() : runner->Scopes();
+    return runner == nullptr ? std::vector<ConnectedSite>() : runner->Sites();
   }
 
   bool MayBeRunning(absl::string_view ring, absl::string_view shard) const override {

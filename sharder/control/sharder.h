@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "sharder/assign/connected_site.h"
 #include "sharder/base/env.h"
 #include "sharder/control/options.h"
-#include "sharder/control/scope.h"
 #include "sharder/status/report.h"
 
 namespace sharder {
@@ -27,8 +27,8 @@ class Sharder {
   virtual bool ready() const = 0;
   virtual Report MakeReport() const = 0;
 
-  // A copy of the ring's scope in each of its clusters; none for an unknown ring, or on a standby.
-  virtual std::vector<Scope> Scopes(absl::string_view ring) const = 0;
+  // The ring in each of its clusters; none for an unknown ring, or on a standby.
+  virtual std::vector<ConnectedSite> Sites(absl::string_view ring) const = 0;
   // Whether a process may be reconciling the objects labelled `shard`, for Handover::Review.
   virtual bool MayBeRunning(absl::string_view ring, absl::string_view shard) const = 0;
 

@@ -41,15 +41,21 @@ enum class Reason {
   kTerminating,
 };
 
+// Shards that acknowledge nothing have each write checked against the whole object first.
+enum class ReviewState { kNotNeeded, kPending, kDone };
+
 struct Decision {
   Action action = Action::kLeave;
   Reason reason = Reason::kInPlace;
   std::string from;  // The shard that has the object; empty for none.
   std::string to;    // The shard that should have it; empty for none.
-  // `from` is not available, so the write may be sent only while membership clears it.
+  // `from` is not available, so the write may be sent only while that shard is fenced.
   bool needs_fence = false;
+  ReviewState review = ReviewState::kNotNeeded;
 
   bool writes() const { return action != Action::kLeave && action != Action::kWait; }
+  // For an object on a live shard: whether that shard has yet to let go of it.
+  bool awaits_handover() const { return action == Action::kDrain || action == Action::kWait; }
 };
 
 // Stable identifiers for programs, such as "Drain" and "ShardDead".

@@ -36,6 +36,7 @@ std::string VersionedPatch(const LabelKeys& keys, const ObjectMeta& object,
 std::optional<std::string> LabelTestingPatch(const LabelKeys& keys, const ObjectMeta& object,
                                              const Decision& decision) {
   if (decision.action != Action::kAssign && decision.action != Action::kDrain) return std::nullopt;
+  if (decision.review != ReviewState::kNotNeeded) return std::nullopt;
   std::vector<Json> operations = {PatchOperation("test", "/metadata/uid", object.uid)};
   if (object.labels.empty()) {
     operations.push_back(PatchOperation("test", "/metadata/labels", nullptr));

@@ -16,7 +16,8 @@ std::string VersionedPatch(const LabelKeys& keys, const ObjectMeta& object,
 
 // A JSON patch that applies for as long as the uid and our labels are as in `object`, for objects
 // that are written too often for VersionedPatch. Only kAssign and kDrain have one: a move could
-// match again after its shard has come back.
+// match again after its shard has come back. Nor has a reviewed write: the review is of one
+// version.
 std::optional<std::string> LabelTestingPatch(const LabelKeys& keys, const ObjectMeta& object,
                                              const Decision& decision);
 

@@ -1,5 +1,8 @@
 #include "sharder/status/report.h"
 
+#include <algorithm>
+#include <iterator>
+
 namespace sharder {
 
 absl::string_view ProblemName(ProblemKind kind) {
@@ -41,6 +44,10 @@ absl::string_view ProblemName(ProblemKind kind) {
 ProblemKind KindOfFailure(const absl::Status& status) {
   return absl::IsPermissionDenied(status) ? ProblemKind::kMissingPermission
                                           : ProblemKind::kClusterUnreachable;
+}
+
+void Append(std::vector<Problem> more, std::vector<Problem>& problems) {
+  std::move(more.begin(), more.end(), std::back_inserter(problems));
 }
 
 std::map<std::string, std::string> FailingClusters(const std::vector<Problem>& problems) {

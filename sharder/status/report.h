@@ -54,6 +54,7 @@ struct Problem {
   friend bool operator==(const Problem&, const Problem&) = default;
 };
 
+void Append(std::vector<Problem> more, std::vector<Problem>& problems);
 // The clusters in which a ring does not work, each with the message of its first such problem.
 std::map<std::string, std::string> FailingClusters(const std::vector<Problem>& problems);
 

@@ -50,10 +50,7 @@ class AdminRig : public Sharder {
   sim::ApiServer& AddCluster(const std::string& name) {
     auto& server = *(clusters[name] = std::make_unique<sim::ApiServer>(network, name));
     ring.clusters.push_back({.cluster = name});
-    scopes.push_back({.cluster = name,
-                      .client = ApiClient::Create(env, {.endpoint = {.url = server.url()}}),
-                      .resources = {{sim::ConfigMapResource(), Role::kMain},
-                                    {SecretResource(), Role::kControlled}}});
+    clients[name] = ApiClient::Create(env, {.endpoint = {.url = server.url()}});
     return server;
   }
 
@@ -108,7 +105,17 @@ class AdminRig : public Sharder {
     for (const auto& entry : clusters) report.clusters.push_back({.name = entry.first});
     return report;
   }
-  std::vector<Scope> Scopes(absl::string_view /*ring*/) const override { return scopes; }
+  std::vector<ConnectedSite> Sites(absl::string_view /*ring*/) const override {
+    std::vector<ConnectedSite> sites;
+    for (const RingClusterReport& cluster : ring.clusters) {
+      Site site = Site::Of(std::make_shared<RingView>(spec, shards), cluster.cluster);
+      site.resources = {
+          {{sim::ConfigMapResource().name(), Role::kMain}, discovered, sim::ConfigMapResource()},
+          {{SecretResource().name(), Role::kControlled}, discovered, SecretResource()}};
+      sites.push_back({std::make_shared<Site>(site), clients.at(cluster.cluster)});
+    }
+    return sites;
+  }
   void Stop(std::function<void()> /*done*/) override {}
   bool ready() const override { return true; }
   bool MayBeRunning(absl::string_view, absl::string_view) const override { return true; }
@@ -125,7 +132,8 @@ class AdminRig : public Sharder {
   RingReport ring{.name = "web", .ready = true, .settled = true};
   RingSpec spec;
   std::vector<Shard> shards;
-  std::vector<Scope> scopes;
+  bool discovered = true;
+  std::map<std::string, std::shared_ptr<ApiClient>> clients;
   sim::ApiServer& eu = AddCluster("eu");
   const Backend backend{env, *this, ApiClient::Create(env, {.endpoint = {.url = control.url()}})};
 

@@ -83,7 +83,7 @@ TEST_CASE_METHOD(AdminRig, "a ring is not settled while something is in doubt") 
     reason = "could not be counted";
   }
   SECTION("a cluster's resources are not discovered yet") {
-    scopes[0].resources.clear();
+    discovered = false;
     reason = "could not be counted";
   }
   CHECK_THAT(Reasons(RingStatus()), Contains(reason));

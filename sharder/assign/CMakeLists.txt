@@ -1,0 +1,1 @@
+sharder_library(assign PUBLIC sharder_assign_find)

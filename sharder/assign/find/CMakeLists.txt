@@ -1,0 +1,1 @@
+sharder_library(assign_find PUBLIC sharder_assign_write)

@@ -1,0 +1,38 @@
+#include "sharder/assign/find/paced_list.h"
+
+#include <utility>
+
+namespace sharder {
+
+PacedList::PacedList(const SiteContext& context, Assigner& assigner, size_t resource, Query query,
+                     Lane lane, Callbacks callbacks)
+    : context_(context),
+      assigner_(assigner),
+      resource_(resource),
+      lane_(lane),
+      callbacks_(std::move(callbacks)),
+      pager_(Pager::Start(context.client, std::move(query),
+                          [this](absl::StatusOr<Page> page) { OnPage(std::move(page)); })) {}
+
+void PacedList::Resume() {
+  if (assigner_.HasRoom(lane_)) pager_->Next();
+}
+
+void PacedList::OnPage(absl::StatusOr<Page> page) {
+  if (page.ok()) {
+    for (Object& object : page->objects) {
+      if (!context_.site().Concerns(resource_, object.meta)) continue;
+      if (callbacks_.on_object) {
+        callbacks_.on_object(std::move(object.meta));
+      } else {
+        assigner_.Offer(resource_, std::move(object.meta), lane_);
+      }
+    }
+    if (callbacks_.on_begun) std::exchange(callbacks_.on_begun, nullptr)(page->resource_version);
+    if (!page->last) return Resume();
+  }
+  const std::function<void(absl::Status)> on_done = callbacks_.on_done;
+  on_done(page.status());
+}
+
+}  // namespace sharder

@@ -1,0 +1,35 @@
+// Follows the pinned objects of one main resource. They need a watch of their own, because a
+// selector cannot say "or".
+#pragma once
+
+#include <memory>
+
+#include "sharder/assign/write/assigner.h"
+#include "sharder/kube/reflector.h"
+
+namespace sharder {
+
+class PinWatch {
+ public:
+  PinWatch(const SiteContext& context, Assigner& assigner, size_t resource)
+      : context_(context), assigner_(assigner), resource_(resource) {}
+  PinWatch(const PinWatch&) = delete;
+  PinWatch& operator=(const PinWatch&) = delete;
+  ~PinWatch() { ForgetPins(); }
+
+  // Does nothing if it has started already.
+  void Start();
+  // The resource's objects count as not pinned until the next Start.
+  void Stop();
+
+ private:
+  void OnPinned(ObjectMeta object);
+  bool ForgetPins();
+
+  const SiteContext& context_;
+  Assigner& assigner_;
+  const size_t resource_;
+  std::unique_ptr<Reflector> reflector_;
+};
+
+}  // namespace sharder

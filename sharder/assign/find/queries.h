@@ -1,0 +1,39 @@
+// The selectors with which a site's objects are listed and watched.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "sharder/assign/write/site_context.h"
+#include "sharder/kube/query.h"
+
+namespace sharder {
+
+// Objects that meet `requirements`, and the ring's objectSelector where that applies.
+inline Query MakeQuery(const SiteContext& context, size_t resource,
+                       std::vector<Requirement> requirements) {
+  if (context.site().IsMain(resource)) {
+    const std::vector<Requirement>& more = context.ring().spec().object_selector.requirements;
+    requirements.insert(requirements.end(), more.begin(), more.end());
+  }
+  return {.resource = context.site().api(resource),
+          .ns = context.rules.ns,
+          .label_selector = Selector{std::move(requirements)}.ToString()};
+}
+
+inline Requirement HasLabel(std::string key) {
+  return {std::move(key), Requirement::Operator::kExists};
+}
+inline Requirement Unlabelled(const RingView& ring) {
+  return {ring.keys().shard, Requirement::Operator::kDoesNotExist};
+}
+// These two need a shard to be available. The second also matches objects with no label.
+inline Requirement OnLiveShard(const RingView& ring) {
+  return {ring.keys().shard, Requirement::Operator::kIn, ring.available()};
+}
+inline Requirement OnNoLiveShard(const RingView& ring) {
+  return {ring.keys().shard, Requirement::Operator::kNotIn, ring.available()};
+}
+
+}  // namespace sharder

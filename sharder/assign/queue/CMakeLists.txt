@@ -1,0 +1,1 @@
+sharder_library(assign_queue PUBLIC sharder_kube sharder_protocol)

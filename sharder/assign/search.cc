@@ -1,0 +1,86 @@
+#include "sharder/assign/search.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "sharder/kube/pager.h"
+
+namespace sharder {
+namespace {
+
+// The child of an owner that the objectSelector leaves out stays for good. Any other that is missed
+// here moves once its label names no Lease.
+bool IsSureToMove(const Site& site, size_t resource, const ObjectMeta& object) {
+  return site.Concerns(resource, object) &&
+         (site.IsMain(resource) || site.ring().spec().object_selector.requirements.empty() ||
+          !site.OwnerOf(object));
+}
+
+class ShardSearch : public Operation {
+ public:
+  ShardSearch(Env& env, const std::vector<ConnectedSite>& sites, std::string shard,
+              std::function<void(bool)> done)
+      : shard_(std::move(shard)),
+        done_(std::move(done)),
+        start_(env.After(absl::ZeroDuration(), [this] { ListNext(); })) {
+    for (const ConnectedSite& cluster : sites) {
+      for (const size_t resource : cluster.site->Served()) steps_.push_back({cluster, resource});
+    }
+  }
+
+ private:
+  struct Step {
+    ConnectedSite cluster;
+    size_t resource;
+  };
+
+  void ListNext() {
+    if (steps_.empty()) return Conclude(false);
+    const Step& step = steps_.back();
+    const Site& site = *step.cluster.site;
+    const Requirement on_shard{site.ring().keys().shard, Requirement::Operator::kIn, {shard_}};
+    const Selector selector =
+        site.IsMain(step.resource) ? site.ring().spec().object_selector : Selector();
+    pager_ = Pager::Start(
+        *step.cluster.client,
+        {.resource = site.api(step.resource), .label_selector = selector.And(on_shard).ToString()},
+        [this](const absl::StatusOr<Page>& page) { OnPage(page); });
+  }
+
+  void OnPage(const absl::StatusOr<Page>& page) {
+    const Step step = steps_.back();
+    if (!page.ok()) {
+      pager_.reset();
+      std::erase_if(steps_,
+                    [&](const Step& other) { return other.cluster.site == step.cluster.site; });
+      return ListNext();
+    }
+    if (std::any_of(page->objects.begin(), page->objects.end(), [&](const Object& object) {
+          return IsSureToMove(*step.cluster.site, step.resource, object.meta);
+        })) {
+      return Conclude(true);
+    }
+    if (!page->last) return pager_->Next();
+    pager_.reset();
+    steps_.pop_back();
+    ListNext();
+  }
+
+  void Conclude(bool found) { std::exchange(done_, nullptr)(found); }
+
+  const std::string shard_;
+  std::vector<Step> steps_;  // What is left to list, from the back.
+  std::function<void(bool)> done_;
+  std::unique_ptr<Pager> pager_;
+  Handle start_;
+};
+
+}  // namespace
+
+Handle SearchShard(Env& env, const std::vector<ConnectedSite>& sites, std::string shard,
+                   std::function<void(bool)> done) {
+  return std::make_unique<ShardSearch>(env, sites, std::move(shard), std::move(done));
+}
+
+}  // namespace sharder

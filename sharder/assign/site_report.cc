@@ -1,0 +1,122 @@
+// What a SiteRunner tells of itself: its problems, its queues and its watches.
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "sharder/assign/site_runner.h"
+#include "sharder/base/text.h"
+#include "sharder/protocol/decide.h"
+
+namespace sharder {
+namespace {
+
+// The first thing that keeps a resource from being worked on. `finder` may be null.
+std::optional<Problem> Diagnose(const Site& site, size_t resource, const Probe::Result& probed,
+                                const Finder* finder, const std::string& user) {
+  const std::string name = site.resources[resource].spec.name.ToString();
+  const std::string what = absl::StrCat(name, site.Where());
+  const auto problem = [&](ProblemKind kind, const auto&... text) {
+    return Problem{kind, Printable(absl::StrCat(text...)), site.cluster, name};
+  };
+
+  if (probed.not_served()) {
+    return problem(ProblemKind::kResourceNotServed,
+                   site.cluster.empty() ? "" : absl::StrCat("cluster ", Quoted(site.cluster), ": "),
+                   probed.error.message());
+  }
+  if (const std::vector<std::string>& verbs = probed.missing_verbs; !verbs.empty()) {
+    return problem(ProblemKind::kMissingPermission, "cannot ", absl::StrJoin(verbs, " or "), " ",
+                   what, ": forbidden; grant \"", absl::StrJoin(verbs, "\", \""), "\" to ", user);
+  }
+  if (!probed.error.ok()) {
+    return problem(ProblemKind::kClusterUnreachable, "cannot discover ", what, ": ",
+                   probed.error.message());
+  }
+  if (finder == nullptr) return std::nullopt;
+  if (const absl::Status error = finder->list_status().value_or(absl::OkStatus()); !error.ok()) {
+    return problem(KindOfFailure(error), "cannot list ", what, ": ", error.message());
+  }
+  if (const absl::Status& error = finder->watch_status(); !error.ok()) {
+    return problem(ProblemKind::kStaleWatch, "the watch of ", what,
+                   " keeps failing, so new objects are labelled late: ", error.message());
+  }
+  return std::nullopt;
+}
+
+QueueDepths DepthsOf(const WorkQueue& queue) {
+  const auto queued = [&](auto... lanes) {
+    return static_cast<int64_t>((queue.queued(lanes) + ...));
+  };
+  return {
+      .fresh = queued(Lane::kNew, Lane::kBacklog, Lane::kBacklogChildren),
+      .failover = queued(Lane::kFailoverChildren, Lane::kFailover),
+      .drain = queued(Lane::kHandover, Lane::kDrain),
+      .waiting = queued(Lane::kRetry) +
+                 static_cast<int64_t>(queue.shelved() + queue.count(ItemState::kAwaitingFence))};
+}
+
+}  // namespace
+
+bool SiteRunner::assessed() const {
+  if (namespaces_ != nullptr && !namespaces_->synced() && HttpCodeOf(namespaces_->status()) == 0) {
+    return false;
+  }
+  return std::all_of(resources_.begin(), resources_.end(), [](const Resource& resource) {
+    return resource.probe->result() &&
+           (resource.finder == nullptr || resource.finder->list_status().has_value());
+  });
+}
+
+std::vector<Problem> SiteRunner::Problems(const std::string& user) const {
+  const Site& site = context_.site();
+  std::vector<Problem> problems = assigner_.Problems();
+  for (size_t index = 0; index < resources_.size(); ++index) {
+    const std::optional<Probe::Result>& probed = resources_[index].probe->result();
+    if (!probed) continue;
+    auto problem = Diagnose(site, index, *probed, resources_[index].finder.get(), user);
+    if (!problem) continue;
+    // The objects are not the problem while the permission is.
+    if (problem->kind == ProblemKind::kMissingPermission) {
+      std::erase_if(problems,
+                    [](const Problem& p) { return p.kind == ProblemKind::kPatchRejected; });
+    }
+    problems.push_back(*std::move(problem));
+  }
+  if (namespaces_ != nullptr && absl::IsPermissionDenied(namespaces_->status())) {
+    problems.push_back({ProblemKind::kMissingPermission,
+                        absl::StrCat("cannot apply spec.namespaceSelector", site.Where(),
+                                     ": forbidden; grant \"list\", \"watch\" on namespaces"),
+                        site.cluster, "namespaces"});
+  }
+  return problems;
+}
+
+RingClusterReport SiteRunner::MakeReport() const {
+  const Site& site = context_.site();
+  const WorkQueue& queue = assigner_.queue();
+  const Drains& drains = assigner_.drains();
+  const bool only_new_objects = queue.items().size() == queue.load(Lane::kNew);
+  RingClusterReport report{.cluster = site.cluster,
+                           .queues = DepthsOf(queue),
+                           .drains_in_progress = static_cast<int64_t>(drains.size()),
+                           .drains_stuck = static_cast<int64_t>(drains.stuck()),
+                           .settled = sweeper_.clean() && only_new_objects && drains.size() == 0};
+  for (const auto& [id, item] : queue.items()) {
+    if (!site.ring().IsAvailable(ShardOf(site.ring(), item.object()))) ++report.without_live_shard;
+  }
+  for (size_t index = 0; index < resources_.size(); ++index) {
+    const Finder* finder = resources_[index].finder.get();
+    Probe::Result probed = resources_[index].probe->result().value_or(Probe::Result());
+    if (finder == nullptr ? !probed.not_served() : !finder->caught_up()) report.settled = false;
+    report.watches.push_back({.spec = site.resources[index].spec,
+                              .served = std::move(probed.served),
+                              .watching = finder != nullptr && finder->watching(),
+                              .age = finder == nullptr ? absl::ZeroDuration()
+                                                       : context_.env.Now() - finder->last_heard(),
+                              .missing_verbs = std::move(probed.missing_verbs)});
+  }
+  return report;
+}
+
+}  // namespace sharder

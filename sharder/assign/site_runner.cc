@@ -1,0 +1,204 @@
+#include "sharder/assign/site_runner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sharder/base/assert.h"
+
+namespace sharder {
+namespace {
+
+constexpr absl::Duration kRelistAfterDrop = absl::Seconds(30);
+// Time for the other resources to be discovered, or for a failover to get under way.
+constexpr absl::Duration kQuietPeriod = absl::Milliseconds(250);
+constexpr absl::Duration kMaxQuietPeriod = absl::Seconds(10);
+
+bool Includes(const std::vector<std::string>& all, const std::vector<std::string>& some) {
+  return std::includes(all.begin(), all.end(), some.begin(), some.end());
+}
+
+std::vector<std::string> AwayShards(const RingView& ring) {
+  std::vector<std::string> away;
+  for (const Shard& shard : ring.shards()) {
+    if (shard.away) away.push_back(shard.name);
+  }
+  return away;
+}
+
+bool SameBalance(const RingView& a, const RingView& b) {
+  return &a.placement() == &b.placement() && a.available() == b.available() &&
+         AwayShards(a) == AwayShards(b) && a.spec() == b.spec();
+}
+
+}  // namespace
+
+SiteRunner::SiteRunner(Shared& shared, Site site, Options options)
+    : shared_(shared),
+      on_discovered_(std::move(options.on_discovered)),
+      on_swept_(std::move(options.on_swept)),
+      context_{.env = options.client.env(),
+               .client = options.client,
+               .throttle = options.throttle,
+               .listener = *this,
+               .rules = std::move(options.rules)},
+      assigner_(context_, shared.membership, shared.budget),
+      sweeper_(context_, assigner_, shared.sync_period),
+      resume_(context_.env,
+              [this] {
+                for (Finder* finder : finders()) finder->Resume();
+                sweeper_.Resume();
+              }),
+      list_children_(context_.env, [this] { ListChildren(""); }) {
+  for (const SiteResource& resource : site.resources) {
+    resources_.push_back({.probe = std::make_unique<Probe>(context_.client, resource.spec.name,
+                                                           context_.rules.ns, [this] { Sync(); })});
+  }
+  site.namespaces = WatchNamespaces(site.ring().spec().namespace_selector);
+  context_.current = std::make_shared<const Site>(std::move(site));
+  Sync();
+  ListChildren("");
+}
+
+bool SiteRunner::CanSwitch(const RingSpec& from, const RingSpec& to) {
+  return from.resources == to.resources && from.namespace_selector == to.namespace_selector &&
+         from.object_selector == to.object_selector;
+}
+
+void SiteRunner::SetView(std::shared_ptr<const RingView> view) {
+  const std::shared_ptr<const RingView> before = context_.site().view;
+  SHARDER_ASSERT(CanSwitch(before->spec(), view->spec()));
+  context_.current = std::make_shared<const Site>(context_.site().WithRing(std::move(view)));
+  if (SameBalance(*before, context_.ring())) return;
+  const std::vector<std::string>& available = context_.ring().available();
+  const bool some_left = !Includes(available, before->available());
+  const bool some_joined = !Includes(before->available(), available);
+  if ((some_left || some_joined) && !available.empty()) {
+    for (Finder* finder : finders()) {
+      context_.env.metrics().CountWatchRestart("membership");
+      finder->FollowShards(some_left);
+    }
+  }
+  Sync();
+  RestartSweep(some_joined ? absl::ZeroDuration() : kQuietPeriod);
+  assigner_.Reconsider();
+}
+
+void SiteRunner::Rescan() {
+  for (Finder* finder : finders()) finder->RestartWithin(absl::Milliseconds(100));
+  sweeper_.Hurry();
+}
+
+// Returns what Site::namespaces asks for.
+std::shared_ptr<const std::set<std::string>> SiteRunner::WatchNamespaces(const Selector& selector) {
+  if (std::all_of(selector.requirements.begin(), selector.requirements.end(),
+                  [](const Requirement& r) { return r.key == kNamespaceNameLabel; })) {
+    return nullptr;
+  }
+  const auto names = std::make_shared<std::set<std::string>>();
+  const auto on_update = [this, names](const Object& ns) {
+    if (!names->insert(ns.meta.name).second) return;
+    for (Finder* finder : finders()) finder->ListNamespace(ns.meta.name);
+  };
+  namespaces_ = Reflector::Start(
+      context_.client, {.resource = NamespaceResource(), .label_selector = selector.ToString()},
+      {.on_update = on_update,
+       .on_remove = [names](const std::string&, const std::string& name) { names->erase(name); },
+       .on_status = [this] { Sync(); }});
+  return names;
+}
+
+// Brings the Site and the finders in line with what the probes and the ring say.
+void SiteRunner::Sync() {
+  const std::shared_ptr<const Site> before = context_.current;
+  Site site = *before;
+  // Until it is known which kinds the main resources are, a child cannot tell what its owner is.
+  bool owners_known = true;
+  for (size_t index = 0; index < resources_.size(); ++index) {
+    const Probe::Result result = resources_[index].probe->result().value_or(Probe::Result());
+    site.resources[index].served = result.served.has_value();
+    if (result.served) site.resources[index].api = *result.served;
+    if (site.IsMain(index) && !result.served && !result.not_served()) owners_known = false;
+  }
+  context_.current = std::make_shared<const Site>(site);
+
+  const bool can_work =
+      !site.ring().available().empty() && (namespaces_ == nullptr || namespaces_->synced());
+  bool changed = false;
+  for (size_t index = 0; index < resources_.size(); ++index) {
+    Resource& resource = resources_[index];
+    const bool active =
+        can_work && site.resources[index].served && (site.IsMain(index) || owners_known);
+    const bool lacks_verbs =
+        resource.probe->result() && !resource.probe->result()->missing_verbs.empty();
+    const bool granted = std::exchange(resource.lacked_verbs, lacks_verbs) && !lacks_verbs;
+    if (active != (resource.finder != nullptr) || site.api(index) != before->api(index)) {
+      changed = true;
+      resource.finder.reset();
+      assigner_.Forget(index);
+      if (!active) continue;
+      resource.finder = std::make_unique<Finder>(context_, assigner_, index, shared_.stagger);
+    } else if (granted && active) {
+      resource.finder->Restart();
+      for (size_t other = 0; other < resources_.size(); ++other) assigner_.RetryNow(other);
+    }
+  }
+  if (changed || resources_.empty()) RestartSweep(kQuietPeriod);
+  if (owners_known) on_discovered_(site);
+  shared_.on_status();
+}
+
+void SiteRunner::RestartSweep(absl::Duration quiet) {
+  if (context_.ring().available().empty()) {
+    sweeper_.Stop();
+    assigner_.drains().Clear();
+    assigner_.families().ForgetSweeps();
+    return;
+  }
+  std::vector<size_t> active;
+  for (size_t index = 0; index < resources_.size(); ++index) {
+    if (resources_[index].finder != nullptr) active.push_back(index);
+  }
+  // A ring with a grace period expects rollouts, and can wait for the next shard to join.
+  quiet = std::clamp(context_.ring().spec().failover_grace_period, quiet, kMaxQuietPeriod);
+  sweeper_.Restart(std::move(active), quiet);
+}
+
+void SiteRunner::ListChildren(const std::string& ns) {
+  for (size_t index = 0; index < resources_.size(); ++index) {
+    Finder* finder = resources_[index].finder.get();
+    if (finder == nullptr || context_.site().IsMain(index)) continue;
+    if (ns.empty()) {
+      finder->RestartWithin(absl::Seconds(1));
+    } else {
+      finder->ListNamespace(ns);
+    }
+  }
+  // An owner that comes back into the selection with its label is on no watch.
+  if (!context_.ring().spec().object_selector.requirements.empty()) {
+    list_children_.RingWithin(shared_.sync_period);
+  }
+}
+
+std::vector<Finder*> SiteRunner::finders() const {
+  std::vector<Finder*> finders;
+  for (const Resource& resource : resources_) {
+    if (resource.finder != nullptr) finders.push_back(resource.finder.get());
+  }
+  return finders;
+}
+
+void SiteRunner::OnDropped() {
+  sweeper_.NoteMisplaced();
+  for (Finder* finder : finders()) finder->RestartWithin(kRelistAfterDrop);
+}
+
+// Whatever kept us from listing may also have brought back old labels.
+void SiteRunner::OnListRecovered() { RestartSweep(kQuietPeriod); }
+
+void SiteRunner::OnSwept() {
+  const bool stuck = assigner_.drains().stuck() > 0;
+  if (std::exchange(had_stuck_drains_, stuck) || stuck) shared_.on_status();
+  on_swept_();
+}
+
+}  // namespace sharder

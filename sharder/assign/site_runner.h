@@ -1,0 +1,100 @@
+// Runs one ring in one cluster: starts and stops the parts that work there, and connects them.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sharder/assign/find/finder.h"
+#include "sharder/assign/find/probe.h"
+#include "sharder/assign/find/sweeper.h"
+#include "sharder/assign/write/assigner.h"
+#include "sharder/kube/reflector.h"
+
+namespace sharder {
+
+class SiteRunner : private SiteListener {
+ public:
+  // What the sites of one ring share. It outlives them.
+  struct Shared {
+    Membership& membership;
+    DrainBudget& budget;
+    absl::Duration sync_period;
+    absl::Duration stagger;           // See Finder.
+    std::function<void()> on_status;  // Must only set an alarm.
+    std::function<void(const WriteEvent&)> on_write;
+  };
+
+  struct Options {
+    ApiClient& client;  // These two must outlive the runner.
+    Throttle& throttle;
+    SiteRules rules;
+    // After each change of the ring or of discovery, once every main resource has been looked up.
+    std::function<void(const Site&)> on_discovered = [](const Site&) {};
+    // holders() may have changed. Must only set an alarm.
+    std::function<void()> on_swept = [] {};
+  };
+
+  SiteRunner(Shared& shared, Site site, Options options);
+
+  // Whether a ring can go from one spec to the other without new runners.
+  static bool CanSwitch(const RingSpec& from, const RingSpec& to);
+  void SetView(std::shared_ptr<const RingView> view);
+
+  void Reconsider() { assigner_.Reconsider(); }
+  void SweepSoon() { sweeper_.Hurry(); }
+  // Looks at every object again.
+  void Rescan();
+
+  const std::shared_ptr<const Site>& site() const { return context_.current; }
+  const std::optional<std::set<std::string>>& holders() const { return sweeper_.holders(); }
+
+  // These three are in site_report.cc.
+  // Whether the first attempts have ended, so that having no problems means something.
+  bool assessed() const;
+  // `user` is whom to grant a missing permission.
+  std::vector<Problem> Problems(const std::string& user) const;
+  RingClusterReport MakeReport() const;
+
+ private:
+  struct Resource {
+    std::unique_ptr<Probe> probe;
+    std::unique_ptr<Finder> finder;  // While the resource can be worked on.
+    bool lacked_verbs = false;
+  };
+
+  std::shared_ptr<const std::set<std::string>> WatchNamespaces(const Selector& selector);
+  void Sync();
+  void RestartSweep(absl::Duration quiet);
+  void ListChildren(const std::string& ns);
+  std::vector<Finder*> finders() const;
+
+  void OnRoom() override { resume_.RingSoon(); }
+  void OnDropped() override;
+  void OnOwnerSelected(const std::string& ns) override { ListChildren(ns); }
+  void OnRefused(size_t resource) override { resources_[resource].probe->Recheck(); }
+  void OnMisplaced() override { sweeper_.NoteMisplaced(); }
+  void OnHandedOver() override { sweeper_.NoteProgress(); }
+  void OnPinsChanged() override { sweeper_.Hurry(); }
+  void OnListRecovered() override;
+  void OnSwept() override;
+  void OnProblemsChanged() override { shared_.on_status(); }
+  void OnWrite(const WriteEvent& event) override { shared_.on_write(event); }
+
+  Shared& shared_;
+  const std::function<void(const Site&)> on_discovered_;
+  const std::function<void()> on_swept_;
+  SiteContext context_;
+  Assigner assigner_;
+  Sweeper sweeper_;
+  std::vector<Resource> resources_;        // As in the Site.
+  std::unique_ptr<Reflector> namespaces_;  // Only if their names do not decide.
+  bool had_stuck_drains_ = false;
+  Alarm resume_;
+  Alarm list_children_;
+};
+
+}  // namespace sharder

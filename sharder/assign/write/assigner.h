@@ -1,0 +1,78 @@
+// Takes each object from the watch or a list, through its turn, to its write.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sharder/assign/queue/work_queue.h"
+#include "sharder/assign/write/drains.h"
+#include "sharder/assign/write/families.h"
+#include "sharder/assign/write/retries.h"
+#include "sharder/assign/write/shard_waits.h"
+#include "sharder/assign/write/site_context.h"
+#include "sharder/assign/write/writer.h"
+#include "sharder/membership/membership.h"
+
+namespace sharder {
+
+// An object is decided on when its turn comes, with the ring as it is then. What we know of the
+// object may be old; that costs a conflict and a read, and never a wrong write.
+class Assigner : private Throttle::Source {
+ public:
+  Assigner(const SiteContext& context, Membership& membership, DrainBudget& budget);
+  ~Assigner() override;
+
+  // From the watch. False if the object was not taken, because too many are waiting.
+  bool OnUpdated(size_t resource, ObjectMeta object);
+  void OnRemoved(const ObjectId& id);
+  // From a list, which should pause while its lane has no room.
+  void Offer(size_t resource, ObjectMeta object, Lane lane);
+  bool HasRoom(Lane lane) const;
+
+  // The ring, a fence or the move budget has changed.
+  void Reconsider() { waits_.Reconsider(); }
+  // Ends the backoff of the resource's objects, because the cause may be gone.
+  void RetryNow(size_t resource);
+  // Drops the resource's objects. They will be listed again.
+  void Forget(size_t resource);
+
+  const WorkQueue& queue() const { return queue_; }
+  const Drains& drains() const { return drains_; }
+  // A sweep tells these two what it finds.
+  Drains& drains() { return drains_; }
+  Families& families() { return families_; }
+  std::vector<Problem> Problems() const;
+
+ private:
+  // An object's turn.
+  bool WorkOnOne(Lane lane) override;
+  void WorkOnMain(Item& item);
+  void WorkOnChild(Item& child);
+  void Act(Item& item, const Decision& decision);
+  bool AwaitFence(Item& item, const std::string& shard);
+  void AwaitBudget(Item& item, const std::string& shard);
+
+  // Its requests, and their replies.
+  void Reread(Item& item);
+  void Review(Item& item);
+  void Write(Item& item, const Decision& decision);
+  void OnWritten(Item& item, const Decision& decision, ObjectReply reply);
+  void OnError(Item& item, const ObjectReply& reply);
+  void OnFailure(Item& item, const absl::Status& status);
+
+  // The other ways for a turn to end.
+  void Postpone(Item& item, ItemState state, absl::Duration delay, Lane lane);
+  void Finish(Item& item);
+  void Erase(Item& item);
+
+  const SiteContext& context_;
+  Membership& membership_;
+  Drains drains_;
+  WorkQueue queue_;
+  Families families_;
+  ShardWaits waits_;
+  Writer writer_;
+  Retries retries_;
+};
+
+}  // namespace sharder

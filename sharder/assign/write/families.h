@@ -1,0 +1,84 @@
+// Decides how an owner and its children move together. Nothing else does.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "sharder/assign/queue/work_queue.h"
+#include "sharder/assign/write/followers.h"
+#include "sharder/assign/write/owner_reads.h"
+#include "sharder/assign/write/site_context.h"
+
+namespace sharder {
+
+// A child gets its owner's current label, and waits while the owner has none. The exception is a
+// handover. Between its acknowledgement and its new label nobody reconciles an owner, so that is
+// when its children go ahead, and the new shard finds them there.
+class Families {
+ public:
+  enum class OwnerStep {
+    kProceed,    // It has no children to wait for.
+    kReadFirst,  // It must be read before its children can rely on it.
+    kWaiting,    // Its turn is over. It is requeued when they have moved, or after a short time.
+  };
+
+  // `on_unreadable` ends the turn of a child whose owner could not be read.
+  Families(const SiteContext& context, WorkQueue& queue, OwnerReads::OnFailure on_unreadable);
+
+  // The turn of an owner that is about to be assigned.
+  OwnerStep SendChildrenAhead(Item& owner);
+  // The turn of a child. A fence comes before the read of its owner, so that the owner's label is
+  // still fresh when the move is sent.
+  std::optional<std::string> ShardToFenceFirst(const Item& child) const;
+  // Empty if its turn is over, because it waits for its owner or for a read of it.
+  std::optional<Decision> DecideChild(Item& child);
+
+  // What becomes of objects in the queue.
+  void OnChanged(const ObjectId& id) { reads_.Invalidate(id); }
+  void OnRead(const ObjectId& id, const ObjectMeta& object, Instant sent);
+  void OnOwnerWritten(const ObjectId& id, const ObjectMeta& owner, uint64_t asked);
+  void OnChildWritten(const ObjectId& id, const ObjectMeta& child, const std::string& shard);
+  // The item cannot move now, so no owner should wait for it.
+  void OnHeldUp(const Item& item);
+  void OnLeaving(const Item& item);
+  void OnQueueEmpty() { reads_.Clear(); }
+  // Gives a turn to the first child that waits for `owner`; null if there is none.
+  Item* PopWaitingChild(const ObjectId& owner);
+
+  // What a sweep finds: all children first, and then their owners.
+  void OnChildSwept(size_t resource, ObjectMeta child);
+  void OnOwnerSwept(const ObjectId& id, const Decision& decision);
+  void OnSweepEnd();
+  void ForgetSweeps() { followers_.Clear(); }
+
+  // The pins of main objects, which say where their children will end up.
+  std::map<ObjectId, std::string>& pins() { return pins_; }
+
+ private:
+  // Of an object in the queue that has had no shard.
+  struct Unassigned {
+    Instant read_at = Instant::Past();  // When the latest read that said so was sent.
+    size_t children_ahead = 0;          // Counts only while it is in kAwaitingChildren.
+  };
+
+  const Item* UnassignedOwner(const ObjectId& id) const;
+  std::optional<Decision> GoAheadOrWait(Item& child, const Item& owner);
+  std::optional<Decision> FollowOwner(Item& child, const ObjectId& owner_id);
+  void AwaitOwner(Item& child, const ObjectId& owner);
+  std::string HomeOfChild(size_t resource, const ObjectMeta& child) const;
+
+  const SiteContext& context_;
+  WorkQueue& queue_;
+  OwnerReads reads_;
+  Followers followers_;
+  std::map<ObjectId, std::string> pins_;
+
+  // Each key of these three has an item in the queue.
+  std::map<ObjectId, Unassigned> unassigned_;
+  std::map<ObjectId, ObjectId> ahead_of_;  // From a child that was sent ahead, to its owner.
+  std::map<ObjectId, WaitList> waiting_;   // From an owner, to its children in kAwaitingOwner.
+};
+
+}  // namespace sharder

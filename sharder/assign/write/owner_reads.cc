@@ -1,0 +1,67 @@
+#include "sharder/assign/write/owner_reads.h"
+
+#include "sharder/base/assert.h"
+#include "sharder/kube/wire/metadata.h"
+
+namespace sharder {
+namespace {
+
+constexpr absl::Duration kOwnerReadLifetime = absl::Seconds(3);
+
+}  // namespace
+
+const OwnerReads::Read* OwnerReads::Find(const ObjectId& owner, const Item& child) const {
+  const auto found = reads_.find(owner);
+  if (found == reads_.end()) return nullptr;
+  const Read& read = found->second;
+  return read.asked > child.learnt() && context_.env.Now() < read.expires ? &read : nullptr;
+}
+
+void OwnerReads::Fetch(const ObjectId& owner, Item& child) {
+  Lookup& lookup = lookups_[owner];
+  queue_.Wait(child, ItemState::kAwaitingOwnerRead, lookup.children);
+  if (lookup.request != nullptr) return;
+  lookup.request = context_.throttle.Call(
+      {.target = context_.site().PathOf(owner), .accept = Accept::kMetadata},
+      [this, owner, asked = queue_.Tick()](absl::StatusOr<HttpResponse> reply) {
+        OnReply(owner, asked, DecodeMetadata(std::move(reply)));
+      });
+}
+
+void OwnerReads::OnReply(const ObjectId& owner, uint64_t asked, absl::StatusOr<ObjectMeta> object) {
+  auto node = lookups_.extract(owner);
+  Lookup& lookup = node.mapped();
+  if (!object.ok() && !absl::IsNotFound(object.status())) {
+    while (Item* child = queue_.Pop(lookup.children)) on_failure_(*child, object.status());
+    return;
+  }
+  if (!lookup.overtaken) {
+    Remember(owner, object.ok() ? std::optional(*std::move(object)) : std::nullopt, asked);
+  }
+  queue_.Release(lookup.children);
+}
+
+void OwnerReads::Remember(const ObjectId& owner, std::optional<ObjectMeta> object, uint64_t asked) {
+  const Instant now = context_.env.Now();
+  if (now >= next_purge_) {
+    std::erase_if(reads_, [&](const auto& entry) { return entry.second.expires <= now; });
+    next_purge_ = now + kOwnerReadLifetime / 3;
+  }
+  Read& read = reads_[owner];
+  if (asked > read.asked) read = {std::move(object), asked, now + kOwnerReadLifetime};
+}
+
+void OwnerReads::Invalidate(const ObjectId& owner) {
+  reads_.erase(owner);
+  if (const auto lookup = lookups_.find(owner); lookup != lookups_.end()) {
+    lookup->second.overtaken = true;
+  }
+}
+
+void OwnerReads::Clear() {
+  SHARDER_ASSERT(queue_.count(ItemState::kAwaitingOwnerRead) == 0);
+  lookups_.clear();
+  reads_.clear();
+}
+
+}  // namespace sharder

@@ -1,0 +1,57 @@
+// Reads the owners of children: freshly, and once for all the children that wait for the same one.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "sharder/assign/queue/work_queue.h"
+#include "sharder/assign/write/site_context.h"
+
+namespace sharder {
+
+class OwnerReads {
+ public:
+  struct Read {
+    std::optional<ObjectMeta> owner;  // Empty if there is no such object.
+    uint64_t asked = 0;               // In the order of WorkQueue::Tick.
+    Instant expires;
+  };
+  // Is given the turn of each child whose owner could not be read.
+  using OnFailure = std::function<void(Item& child, const absl::Status&)>;
+
+  OwnerReads(const SiteContext& context, WorkQueue& queue, OnFailure on_failure)
+      : context_(context), queue_(queue), on_failure_(std::move(on_failure)) {}
+
+  // A recent read that was asked for after `child` was seen, or null. An earlier one could send the
+  // child back to a shard that both have left.
+  const Read* Find(const ObjectId& owner, const Item& child) const;
+  // Requeues `child` once its owner has been read.
+  void Fetch(const ObjectId& owner, Item& child);
+
+  void Remember(const ObjectId& owner, std::optional<ObjectMeta> object, uint64_t asked);
+  // The owner may have changed.
+  void Invalidate(const ObjectId& owner);
+  // No child may be waiting.
+  void Clear();
+
+ private:
+  struct Lookup {
+    WaitList children;
+    Handle request;
+    bool overtaken = false;  // The owner has changed since it was asked for.
+  };
+
+  void OnReply(const ObjectId& owner, uint64_t asked, absl::StatusOr<ObjectMeta> object);
+
+  const SiteContext& context_;
+  WorkQueue& queue_;
+  OnFailure on_failure_;
+  std::map<ObjectId, Lookup> lookups_;
+  std::map<ObjectId, Read> reads_;
+  Instant next_purge_ = Instant::Past();
+};
+
+}  // namespace sharder

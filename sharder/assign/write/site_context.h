@@ -1,0 +1,76 @@
+// What the parts that work in one site share, and the one way in which they report back.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "sharder/assign/queue/throttle.h"
+#include "sharder/protocol/site.h"
+#include "sharder/status/report.h"
+
+namespace sharder {
+
+// Called in the middle of a part's work. So it must not destroy a part, or touch the queue.
+class SiteListener {
+ public:
+  virtual ~SiteListener() = default;
+
+  // A lane may have room again.
+  virtual void OnRoom() {}
+  // An object was given up for lack of room, and has to be found again.
+  virtual void OnDropped() {}
+  // Children in this namespace, or in any if it is empty, are to be listed again.
+  virtual void OnOwnerSelected(const std::string& /*ns*/) {}
+  // The resource may be served no more, or be forbidden to us.
+  virtual void OnRefused(size_t /*resource*/) {}
+
+  // A sweep has work to do, or to check on.
+  virtual void OnMisplaced() {}
+  // A rebalance has made progress.
+  virtual void OnHandedOver() {}
+  virtual void OnPinsChanged() {}
+  // A list has succeeded after one that failed.
+  virtual void OnListRecovered() {}
+  virtual void OnSwept() {}
+
+  virtual void OnProblemsChanged() {}
+  virtual void OnWrite(const WriteEvent& /*event*/) {}
+};
+
+// Where sites differ in kind. By default, a site holds the ring's own objects.
+struct SiteRules {
+  std::string ns;  // The only one to look at; empty for all.
+  bool follows_pins = true;
+  std::function<Decision(const Site&, size_t resource, const ObjectMeta&)> decide_main =
+      [](const Site& site, size_t resource, const ObjectMeta& object) {
+        return site.Decide(resource, object);
+      };
+};
+
+// The parts hold it as const. Its owner replaces `current` between their turns on the loop.
+struct SiteContext {
+  const Site& site() const { return *current; }
+  const RingView& ring() const { return current->ring(); }
+
+  Decision DecideMain(size_t resource, const ObjectMeta& object) const {
+    return rules.decide_main(site(), resource, object);
+  }
+  Problem ProblemWith(const ObjectId& id, ProblemKind kind, std::string message) const {
+    return {.kind = kind,
+            .message = std::move(message),
+            .cluster = site().cluster,
+            .resource = site().resources[id.resource].spec.name.ToString(),
+            .object = QualifiedName(id.ns, id.name)};
+  }
+
+  Env& env;
+  ApiClient& client;
+  Throttle& throttle;  // For all requests about single objects.
+  SiteListener& listener;
+  const SiteRules rules;
+  std::shared_ptr<const Site> current;
+};
+
+}  // namespace sharder

@@ -1,0 +1,51 @@
+#include "sharder/control/cluster_site.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "sharder/base/text.h"
+
+namespace sharder {
+
+ClusterSite::ClusterSite(SiteRunner::Shared& shared, std::shared_ptr<Cluster> cluster,
+                         std::shared_ptr<const RingView> view, std::string ring_uid,
+                         std::function<void()> on_swept)
+    : shared_(shared),
+      cluster_(std::move(cluster)),
+      ring_uid_(std::move(ring_uid)),
+      runner_(shared, Site::Of(std::move(view), cluster_->name()),
+              {.client = *cluster_->client,
+               .throttle = cluster_->throttle,
+               .on_discovered = [this](const Site& site) { UpdatePolicy(site); },
+               .on_swept = std::move(on_swept)}) {}
+
+std::unique_ptr<PolicyKeeper> ClusterSite::TakePolicy() {
+  if (!runner_.site()->ring().spec().admission_policy && !policy_active()) return nullptr;
+  return std::move(policy_);
+}
+
+std::vector<Problem> ClusterSite::Problems() const {
+  std::vector<Problem> problems = runner_.Problems(cluster_->user());
+  if (policy_ != nullptr && !policy_->status().ok()) {
+    problems.push_back({ProblemKind::kPolicyUnavailable,
+                        absl::StrCat("no admission policy", runner_.site()->Where(), ": ",
+                                     Printable(policy_->status().message())),
+                        cluster_->name()});
+  }
+  return problems;
+}
+
+void ClusterSite::UpdatePolicy(const Site& site) {
+  if (policy_ == nullptr) {
+    policy_ = PolicyKeeper::Create(
+        *cluster_->client, cluster_->name(), ring_uid_,
+        {.on_status = shared_.on_status, .on_effective = [this] { runner_.SweepSoon(); }});
+  }
+  std::vector<ApiResource> main;
+  for (const size_t resource : site.Served()) {
+    if (site.IsMain(resource)) main.push_back(site.api(resource));
+  }
+  policy_->Update(site.view, std::move(main));
+}
+
+}  // namespace sharder

@@ -1,0 +1,41 @@
+// A ring's work in one of the clusters that it selects: its objects, and its admission policy.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sharder/admission/policy_keeper.h"
+#include "sharder/assign/site_runner.h"
+#include "sharder/control/cluster.h"
+
+namespace sharder {
+
+class ClusterSite {
+ public:
+  // `on_swept` is as in SiteRunner::Options.
+  ClusterSite(SiteRunner::Shared& shared, std::shared_ptr<Cluster> cluster,
+              std::shared_ptr<const RingView> view, std::string ring_uid,
+              std::function<void()> on_swept);
+
+  // Null unless there may be an admission policy to remove.
+  std::unique_ptr<PolicyKeeper> TakePolicy();
+
+  const std::shared_ptr<Cluster>& cluster() const { return cluster_; }
+  SiteRunner& runner() { return runner_; }
+  const SiteRunner& runner() const { return runner_; }
+  bool policy_active() const { return policy_ != nullptr && policy_->active(); }
+  std::vector<Problem> Problems() const;
+
+ private:
+  void UpdatePolicy(const Site& site);
+
+  SiteRunner::Shared& shared_;
+  const std::shared_ptr<Cluster> cluster_;
+  const std::string ring_uid_;
+  std::unique_ptr<PolicyKeeper> policy_;  // From when the main resources are known.
+  SiteRunner runner_;
+};
+
+}  // namespace sharder

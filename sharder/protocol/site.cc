@@ -1,0 +1,105 @@
+#include "sharder/protocol/site.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "sharder/api/names.h"
+#include "sharder/base/assert.h"
+#include "sharder/base/text.h"
+#include "sharder/protocol/decide.h"
+
+namespace sharder {
+
+Site Site::Of(std::shared_ptr<const RingView> view, std::string cluster) {
+  Site site{.view = std::move(view), .cluster = std::move(cluster)};
+  for (const RingResourceSpec& spec : site.ring().spec().resources) {
+    site.resources.push_back({.spec = spec});
+  }
+  return site;
+}
+
+Site Site::WithRing(std::shared_ptr<const RingView> other) const {
+  Site site = *this;
+  site.view = std::move(other);
+  return site;
+}
+
+std::vector<size_t> Site::Served() const {
+  std::vector<size_t> served;
+  for (size_t resource = 0; resource < resources.size(); ++resource) {
+    if (resources[resource].served) served.push_back(resource);
+  }
+  return served;
+}
+
+bool Site::Covers(size_t resource, const ObjectMeta& object) const {
+  const Selector& selector = ring().spec().namespace_selector;
+  if (resources[resource].spec.name == NamespaceResource().name()) {
+    return selector.Matches(object.labels);
+  }
+  if (!api(resource).namespaced) return true;
+  if (namespaces != nullptr) return namespaces->contains(object.ns);
+  return selector.Matches({{std::string(kNamespaceNameLabel), object.ns}});
+}
+
+bool Site::Concerns(size_t resource, const ObjectMeta& object) const {
+  return (IsMain(resource) || object.controller) && Covers(resource, object);
+}
+
+std::optional<ObjectId> Site::OwnerOf(const ObjectMeta& child) const {
+  // The API server accepts references that no object can match, and that would be no URL either.
+  if (!child.controller || !IsPathSegment(child.controller->name)) return std::nullopt;
+  const OwnerRef& owner = *child.controller;
+  for (size_t resource = 0; resource < resources.size(); ++resource) {
+    const ApiResource& type = api(resource);
+    if (!IsMain(resource) || !resources[resource].served) continue;
+    if (type.group != owner.group || type.kind != owner.kind) continue;
+    if (type.namespaced && child.ns.empty()) return std::nullopt;
+    return ObjectId{resource, type.namespaced ? child.ns : "", owner.name};
+  }
+  return std::nullopt;
+}
+
+std::string Site::KeyOf(size_t resource, const ObjectMeta& object) const {
+  if (IsMain(resource)) return MainKey(ring(), cluster, api(resource), object.ns, object.name);
+  if (!object.controller) return "";
+  const std::optional<ObjectId> owner = OwnerOf(object);
+  return ChildKey(ring(), cluster, object, owner ? &api(owner->resource) : nullptr);
+}
+
+Decision Site::Decide(size_t resource, const ObjectMeta& object, const ObjectMeta* owner) const {
+  const std::optional<ObjectId> owner_id = owner != nullptr ? OwnerOf(object) : std::nullopt;
+  if (!Covers(resource, object) || (owner_id && !Covers(owner_id->resource, *owner))) {
+    return {.reason = Reason::kNotSelected, .from = std::string(ShardOf(ring(), object))};
+  }
+  if (owner != nullptr && !Controls(*owner, object)) owner = nullptr;
+  const std::string key = KeyOf(resource, object);
+  Decision decision =
+      IsMain(resource) ? DecideMain(ring(), object, key) : DecideChild(ring(), object, key, owner);
+  if (decision.writes() && ring().handover().reviews_writes()) {
+    decision.review = ReviewState::kPending;
+  }
+  return decision;
+}
+
+Decision Site::Review(Decision decision, JsonView whole_object, bool holder_running) const {
+  SHARDER_ASSERT(decision.review != ReviewState::kDone);
+  decision = ring().handover().Review(std::move(decision), whole_object, holder_running);
+  decision.review = ReviewState::kDone;
+  return decision;
+}
+
+std::string Site::Where() const {
+  return cluster.empty() ? "" : absl::StrCat(" in cluster ", Quoted(cluster));
+}
+
+std::string Site::Describe(const ObjectId& id) const {
+  return absl::StrCat(resources[id.resource].spec.name.ToString(), " ",
+                      Quoted(QualifiedName(id.ns, id.name)), Where());
+}
+
+bool Controls(const ObjectMeta& candidate, const ObjectMeta& child) {
+  return child.controller && child.controller->uid == candidate.uid;
+}
+
+}  // namespace sharder
