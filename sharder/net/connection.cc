@@ -127,7 +127,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     if (std::exchange(listener_, nullptr) == nullptr) return;
     // Cancelling is not enough: the library ignores it while it opens a tunnel.
     gate_.SendUntil(Instant::Past());
-    gate_.socket().Abort();
+    gate_.AbortIfLate();
     cancel_.cancel();
   }
 
@@ -182,7 +182,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
   }
 
   void CheckDeadline() const {
-    if (gate_.late()) throw std::runtime_error("too late to send");
+    if (gate_.AbortIfLate()) throw std::runtime_error("too late to send");
   }
 
   void OnBody(const char* data, size_t size) {

@@ -33,7 +33,11 @@ void Gate::AllowReading(size_t bytes) {
   counted_.reset();
 }
 
-bool Gate::late() const { return MonotonicNow() >= deadline_; }
+bool Gate::AbortIfLate() const {
+  if (MonotonicNow() < deadline_) return false;
+  socket_.Abort();
+  return true;
+}
 
 void Gate::GuardTls(const SSL* ssl) {
   tls_ = true;
@@ -47,7 +51,7 @@ void Gate::GuardTls(const SSL* ssl) {
 long Gate::OnTlsIo(BIO* bio, int operation, const char* /*data*/, size_t /*size*/, int /*unused*/,
                    long /*unused*/, int result, size_t* transferred) {
   auto* gate = reinterpret_cast<Gate*>(BIO_get_callback_arg(bio));
-  if ((operation == BIO_CB_WRITE && gate->late()) ||
+  if ((operation == BIO_CB_WRITE && gate->AbortIfLate()) ||
       (operation == BIO_CB_READ && gate->flooded())) {
     BIO_clear_retry_flags(bio);
     return -1;

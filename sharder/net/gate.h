@@ -25,7 +25,8 @@ class Gate {
   // Reading fails once this many further bytes have come.
   void AllowReading(size_t bytes);
 
-  bool late() const;
+  // Whether the deadline has passed. If so, what the kernel has yet to send is dropped too.
+  bool AbortIfLate() const;
   bool flooded() const { return allowance_ == 0; }
 
   // Guards what is sent and read in the clear: plain HTTP, and the opening of a proxy's tunnel.
