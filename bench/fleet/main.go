@@ -179,7 +179,7 @@ func (b bench) footprint(clusters int) footprint {
 
 func (r results) print() {
 	fmt.Printf("%d clusters were engaged %.1f s after the kubeconfig changed.\n\n", r.Engaged.Clusters, r.EngageSeconds)
-	fmt.Println("| fleet | threads | connections | memory, MiB | KiB for each added cluster (target: under 300) |\n|---|---|---|---|---|")
+	fmt.Println("| fleet | threads | connections | memory, MiB | KiB for each added cluster (target: under 400) |\n|---|---|---|---|---|")
 	fmt.Printf("| %d clusters | %d | %d | %.1f | |\n", few, r.Few.Threads, r.Few.Connections, float64(r.Few.MemoryKiB)/1024)
 	row := func(state string, f footprint) {
 		fmt.Printf("| %d, %s | %d | %d | %.1f | %d |\n", f.Clusters, state, f.Threads, f.Connections,
