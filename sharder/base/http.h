@@ -52,7 +52,10 @@ struct HttpResponse {
 using HttpCallback = std::function<void(absl::StatusOr<HttpResponse>)>;
 
 // A pool of connections to one endpoint. It never queues: a request that finds no idle connection
-// opens one. A Handle may outlive the client that made it, and its request goes on.
+// opens one, and waits for no other endpoint. A request other than GET is sent at most once, and
+// no redirect is followed. A Handle may outlive the client that made it, and its request goes on.
+//
+// test/unit/http_conformance states each guarantee.
 class HttpClient {
  public:
   virtual ~HttpClient() = default;

@@ -8,8 +8,7 @@
 
 namespace sharder {
 
-// A request other than GET is sent at most once. `env` and `resolver` must outlive the client and
-// its Handles.
+// `env` and `resolver` must outlive the client and its Handles.
 std::unique_ptr<HttpClient> NewTransport(Env& env, Resolver& resolver, const Endpoint& endpoint);
 
 }  // namespace sharder

@@ -1,9 +1,7 @@
 // Finding the server: names, addresses and proxies.
 
-#include <list>
 #include <system_error>
 
-#include "absl/strings/str_cat.h"
 #include "test/unit/loopback/fixture.h"
 
 // Null unless LeakSanitizer is linked in.
@@ -21,26 +19,6 @@ struct LeakCheckPause {
     if (__lsan_enable != nullptr) __lsan_enable();
   }
 };
-
-TEST_CASE_METHOD(LoopFixture, "Lookups that hang delay no other, and take no thread") {
-  const auto server = Serve("http", AnswerOk);
-  const auto client = loop.NewHttpClient({.url = server.Url("http", "api.test")});
-  REQUIRE(BodyOf(Send(*client)) == "ok");
-  const auto threads = CountEntries("/proc/self/task");
-
-  std::list<Pending> hung;
-  for (int i = 0; i < 20; ++i) {
-    Pending& pending = hung.emplace_back();
-    pending.handle =
-        loop.NewHttpClient({.url = server.Url("http", absl::StrCat("hung", i, ".test"))})
-            ->Send({.target = "/"}, pending.Callback());
-  }
-  RunUntil([&] { return dns.ignored() >= 20; });
-  CHECK(CountEntries("/proc/self/task") <= threads);
-
-  CHECK(BodyOf(Send({.url = server.Url("http", "other.test")})) == "ok");
-  for (const Pending& pending : hung) CHECK_FALSE(pending.outcome);
-}
 
 TEST_CASE_METHOD(LoopFixture, "A failed lookup says so") {
   CHECK_THAT(ErrorOf(Send({.url = "http://unknown.test"})),

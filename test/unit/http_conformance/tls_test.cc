@@ -1,7 +1,24 @@
+// Only a server that the endpoint trusts gets a request.
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "absl/strings/str_cat.h"
 #include "test/unit/loopback/fixture.h"
 
 namespace sharder {
 namespace {
+
+// A process names its system's roots before its first loop.
+const TestCertificate kSystemRoot = [] {
+  TestCertificate root = TestCertificate::Authority("public");
+  const std::string path = absl::StrCat("/proc/self/fd/", memfd_create("roots", 0));
+  std::ofstream(path) << root.cert_pem;
+  setenv("SSL_CERT_FILE", path.c_str(), 1);
+  return root;
+}();
 
 LoopbackServer ServeWith(const TestCertificate& certificate, const std::string& client_ca = "") {
   return LoopbackServer([certificate, client_ca](Peer& peer) {
@@ -38,6 +55,13 @@ TEST_CASE_METHOD(LoopFixture, "One endpoint's authority does not vouch for anoth
   CHECK_THAT(ErrorOf(Send({.url = server.Url("https")})), Contains("unknown authority"));
   CHECK(BodyOf(Send({.url = server.Url("https"), .ca_pem = other.cert_pem + authority.cert_pem})) ==
         "ok");
+}
+
+TEST_CASE_METHOD(LoopFixture, "The system's roots count only for an endpoint with no authority") {
+  const auto server = ServeWith(kSystemRoot.Issue("api", "IP:127.0.0.1"));
+
+  CHECK(BodyOf(Send({.url = server.Url("https")})) == "ok");
+  CHECK_THAT(ErrorOf(Send(EndpointOf(server))), Contains("unknown authority"));
 }
 
 TEST_CASE_METHOD(LoopFixture, "An intermediate authority may be the only one that is trusted") {

@@ -3,14 +3,12 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
-#include "sharder/pki/openssl_ptr.h"
+#include <utility>
+
+#include "sharder/pki/pem.h"
 
 namespace sharder {
 namespace {
-
-OpenSslPtr<BIO> Reading(const std::string& pem) {
-  return OpenSslPtr<BIO>(BIO_new_mem_buf(pem.c_str(), -1));
-}
 
 template <typename Write>
 std::string Written(const Write& write) {
@@ -41,8 +39,8 @@ TestCertificate MakeCertificate(const TestCertificate* issuer, const std::string
   OpenSslPtr<X509> issuer_cert;
   OpenSslPtr<EVP_PKEY> issuer_key;
   if (issuer != nullptr) {
-    issuer_cert.reset(PEM_read_bio_X509(Reading(issuer->cert_pem).get(), {}, {}, {}));
-    issuer_key.reset(PEM_read_bio_PrivateKey(Reading(issuer->key_pem).get(), {}, {}, {}));
+    issuer_cert = std::move(ReadCertificates(issuer->cert_pem).at(0));
+    issuer_key = ReadPrivateKey(issuer->key_pem);
   }
   X509_set_issuer_name(cert.get(), X509_get_subject_name((issuer_cert ? issuer_cert : cert).get()));
   X509_sign(cert.get(), (issuer_key ? issuer_key : key).get(), EVP_sha256());

@@ -43,6 +43,8 @@ inline std::string BodyOf(const Outcome& outcome) {
   return outcome.ok() ? outcome->body : ErrorOf(outcome);
 }
 
+inline HttpRequest Patch() { return {.method = "PATCH", .target = "/object", .body = "{}"}; }
+
 inline auto CountEntries(const char* folder) {
   return std::distance(std::filesystem::directory_iterator(folder), {});
 }

@@ -3,9 +3,9 @@
 #include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -16,7 +16,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "sharder/pki/openssl_ptr.h"
+#include "absl/strings/str_replace.h"
+#include "sharder/pki/pem.h"
 
 namespace sharder {
 namespace {
@@ -42,11 +43,6 @@ int PortOf(int fd) {
   return ntohs(address.sin6_port);
 }
 
-OpenSslPtr<X509> ParseTestCertificate(const std::string& pem) {
-  const OpenSslPtr<BIO> in(BIO_new_mem_buf(pem.c_str(), -1));
-  return OpenSslPtr<X509>(PEM_read_bio_X509(in.get(), {}, {}, {}));
-}
-
 }  // namespace
 
 std::unique_ptr<Peer> Peer::ConnectTo(int port) {
@@ -60,12 +56,10 @@ Peer::~Peer() {
 
 bool Peer::AcceptTls(const TestCertificate& certificate, const std::string& client_ca) {
   SSL_CTX* context = SSL_CTX_new(TLS_server_method());
-  const OpenSslPtr<BIO> in(BIO_new_mem_buf(certificate.key_pem.c_str(), -1));
-  const OpenSslPtr<EVP_PKEY> key(PEM_read_bio_PrivateKey(in.get(), {}, {}, {}));
-  SSL_CTX_use_cert_and_key(context, ParseTestCertificate(certificate.cert_pem).get(), key.get(),
-                           nullptr, 1);
+  SSL_CTX_use_cert_and_key(context, ReadCertificates(certificate.cert_pem).at(0).get(),
+                           ReadPrivateKey(certificate.key_pem).get(), nullptr, 1);
   if (!client_ca.empty()) {
-    X509_STORE_add_cert(SSL_CTX_get_cert_store(context), ParseTestCertificate(client_ca).get());
+    X509_STORE_add_cert(SSL_CTX_get_cert_store(context), ReadCertificates(client_ca).at(0).get());
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   }
   ssl_ = SSL_new(context);
@@ -103,6 +97,7 @@ bool Peer::ReadRequest() {
   }
   request_.head = input_.substr(0, input_.find("\r\n\r\n") + 4);
   input_.erase(0, request_.head.size());
+  absl::StrReplaceAll({{": ", ":"}}, &request_.head);
   const std::string field = "Content-Length:";
   const size_t at = request_.head.find(field);
   const size_t length =
@@ -143,6 +138,33 @@ bool Peer::WriteChunk(const std::string& bytes) {
 bool Peer::HungUp() const {
   pollfd state{.fd = fd_, .events = POLLRDHUP};
   return poll(&state, 1, 0) == 1;
+}
+
+size_t Peer::Unread() const {
+  int bytes = 0;
+  ioctl(fd_, FIONREAD, &bytes);
+  return bytes;
+}
+
+LoopbackPort::LoopbackPort() : listener_(OpenSocket("127.0.0.1", 0, SOCK_STREAM, bind)) {
+  listen(listener_, SOMAXCONN);
+}
+
+LoopbackPort::~LoopbackPort() { close(listener_); }
+
+std::string LoopbackPort::Url(const std::string& scheme) const {
+  return absl::StrCat(scheme, "://127.0.0.1:", PortOf(listener_));
+}
+
+std::unique_ptr<Peer> LoopbackPort::Take() const {
+  pollfd state{.fd = listener_, .events = POLLIN};
+  if (poll(&state, 1, 0) != 1) return nullptr;
+  return std::make_unique<Peer>(accept(listener_, nullptr, nullptr));
+}
+
+void LoopbackPort::Clog() const {
+  listen(listener_, 0);
+  Peer::ConnectTo(PortOf(listener_));
 }
 
 LoopbackServer::LoopbackServer(std::function<void(Peer&)> script, const std::string& host)

@@ -19,7 +19,7 @@ namespace sharder {
 
 // A request, as a server got it.
 struct Received {
-  std::string head;
+  std::string head;  // Without the optional space after a header's colon.
   std::string body;
   std::string server_name;  // From TLS's SNI.
   std::string client_name;  // From the client's certificate.
@@ -47,6 +47,8 @@ class Peer {
   bool WriteChunk(const std::string& bytes);
   // Whether the other end has closed. It does not block.
   bool HungUp() const;
+  // How many bytes have arrived that are yet to be read.
+  size_t Unread() const;
 
   const Received& request() const { return request_; }
 
@@ -58,6 +60,24 @@ class Peer {
   SSL* ssl_ = nullptr;
   std::string input_;
   Received request_;
+};
+
+// A port whose connections open, and then wait for the test to take them.
+class LoopbackPort {
+ public:
+  LoopbackPort();
+  ~LoopbackPort();
+  LoopbackPort(const LoopbackPort&) = delete;
+  LoopbackPort& operator=(const LoopbackPort&) = delete;
+
+  std::string Url(const std::string& scheme) const;
+  // Null if none is waiting.
+  std::unique_ptr<Peer> Take() const;
+  // Fills its queue with one connection. Until that is taken, no other can open.
+  void Clog() const;
+
+ private:
+  int listener_;
 };
 
 // Runs `script` on a thread for each connection, and closes the connection when it returns.

@@ -1,0 +1,170 @@
+// A deadline ends a request, and no byte of the request leaves after it.
+
+#include <atomic>
+
+#include "absl/strings/match.h"
+#include "absl/time/clock.h"
+#include "test/unit/loopback/fixture.h"
+
+namespace sharder {
+namespace {
+
+// Tries `attempt` with ever later deadlines until it returns true, because a busy machine needs
+// more time to get as far as the stage in question.
+void WithEnoughTime(Env& env, const std::function<bool(Instant deadline)>& attempt) {
+  for (absl::Duration time = absl::Milliseconds(100); !attempt(env.Now() + time); time *= 2) {
+    REQUIRE(time < absl::Minutes(1));
+  }
+}
+
+// Holds the loop still from when `condition` comes true until `deadline`, as a slow callback would.
+// What became ready in the meantime then competes with the request's timer.
+class Freeze {
+ public:
+  Freeze(Env& env, Instant deadline, std::function<bool()> condition)
+      : check_(env, [this, &env, deadline, condition = std::move(condition)] {
+          if (env.Now() >= deadline) return;
+          happened_ = condition();
+          if (happened_) {
+            absl::SleepFor(deadline - env.Now());
+          } else {
+            check_.RingAfter(absl::Milliseconds(1));
+          }
+        }) {
+    check_.RingSoon();
+  }
+
+  bool happened() const { return happened_; }
+
+ private:
+  Alarm check_;
+  bool happened_ = false;
+};
+
+// With no body, its headers alone would take effect.
+HttpRequest Delete(Instant deadline) {
+  return {.method = "DELETE", .target = "/object", .deadline = deadline};
+}
+
+TEST_CASE_METHOD(LoopFixture, "The deadline ends a request wherever it hangs, and its connection") {
+  const auto [script, awaited] = GENERATE(table<std::function<void(Peer&)>, std::string>({
+      {[](Peer& peer) { peer.ReadToEnd(); }, "a connection"},
+      {[](Peer& peer) {
+         if (peer.AcceptTls(certificate)) NeverAnswer(peer);
+       },
+       "a reply"},
+      {[](Peer& peer) {
+         if (!peer.AcceptTls(certificate) || !peer.ReadRequest() || !peer.StartChunks()) return;
+         while (peer.WriteChunk("drip")) absl::SleepFor(absl::Milliseconds(10));
+       },
+       "the rest of the reply"},
+  }));
+  const LoopbackServer server(script);
+
+  WithEnoughTime(loop, [&, awaited = awaited](Instant deadline) {
+    const std::string error =
+        ErrorOf(Send(EndpointOf(server), {.target = "/", .deadline = deadline}));
+    REQUIRE_THAT(error, StartsWith("DEADLINE_EXCEEDED"));
+    return absl::EndsWith(error, "timed out waiting for " + awaited);
+  });
+
+  RunUntil([&] { return server.closed() == server.accepted(); });
+}
+
+TEST_CASE_METHOD(LoopFixture, "A process that was frozen past the deadline sends nothing more") {
+  const std::string scheme = GENERATE("http", "https");
+  const bool pooled = GENERATE(false, true);
+  const auto server = Serve(scheme, AnswerOk);
+  const auto client = loop.NewHttpClient(
+      {.url = server.Url(scheme, GENERATE("127.0.0.1", "api.test")), .ca_pem = authority.cert_pem});
+  if (pooled) REQUIRE(Send(*client).ok());
+
+  // The request is accepted in time. The loop then stands still before it can be written.
+  Pending pending;
+  const Handle start = loop.After(absl::ZeroDuration(), [&] {
+    HttpRequest request = Patch();
+    request.deadline = loop.Now() + absl::Milliseconds(50);
+    pending.handle = client->Send(request, pending.Callback());
+    absl::SleepFor(absl::Milliseconds(60));
+  });
+
+  CHECK(absl::IsDeadlineExceeded(Await(pending).status()));
+  RunUntil([&] { return server.closed() == server.accepted(); });
+  CHECK(server.requests().size() == (pooled ? 1 : 0));
+}
+
+TEST_CASE_METHOD(LoopFixture, "A connection that opens as the deadline passes carries nothing") {
+  const std::string route = GENERATE("http", "https", "proxy");
+  CAPTURE(route);
+
+  WithEnoughTime(loop, [&](Instant connecting_by) {
+    const Instant deadline = connecting_by + absl::Seconds(1.2);  // TCP tries again after a second.
+    const LoopbackPort port;
+    port.Clog();
+    const Endpoint endpoint{.url = port.Url(route == "http" ? "http" : "https"),
+                            .ca_pem = authority.cert_pem,
+                            .proxy_url = route == "proxy" ? port.Url("http") : ""};
+    Pending pending;
+    pending.handle = loop.NewHttpClient(endpoint)->Send(Delete(deadline), pending.Callback());
+    const Freeze freeze(loop, deadline, [&] { return loop.Now() >= connecting_by && port.Take(); });
+
+    CHECK(absl::IsDeadlineExceeded(Await(pending).status()));
+    const std::unique_ptr<Peer> peer = port.Take();
+    if (!freeze.happened() || !peer) return false;
+    RunUntil([&] { return peer->HungUp(); });
+    CHECK(peer->ReadToEnd().empty());
+    return true;
+  });
+}
+
+TEST_CASE_METHOD(LoopFixture, "A tunnel or handshake that ends too late is followed by nothing") {
+  const std::string late_step = GENERATE("handshake", "tunnel", "handshake in a tunnel");
+  CAPTURE(late_step);
+
+  WithEnoughTime(loop, [&](Instant deadline) {
+    std::atomic<bool> arrived = false;
+    std::atomic<bool> frozen = false;
+    std::string sent_late;
+    const LoopbackServer server([&](Peer& peer) {
+      if (late_step != "handshake" && !peer.ReadRequest()) return;
+      if (late_step == "handshake in a tunnel") peer.Reply(200, "");
+      while (late_step != "tunnel" && peer.Unread() == 0 && !peer.HungUp()) {
+        absl::SleepFor(absl::Milliseconds(1));
+      }
+      arrived = true;
+      while (!frozen && !peer.HungUp()) absl::SleepFor(absl::Milliseconds(1));
+      if (late_step == "tunnel" ? peer.Reply(200, "") : peer.AcceptTls(certificate)) {
+        sent_late = peer.ReadToEnd();
+      }
+    });
+    Endpoint endpoint = EndpointOf(server);
+    if (late_step != "handshake") endpoint.proxy_url = server.Url("http");
+    Pending pending;
+    pending.handle = loop.NewHttpClient(endpoint)->Send(Delete(deadline), pending.Callback());
+    const Freeze freeze(loop, deadline, [&] { return frozen = arrived.load(); });
+
+    CHECK(absl::IsDeadlineExceeded(Await(pending).status()));
+    if (!freeze.happened()) return false;
+    RunUntil([&] { return server.closed() == 1; });
+    CHECK(sent_late.empty());
+    return true;
+  });
+}
+
+TEST_CASE_METHOD(LoopFixture, "What the kernel has yet to send at the deadline is dropped") {
+  WithEnoughTime(loop, [&](Instant deadline) {
+    // The body is more than a peer takes in without reading, and less than a socket holds.
+    const LoopbackPort port;
+    const HttpRequest request{
+        .method = "PUT", .target = "/", .body = std::string(500'000, 'x'), .deadline = deadline};
+
+    const std::string error = ErrorOf(Send({.url = port.Url("http")}, request));
+
+    if (!absl::EndsWith(error, "timed out waiting for a reply")) return false;
+    CHECK_FALSE(port.Take()->ReadRequest());
+    return true;
+  });
+}
+
+}  // namespace
+}  // namespace sharder
