@@ -2,10 +2,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "sharder/base/encoding.h"
 #include "sharder/fleet/cluster_spec.h"
 #include "sharder/kube/config/connection.h"
 #include "sharder/kube/config/kubeconfig.h"
-#include "sharder/yaml/encoding.h"
 #include "sharder/yaml/field.h"
 
 namespace sharder {

@@ -4,9 +4,9 @@
 
 #include "absl/strings/match.h"
 #include "sharder/api/names.h"
+#include "sharder/base/encoding.h"
 #include "sharder/base/text.h"
 #include "sharder/protocol/labels.h"
-#include "sharder/yaml/encoding.h"
 
 namespace sharder {
 

@@ -1,2 +1,2 @@
 find_package(OpenSSL 3 REQUIRED)
-sharder_library(pki PUBLIC sharder_base OpenSSL::SSL PRIVATE sharder_yaml)
+sharder_library(pki PUBLIC sharder_base OpenSSL::SSL PRIVATE absl::cleanup)

@@ -11,7 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "sharder/yaml/encoding.h"
+#include "sharder/base/encoding.h"
 
 namespace sharder {
 namespace {

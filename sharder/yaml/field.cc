@@ -9,8 +9,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "sharder/base/encoding.h"
 #include "sharder/base/text.h"
-#include "sharder/yaml/encoding.h"
 #include "sharder/yaml/suggest.h"
 
 namespace sharder {

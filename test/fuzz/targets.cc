@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "sharder/api/names.h"
+#include "sharder/base/encoding.h"
 #include "sharder/base/text.h"
 #include "sharder/config/config_file.h"
 #include "sharder/config/flags.h"
@@ -23,7 +24,6 @@
 #include "sharder/protocol/labels.h"
 #include "sharder/protocol/lease.h"
 #include "sharder/protocol/ring.h"
-#include "sharder/yaml/encoding.h"
 #include "sharder/yaml/field.h"
 
 namespace sharder::fuzz {

@@ -5,8 +5,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "sharder/base/encoding.h"
 #include "sharder/pki/pem.h"
-#include "sharder/yaml/encoding.h"
 
 namespace sharder {
 

@@ -8,9 +8,9 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "sharder/base/encoding.h"
 #include "sharder/base/json.h"
 #include "sharder/pki/pem.h"
-#include "sharder/yaml/encoding.h"
 #include "sharder/yaml/field.h"
 
 namespace sharder {

@@ -1,4 +1,4 @@
-#include "sharder/yaml/encoding.h"
+#include "sharder/base/encoding.h"
 
 #include <algorithm>
 
