@@ -19,6 +19,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 find_package(Catch2 QUIET)
 option(BUILD_TESTING "Build the tests and the benchmark's programs" ${Catch2_FOUND})
 option(SHARDER_WERROR "Treat compiler warnings as errors" OFF)
+option(SHARDER_CHECK_INCLUDES "Check that each library links what it includes" OFF)
 set(SHARDER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(GNUInstallDirs)
@@ -43,6 +44,10 @@ foreach(folder
     admin ctl cmd)
   sharder_add_folder(sharder/${folder})
 endforeach()
+
+if(SHARDER_CHECK_INCLUDES)
+  include(cmake/CheckIncludes.cmake)
+endif()
 
 if(BUILD_TESTING)
   enable_testing()

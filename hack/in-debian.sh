@@ -80,7 +80,7 @@ lend() {
 
 # Settings are lent and not copied, because they can hold passwords.
 lend_settings() {
-  local name value
+  local name
   lend /etc/resolv.conf /etc/resolv.conf
   lend /etc/hosts /etc/hosts
   lend "${CONDARC:-$HOME/.condarc}" /root/.condarc
@@ -100,7 +100,7 @@ lend_settings() {
   done
   if [[ -f ${SSL_CERT_FILE:-} ]]; then
     lend "$SSL_CERT_FILE" /run/ca.crt
-    environment+=({SSL_CERT_FILE,CURL_CA_BUNDLE}=/run/ca.crt)
+    environment+=(SSL_CERT_FILE=/run/ca.crt CURL_CA_BUNDLE=/run/ca.crt)
   fi
   have go || return 0
   for name in GOPROXY GOSUMDB; do

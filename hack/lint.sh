@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
-# Checks all code, tests included. `hack/setup.sh all` installs the tools.
+# Installs the linters that are missing, and checks all code, tests included.
 #
 # usage: hack/lint.sh [CHECK...]
 #
-# The checks are clang-format, shellcheck, gofmt, go-vet and clang-tidy. The last
+# The checks are clang-format, shellcheck, gofmt, go-vet, includes and clang-tidy. The last
 # takes minutes; TIDY_ONLY=sharder/kube narrows it to the targets in that folder.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 case ${1:-} in -h | --help) sed -n '2,/^set /s/^# \?//p' hack/lint.sh; exit ;; esac
+
+hack/setup.sh lint
 # shellcheck source=hack/env.sh
 source hack/env.sh
 
@@ -27,13 +29,17 @@ check_gofmt() {
   return 1
 }
 
+check_includes() {
+  cmake -S . -B build/includes -G Ninja --log-level=WARNING -DBUILD_TESTING=OFF -DSHARDER_CHECK_INCLUDES=ON >/dev/null
+}
+
 # Nearly all of clang-tidy's time goes to libraries' headers, so it reads each target as one file.
 check_clang_tidy() {
   local dir=build/lint units
   # Nothing is compiled. The sanitizer is there because the fuzzer is a target only with it.
   cmake -S . -B $dir -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ \
     -DCMAKE_BUILD_TYPE=Lint -DCMAKE_UNITY_BUILD=ON -DSHARDER_WERROR=ON \
-    -DSHARDER_SANITIZE=fuzzer-no-link >/dev/null || return
+    -DBUILD_TESTING=ON -DSHARDER_SANITIZE=fuzzer-no-link >/dev/null || return
   cmake --build $dir --target proto/sharder/admin/v1/admin.pb.h >/dev/null || return
   units=$(sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' $dir/compile_commands.json |
     grep -vF "$PWD/$dir/proto/" | sort -u)
@@ -51,15 +57,16 @@ check_clang_tidy() {
     sed --unbuffered '/^[0-9]* warnings\? generated\.$/d'
 }
 
-(($# > 0)) || set -- clang-format shellcheck gofmt go-vet clang-tidy
+(($# > 0)) || set -- clang-format shellcheck gofmt go-vet includes clang-tidy
 failed=()
 for check in "$@"; do
   echo "lint: $check"
   case $check in
     clang-format) on_files '*.h *.cc *.proto' clang-format --dry-run --Werror ;;
-    shellcheck) on_files '*.sh .ci/run' shellcheck --external-sources ;;
+    shellcheck) on_files '*.sh .ci/run bench/run' shellcheck --external-sources ;;
     gofmt) check_gofmt ;;
     go-vet) go vet ./... ;;
+    includes) check_includes ;;
     clang-tidy) check_clang_tidy ;;
     *) echo "lint.sh: there is no check \"$check\"; see --help" >&2; exit 2 ;;
   esac || failed+=("$check")
