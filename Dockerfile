@@ -1,11 +1,11 @@
 # The image holds the two programs, the libraries that they load and CA certificates. For a shell or
-# a kubeconfig's exec plugin, build with RUNTIME_IMAGE=docker.io/library/debian:12-slim.
-ARG BUILD_IMAGE=docker.io/library/debian:12-slim
+# a kubeconfig's exec plugin, build with RUNTIME_IMAGE=docker.io/library/debian:13-slim.
+# BUILD_IMAGE may be Debian 12 as well. A RUNTIME_IMAGE of Debian must be of the same release.
+ARG BUILD_IMAGE=docker.io/library/debian:13-slim
 ARG RUNTIME_IMAGE=scratch
 
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /src
-COPY go.mod ./
 COPY hack/env.sh hack/setup.sh hack/
 RUN hack/setup.sh build && apt-get install --yes --no-install-recommends ca-certificates dpkg-dev file
 COPY . .
