@@ -30,6 +30,10 @@ check_gofmt() {
 }
 
 check_includes() {
+  if git grep --untracked -nE '^ *# *include *[<"](cpprest|pplx)/' -- '*.h' '*.cc' ':!sharder/net'; then
+    echo "only sharder/net may include cpprestsdk; use HttpClient"
+    return 1
+  fi
   cmake -S . -B build/includes -G Ninja --log-level=WARNING -DBUILD_TESTING=OFF -DSHARDER_CHECK_INCLUDES=ON >/dev/null
 }
 
