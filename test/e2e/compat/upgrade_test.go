@@ -45,9 +45,9 @@ func upgradeFrom(t *testing.T, release string) {
 	// A sharder that overlooked objects would write none either.
 	objects := list(t, cp, objectKinds...)
 	for _, ring := range status(t, sharder) {
-		harness.Must(t, harness.Equal(
-			fmt.Sprintf("ring %s has %d objects", ring.Name, ring.Objects.Total),
-			fmt.Sprintf("ring %s has %d objects", ring.Name, labelledFor(ring, objects))))
+		if want := labelledFor(ring, objects); ring.Objects.Total != want {
+			t.Errorf("ring %s has %d objects, and the release labelled %d", ring.Name, ring.Objects.Total, want)
+		}
 	}
 	// Only with the release's election Lease does it never lead beside an old replica.
 	leases := list(t, cp, leaseKind)
@@ -56,6 +56,21 @@ func upgradeFrom(t *testing.T, release string) {
 	}
 	sharder.Stop()
 	expectNoWrite()
+
+	expectFluxLabelsAreOurs(t, cp, sharder)
+}
+
+// expectFluxLabelsAreOurs fails t if the release's Flux labels count as someone
+// else's, which the sharder would never move. That shows only when one is to change.
+func expectFluxLabelsAreOurs(t *testing.T, cp *harness.ControlPlane, sharder *harness.Sharder) {
+	t.Helper()
+	cp.Delete(t, (&harness.Ring{Name: "flux"}).Object())
+	harness.Output(t, sharder.CtlCommand(t, "unlabel", "flux", "--flux", "--resource=configmaps"))
+	for _, object := range list(t, cp, configMapKind) {
+		if object.GetLabels()[fluxLabel] != "" {
+			t.Errorf("the release's label on %s is taken for someone else's", identify(object))
+		}
+	}
 }
 
 // startOn starts the daemon in the same way for the recording and for the upgrade.
