@@ -78,6 +78,13 @@ absl::Status CheckCluster(const Report& report, const std::optional<std::string>
                                           "; the provided clusters are: ", FirstFew(names)));
 }
 
+std::vector<ConnectedSite> SitesWith(const Backend& backend,
+                                     const std::shared_ptr<const RingView>& view) {
+  std::vector<ConnectedSite> sites = backend.sharder.Sites(view->spec().name);
+  for (auto& [site, client] : sites) site = std::make_shared<const Site>(site->WithRing(view));
+  return sites;
+}
+
 std::string ClusterPhrase(absl::string_view cluster) {
   return cluster.empty() ? "the control cluster" : absl::StrCat("cluster ", Quoted(cluster));
 }

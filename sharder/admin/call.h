@@ -45,6 +45,10 @@ std::optional<std::string> LeaderNamedBy(const absl::Status& status);
 absl::StatusOr<const RingReport*> FindUsableRing(const Report& report, absl::string_view name);
 absl::Status CheckCluster(const Report& report, const std::optional<std::string>& cluster);
 
+// The ring's sites, all with `view`. In a large fleet, a site can be a moment behind its ring.
+std::vector<ConnectedSite> SitesWith(const Backend& backend,
+                                     const std::shared_ptr<const RingView>& view);
+
 template <typename Request>
 std::optional<std::string> ClusterOf(const Request& request) {
   if (!request.has_cluster()) return std::nullopt;

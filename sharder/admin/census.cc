@@ -5,43 +5,44 @@
 namespace sharder {
 namespace {
 
-void AddNeglected(Census::Neglected& neglected, const Sighting& sighting) {
-  ++neglected.count;
-  if (neglected.examples.size() == Census::kMaxExamples) return;
-  neglected.examples.push_back({sighting.site.cluster, sighting.site.api(sighting.resource).name(),
-                                sighting.object.ns, sighting.object.name});
+void AddUnreconciled(Census::Unreconciled& unreconciled, const SurveyedObject& surveyed) {
+  ++unreconciled.count;
+  if (unreconciled.examples.size() == Census::kMaxExamples) return;
+  unreconciled.examples.push_back({surveyed.site.cluster,
+                                   surveyed.site.api(surveyed.resource).name(), surveyed.object.ns,
+                                   surveyed.object.name});
 }
 
 }  // namespace
 
-void Census::Add(const RingView& view, const Sighting& sighting) {
-  const std::string shard(ShardOf(view, sighting.object));
+void Census::Add(const RingView& view, const SurveyedObject& surveyed) {
+  const std::string shard(ShardOf(view, surveyed.object));
   Share discarded;
   const bool listed =
       !shard.empty() && (shards.contains(shard) || DeservesRow(view, shards.size(), shard));
   Share& share = listed ? shards[shard] : discarded;
 
-  if (IsUnmanaged(sighting.decision)) {
+  if (IsUnmanaged(surveyed.decision)) {
     ++unmanaged;
     ++share.unmanaged;
     return;
   }
-  const bool main = sighting.site.IsMain(sighting.resource);
+  const bool main = surveyed.site.IsMain(surveyed.resource);
   ++(main ? share.main : share.controlled);
-  if (sighting.pinned && sighting.destination == shard) ++share.pinned;
-  if (view.IsAvailable(sighting.destination)) ++shards[sighting.destination].target;
+  if (surveyed.outcome.pinned && surveyed.outcome.shard == shard) ++share.pinned;
+  if (view.IsAvailable(surveyed.outcome.shard)) ++shards[surveyed.outcome.shard].target;
 
-  if (shard.empty()) return AddNeglected(unassigned, sighting);
-  if (!view.IsAvailable(shard)) return AddNeglected(without_live_shard, sighting);
-  const bool drained = main && IsDraining(view, sighting.object);
+  if (shard.empty()) return AddUnreconciled(unassigned, surveyed);
+  if (!view.IsAvailable(shard)) return AddUnreconciled(without_live_shard, surveyed);
+  const bool drained = main && IsDraining(view, surveyed.object);
   if (drained) {
     ++draining;
     ++share.draining;
   }
-  if (drained || sighting.destination != shard) {
+  if (drained || surveyed.outcome.shard != shard) {
     ++moving;
   } else {
-    ++(sighting.held ? held : in_place);
+    ++(surveyed.outcome.held ? held : in_place);
   }
 }
 

@@ -33,20 +33,20 @@ struct Census {
   };
 
   // Objects that no shard is reconciling.
-  struct Neglected {
+  struct Unreconciled {
     uint32_t count = 0;
     std::vector<Example> examples;
   };
 
-  void Add(const RingView& view, const Sighting& sighting);
+  void Add(const RingView& view, const SurveyedObject& surveyed);
 
   uint32_t pending() const { return unassigned.count + without_live_shard.count + moving; }
   uint32_t total() const { return in_place + held + pending(); }
 
   std::map<std::string, Share> shards;
   uint32_t in_place = 0;
-  Neglected unassigned;
-  Neglected without_live_shard;
+  Unreconciled unassigned;
+  Unreconciled without_live_shard;
   uint32_t moving = 0;
   uint32_t held = 0;
   uint32_t draining = 0;

@@ -127,11 +127,6 @@ google::protobuf::Timestamp DescribeTime(absl::Time time) {
 
 std::string RoleName(Role role) { return role == Role::kMain ? "main" : "controlled"; }
 
-absl::Duration GracePeriodOf(const RingSpec& spec) {
-  const bool unset = spec.failover_grace_period == absl::ZeroDuration();
-  return spec.flux && unset ? kFluxLeaseDuration : spec.failover_grace_period;
-}
-
 bool Concerns(const Problem& problem, const std::optional<std::string>& cluster) {
   return !cluster || !problem.cluster || problem.cluster == cluster;
 }

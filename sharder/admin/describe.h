@@ -19,8 +19,6 @@ api::Gap DescribeGap(const Gap& gap);
 api::Event DescribeEvent(const WriteEvent& event);
 google::protobuf::Timestamp DescribeTime(absl::Time time);
 std::string RoleName(Role role);
-// The grace period that applies: Flux has one by default.
-absl::Duration GracePeriodOf(const RingSpec& spec);
 
 // Whether an answer that is limited to `cluster` includes the problem.
 bool Concerns(const Problem& problem, const std::optional<std::string>& cluster);

@@ -69,16 +69,16 @@ absl::StatusOr<size_t> PickResource(const Site& site, const std::string& text) {
 }
 
 // Says what the decision alone does not: which setting applies, and what to expect.
-class Commentary {
+class ExplainNotes {
  public:
-  Commentary(const RingReport& ring, const LookupRequest& lookup, const Finding& finding)
+  ExplainNotes(const RingReport& ring, const LookupRequest& lookup, const Finding& finding)
       : ring_(ring),
         view_(*ring.view),
         site_(*lookup.cluster.site),
         lookup_(lookup),
         finding_(finding) {}
 
-  std::vector<std::string> Notes() && {
+  std::vector<std::string> Collect() && {
     OnSelection();
     OnOwner();
     OnPin();
@@ -97,7 +97,7 @@ class Commentary {
   void OnSelection() {
     if (finding_.decision.reason != Reason::kNotSelected) return;
     const RingSpec& spec = view_.spec();
-    if (!site_.Covers(lookup_.resource, finding_.object)) {
+    if (!site_.Covers(lookup_.id.resource, finding_.object)) {
       Note("Its namespace does not match the ring's namespaceSelector, ",
            spec.namespace_selector.ToString(), ".");
     } else if (view_.handover().Exempts(main())) {
@@ -111,7 +111,7 @@ class Commentary {
   }
 
   void OnOwner() {
-    if (site_.IsMain(lookup_.resource) || !finding_.object.controller) return;
+    if (site_.IsMain(lookup_.id.resource) || !finding_.object.controller) return;
     if (!finding_.owner) {
       return Note("Its owner is gone or is not of a main resource, so its key alone places it.");
     }
@@ -138,7 +138,7 @@ class Commentary {
     if (shard == nullptr || IsUnmanaged(decision)) return;
     if (shard->away) {
       Note(shard->name, " is down, so nothing reconciles it. It keeps its objects for the ",
-           "failoverGracePeriod of ", absl::FormatDuration(GracePeriodOf(view_.spec())), ".");
+           "failoverGracePeriod of ", absl::FormatDuration(view_.handover().grace_period()), ".");
     } else if (IsAvailable(shard->state) && shard->state != ShardState::kReady) {
       Note(shard->name, " has stopped renewing its Lease, and is about to lose its objects.");
     } else if (shard->cordoned && view_.IsPlaced(shard->name)) {
@@ -163,8 +163,8 @@ class Commentary {
   }
 
   void OnProblems() {
-    const std::string resource = site_.api(lookup_.resource).name().ToString();
-    const std::string object = QualifiedName(lookup_.ns, lookup_.name);
+    const std::string resource = site_.api(lookup_.id.resource).name().ToString();
+    const std::string object = QualifiedName(lookup_.id.ns, lookup_.id.name);
     for (const Problem& problem : ring_.problems) {
       if (!Concerns(problem, site_.cluster)) continue;
       if (!problem.resource.empty() && problem.resource != resource) continue;
@@ -188,20 +188,20 @@ api::ExplainResponse DescribeFinding(const RingReport& ring, const LookupRequest
                                      const Finding& finding) {
   const RingView& view = *ring.view;
   const Site& site = *lookup.cluster.site;
-  const bool main = site.IsMain(lookup.resource);
+  const bool main = site.IsMain(lookup.id.resource);
   const Decision& decision = finding.decision;
   api::ExplainResponse out;
   out.set_ring(ring.name);
   out.set_cluster(Printable(site.cluster));
-  out.set_resource(site.api(lookup.resource).name().ToString());
-  out.set_object(Printable(QualifiedName(lookup.ns, lookup.name)));
-  out.set_role(RoleName(site.resources[lookup.resource].spec.role));
+  out.set_resource(site.api(lookup.id.resource).name().ToString());
+  out.set_object(Printable(QualifiedName(lookup.id.ns, lookup.id.name)));
+  out.set_role(RoleName(site.resources[lookup.id.resource].spec.role));
   const std::optional<OwnerRef>& controller = finding.object.controller;
   if (!main && controller) {
     out.set_owner(Printable(absl::StrCat(controller->kind, "/", controller->name)));
   }
   if (main || controller) {
-    const std::string key = site.KeyOf(lookup.resource, finding.object);
+    const std::string key = site.KeyOf(lookup.id.resource, finding.object);
     out.set_key(Printable(key));
     out.set_hash_shard(view.placement().ShardFor(key));
   }
@@ -214,7 +214,7 @@ api::ExplainResponse DescribeFinding(const RingReport& ring, const LookupRequest
   out.set_action(std::string(ActionName(decision.action)));
   out.set_reason(std::string(ReasonName(decision.reason)));
   out.set_description(std::string(Describe(decision.reason)));
-  for (const std::string& note : Commentary(ring, lookup, finding).Notes()) out.add_notes(note);
+  for (const std::string& note : ExplainNotes(ring, lookup, finding).Collect()) out.add_notes(note);
   for (const std::string& name :
        std::set{out.current_shard(), out.desired_shard(), out.hash_shard(), out.pin()}) {
     if (!name.empty()) *out.add_shards() = DescribeShard(view, name);
@@ -232,10 +232,8 @@ Pending Explain(const Backend& backend, const api::ExplainRequest& request, Inst
   const absl::StatusOr<const RingReport*> ring = FindUsableRing(*report, request.ring());
   if (!ring.ok()) return ring.status();
   absl::StatusOr<ConnectedSite> cluster =
-      PickSite(backend.sharder.Sites(request.ring()), request.ring(), ClusterOf(request));
+      PickSite(SitesWith(backend, (*ring)->view), request.ring(), ClusterOf(request));
   if (!cluster.ok()) return cluster.status();
-  // In a large fleet, a site can be a moment behind its ring.
-  cluster->site = std::make_shared<const Site>(cluster->site->WithRing((*ring)->view));
   const absl::StatusOr<size_t> resource = PickResource(*cluster->site, request.resource());
   if (!resource.ok()) return resource.status();
 
@@ -245,8 +243,8 @@ Pending Explain(const Backend& backend, const api::ExplainRequest& request, Inst
     return absl::InvalidArgumentError(absl::StrCat(Quoted(QualifiedName(ns, request.name())),
                                                    " is no object's name; write [NAMESPACE/]NAME"));
   }
-  const LookupRequest lookup{*std::move(cluster), *resource, std::move(ns), request.name(),
-                             deadline};
+  const LookupRequest lookup{
+      *std::move(cluster), {*resource, std::move(ns), request.name()}, deadline};
   return LookUp(backend, lookup,
                 [ring = **ring, lookup, reply = std::move(reply)](absl::StatusOr<Finding> finding) {
                   if (!finding.ok()) return reply(finding.status());

@@ -20,11 +20,11 @@ class FreshRead : public Operation {
         name_(std::move(name)),
         with_leases_(with_leases),
         done_(std::move(done)) {
-    patience_ = backend.env.After(kClusterPatience, [this] {
+    timeout_ = backend.env.After(kClusterTimeout, [this] {
       Finish(absl::UnavailableError("the control cluster does not answer the sharder"));
     });
     if (!IsDnsSubdomain(name_)) {
-      patience_ = backend.env.After(absl::ZeroDuration(), [this] { Finish(NoSuchRing()); });
+      timeout_ = backend.env.After(absl::ZeroDuration(), [this] { Finish(NoSuchRing()); });
       return;
     }
     // A list, because the daemon's role has no "get" on rings.
@@ -71,7 +71,7 @@ class FreshRead : public Operation {
 
   void Finish(absl::StatusOr<FreshRing> result) {
     pager_.reset();
-    patience_.reset();
+    timeout_.reset();
     std::exchange(done_, nullptr)(std::move(result));
   }
 
@@ -80,7 +80,7 @@ class FreshRead : public Operation {
   const bool with_leases_;
   Reply<FreshRing> done_;
   FreshRing fresh_;
-  Handle patience_;
+  Handle timeout_;
   std::unique_ptr<Pager> pager_;
 };
 

@@ -29,11 +29,12 @@ class Inspector : public Operation {
 
   void Begin(const InspectionRequest& request, const Report& report, RingInspection& inspection) {
     inspection.census.emplace();
-    inspection.doubt = "the control cluster does not answer the sharder";
+    inspection.why_stale = "the control cluster does not answer the sharder";
     unfinished_ += 2;
-    SurveyRequest survey{
-        inspection.ring.view, request.cluster, request.deadline,
-        [&inspection](const Sighting& s) { inspection.census->Add(*inspection.ring.view, s); }};
+    SurveyRequest survey{inspection.ring.view, request.cluster, request.deadline,
+                         [&inspection](const SurveyedObject& s) {
+                           inspection.census->Add(*inspection.ring.view, s);
+                         }};
     work_.push_back(Survey(backend_, report, inspection.ring, std::move(survey),
                            [this, &inspection](std::vector<Gap> gaps) {
                              inspection.gaps = std::move(gaps);
@@ -47,10 +48,10 @@ class Inspector : public Operation {
 
   void OnFreshRead(RingInspection& inspection, absl::StatusOr<FreshRing> fresh) {
     if (fresh.ok()) {
-      inspection.doubt = UnseenChange(inspection.ring, *fresh);
+      inspection.why_stale = UnseenChange(inspection.ring, *fresh);
       inspection.fresh = *std::move(fresh);
     } else {
-      inspection.doubt = std::string(fresh.status().message());
+      inspection.why_stale = std::string(fresh.status().message());
     }
     OnPartDone();
   }
@@ -60,20 +61,20 @@ class Inspector : public Operation {
   }
 
   void Finish() {
-    if (!work_.empty()) DoubtChangedViews();
+    if (!work_.empty()) MarkChangedViewsStale();
     work_.clear();
     std::exchange(done_, nullptr)(std::move(result_));
   }
 
-  void DoubtChangedViews() {
+  void MarkChangedViewsStale() {
     const Report report = backend_.sharder.MakeReport();
     for (RingInspection& inspection : result_.rings) {
-      if (!inspection.census || !inspection.doubt.empty()) continue;
+      if (!inspection.census || !inspection.why_stale.empty()) continue;
       const RingView& before = *inspection.ring.view;
       const absl::StatusOr<const RingReport*> now = FindUsableRing(report, inspection.ring.name);
       if (!now.ok() || (*now)->view->spec() != before.spec() ||
           (*now)->view->shards() != before.shards()) {
-        inspection.doubt = "the ring or its shards changed during the count";
+        inspection.why_stale = "the ring or its shards changed during the count";
       }
     }
   }

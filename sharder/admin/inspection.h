@@ -23,7 +23,7 @@ struct RingInspection {
   std::optional<Census> census;  // Empty if skipped, or if the ring has no view.
   std::vector<Gap> gaps;
   std::optional<FreshRing> fresh;
-  std::string doubt;  // Why the view may not be current, if it was checked.
+  std::string why_stale;  // Why the view may not be current, if it was checked.
 };
 
 struct Inspection {

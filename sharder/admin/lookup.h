@@ -1,9 +1,7 @@
 // Reads one object, and its owner if it has one, and decides about it as the daemon would.
 #pragma once
 
-#include <memory>
 #include <optional>
-#include <string>
 
 #include "absl/time/time.h"
 #include "sharder/admin/call.h"
@@ -13,9 +11,7 @@ namespace sharder {
 
 struct LookupRequest {
   ConnectedSite cluster;
-  size_t resource = 0;
-  std::string ns;
-  std::string name;
+  ObjectId id;
   Instant deadline = Instant::Future();
 };
 

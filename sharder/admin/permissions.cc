@@ -1,29 +1,27 @@
 // GetPermissions.
-#include <algorithm>
 #include <utility>
 
 #include "sharder/admin/answers.h"
 #include "sharder/admin/fresh_read.h"
+#include "sharder/protocol/permissions.h"
 
 namespace sharder {
 namespace {
 
-void AddRule(const GroupResource& name, std::initializer_list<const char*> verbs,
+void AddRule(const GroupResource& name, const std::vector<std::string>& verbs,
              api::GetPermissionsResponse& out) {
   api::GetPermissionsResponse::Rule& rule = *out.add_rules();
   rule.set_group(name.group);
   rule.set_resource(name.resource);
-  for (const char* verb : verbs) rule.add_verbs(verb);
+  for (const std::string& verb : verbs) rule.add_verbs(verb);
 }
 
 api::GetPermissionsResponse PermissionsFor(const RingSpec& spec) {
   api::GetPermissionsResponse out;
   for (const RingResourceSpec& resource : spec.resources) {
-    AddRule(resource.name, {"get", "list", "watch", "patch"}, out);
+    AddRule(resource.name, RingResourceVerbs(), out);
   }
-  const std::vector<Requirement>& requirements = spec.namespace_selector.requirements;
-  if (std::any_of(requirements.begin(), requirements.end(),
-                  [](const Requirement& r) { return r.key != kNamespaceNameLabel; })) {
+  if (NeedsNamespaceWatch(spec.namespace_selector)) {
     AddRule(NamespaceResource().name(), {"list", "watch"}, out);
   }
   // These two are far-reaching, so they are never granted in passing.

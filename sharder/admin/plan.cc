@@ -86,10 +86,10 @@ class Forecast {
     for (const Shard& shard : after_->shards()) shares_[shard.name];
   }
 
-  void Add(const Sighting& sighting) {
-    if (IsUnmanaged(sighting.decision)) return;
-    std::string from(ShardOf(*after_, sighting.object));
-    const std::string& to = sighting.destination;
+  void Add(const SurveyedObject& surveyed) {
+    if (IsUnmanaged(surveyed.decision)) return;
+    std::string from(ShardOf(*after_, surveyed.object));
+    const std::string& to = surveyed.outcome.shard;
     if (!shares_.contains(from) && !from.empty() && !DeservesRow(*after_, shares_.size(), from)) {
       from = "(others)";
     }
@@ -101,9 +101,9 @@ class Forecast {
     if (from != to) {
       ++moves_[{from, to}];
       out_.set_moved(out_.moved() + 1);
-    } else if (sighting.pinned) {
+    } else if (surveyed.outcome.pinned) {
       out_.set_pinned(out_.pinned() + 1);
-    } else if (sighting.held) {
+    } else if (surveyed.outcome.held) {
       out_.set_held(out_.held() + 1);
     }
   }
@@ -192,7 +192,7 @@ Pending Plan(const Backend& backend, const api::PlanRequest& request, Instant de
   const auto forecast = std::make_shared<Forecast>(**ring, *after);
   return Survey(backend, *report, **ring,
                 {*after, ClusterOf(request), deadline,
-                 [forecast](const Sighting& sighting) { forecast->Add(sighting); }},
+                 [forecast](const SurveyedObject& surveyed) { forecast->Add(surveyed); }},
                 [forecast, reply = std::move(reply)](const std::vector<Gap>& gaps) {
                   reply(forecast->Finish(gaps));
                 });

@@ -21,14 +21,14 @@ constexpr absl::Duration kSecondLookDelay = absl::Seconds(1);
 // that a second look confirmed.
 struct Suspects {
   const RingInspection& inspection;
-  const Census::Neglected& neglected;
+  const Census::Unreconciled& unreconciled;
   std::string kind;
   std::string state;  // Completes "they are".
   std::deque<std::optional<api::Problem>> confirmed;
 };
 
 // When the object lost its shard, as nearly as the cluster tells.
-absl::Time NeglectedSince(const RingInspection& inspection, const Finding& finding) {
+absl::Time UnreconciledSince(const RingInspection& inspection, const Finding& finding) {
   if (!inspection.fresh) return absl::InfinitePast();
   if (finding.decision.from.empty()) return std::max(finding.created, inspection.fresh->created);
   const Shard* shard = inspection.ring.view->Find(finding.decision.from);
@@ -40,11 +40,12 @@ absl::Time NeglectedSince(const RingInspection& inspection, const Finding& findi
   return absl::InfinitePast();
 }
 
-std::string WhyNeglected(const Decision& decision) {
+std::string WhyUnreconciled(const Decision& decision) {
   const std::string where =
       decision.from.empty() ? "unlabelled" : absl::StrCat("still on ", Quoted(decision.from));
-  if (decision.action == Action::kWait)
+  if (decision.action == Action::kWait) {
     return absl::StrCat(where, ", as ", Describe(decision.reason));
+  }
   return absl::StrCat(where, ": the sharder has not yet given it to ", decision.to);
 }
 
@@ -85,13 +86,10 @@ class ProblemSearch : public Operation {
 
   void LookAgain() {
     for (Suspects& suspects : suspects_) {
-      const RingReport& ring = suspects.inspection.ring;
-      const std::vector<ConnectedSite> sites = backend_.sharder.Sites(ring.name);
-      for (const Census::Example& example : suspects.neglected.examples) {
-        for (const auto& [site, client] : sites) {
-          if (site->cluster != example.cluster) continue;
-          LookAgainAt(example, {std::make_shared<const Site>(site->WithRing(ring.view)), client},
-                      suspects);
+      const std::vector<ConnectedSite> sites = SitesWith(backend_, suspects.inspection.ring.view);
+      for (const Census::Example& example : suspects.unreconciled.examples) {
+        for (const ConnectedSite& cluster : sites) {
+          if (cluster.site->cluster == example.cluster) LookAgainAt(example, cluster, suspects);
         }
       }
     }
@@ -105,7 +103,7 @@ class ProblemSearch : public Operation {
       ++unfinished_;
       std::optional<api::Problem>& slot = suspects.confirmed.emplace_back();
       work_.push_back(
-          LookUp(backend_, {cluster, resource, example.ns, example.name, deadline_},
+          LookUp(backend_, {cluster, {resource, example.ns, example.name}, deadline_},
                  [this, &example, &suspects, &slot](const absl::StatusOr<Finding>& finding) {
                    slot = Confirm(suspects, example, finding);
                    if (--unfinished_ == 0) Finish();
@@ -132,8 +130,8 @@ class ProblemSearch : public Operation {
         suspects.inspection.ring.view->IsAvailable(decision.from)) {
       return std::nullopt;
     }
-    problem.set_message(WhyNeglected(decision));
-    const absl::Time since = NeglectedSince(suspects.inspection, *finding);
+    problem.set_message(WhyUnreconciled(decision));
+    const absl::Time since = UnreconciledSince(suspects.inspection, *finding);
     if (since != absl::InfinitePast()) {
       const int64_t seconds = absl::ToInt64Seconds(backend_.env.WallTime() - since);
       problem.set_age_seconds(static_cast<double>(std::max<int64_t>(seconds, 0)));
@@ -170,7 +168,7 @@ class ProblemSearch : public Operation {
     for (const std::optional<api::Problem>& problem : suspects.confirmed) {
       if (problem) *response_.add_problems() = *problem;
     }
-    const size_t more = suspects.neglected.count - suspects.neglected.examples.size();
+    const size_t more = suspects.unreconciled.count - suspects.unreconciled.examples.size();
     if (more == 0 || response_.problems_size() == before) return;
     api::Problem& rest = *response_.add_problems();
     rest.set_kind(suspects.kind);

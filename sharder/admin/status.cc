@@ -96,7 +96,7 @@ std::vector<std::string> UnsettledReasons(const RingInspection& inspection,
     reasons.push_back(Printable(absl::StrCat("objects in ", ClusterPhrase(gap.cluster),
                                              " could not be counted: ", gap.error)));
   }
-  if (!inspection.doubt.empty()) reasons.push_back(Printable(inspection.doubt));
+  if (!inspection.why_stale.empty()) reasons.push_back(Printable(inspection.why_stale));
   if (reasons.empty() && !ring.settled) {
     reasons.emplace_back("the sharder's last sweep has not come up empty yet");
   }
@@ -108,7 +108,7 @@ api::Ring DescribeRing(const RingInspection& inspection, const std::optional<std
   api::Ring out;
   out.set_name(ring.name);
   out.set_ready(ring.ready);
-  out.set_current(inspection.fresh && inspection.doubt.empty());
+  out.set_current(inspection.fresh && inspection.why_stale.empty());
   if (ring.view) {
     *out.mutable_settings() = DescribeSettings(ring);
     AddShards(inspection, out);

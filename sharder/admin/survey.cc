@@ -20,14 +20,12 @@ namespace {
 constexpr int kLanes = 16;
 constexpr absl::Duration kLaneTime = absl::Milliseconds(500);
 
-bool IsHeld(const Decision& decision) {
-  return decision.reason == Reason::kPaused || decision.reason == Reason::kSticky ||
-         decision.reason == Reason::kAllCordoned;
-}
-
-std::string DestinationOf(const Decision& decision) {
+Outcome OutcomeOf(const Decision& decision, absl::string_view pin) {
+  const bool held = decision.reason == Reason::kPaused || decision.reason == Reason::kSticky ||
+                    decision.reason == Reason::kAllCordoned;
   const bool stays = decision.action == Action::kLeave || decision.action == Action::kWithdraw;
-  return stays || IsHeld(decision) ? decision.from : decision.to;
+  const std::string& shard = stays || held ? decision.from : decision.to;
+  return {.shard = shard, .held = held, .pinned = !pin.empty() && pin == shard};
 }
 
 // The main objects of one cluster, as far as their children depend on them. Owners that are alike
@@ -36,18 +34,15 @@ class OwnerIndex {
  public:
   struct Owner {
     ObjectMeta example;
-    std::string destination;
-    bool held = false;
-    bool pinned = false;
+    Outcome outcome;
   };
 
-  void Add(const RingView& view, const Sighting& main) {
-    Likeness likeness(main.decision.from, PinOf(view, main.object), main.destination,
+  void Add(const RingView& view, const SurveyedObject& main) {
+    Likeness likeness(main.decision.from, PinOf(view, main.object), main.outcome.shard,
                       main.decision.reason, IsDraining(view, main.object));
     auto entry = alike_.find(likeness);
     if (entry == alike_.end()) {
-      Owner owner{main.object, main.destination, main.held, main.pinned};
-      entry = alike_.emplace(std::move(likeness), std::move(owner)).first;
+      entry = alike_.emplace(std::move(likeness), Owner{main.object, main.outcome}).first;
     }
     by_uid_[std::hash<std::string>()(main.object.uid)] = &entry->second;
   }
@@ -75,13 +70,13 @@ class ClusterWalk {
               std::vector<Gap>& gaps, std::function<void()> on_done)
       : backend_(backend),
         request_(request),
-        site_(cluster.site->WithRing(request.view)),
+        site_(*cluster.site),
         client_(*cluster.client),
         resources_(site_.Served()),
         gaps_(gaps),
         on_done_(std::move(on_done)),
-        patience_(backend.env, [this] {
-          GiveUp(absl::StrCat("no answer for ", absl::FormatDuration(kClusterPatience)));
+        timeout_(backend.env, [this] {
+          GiveUp(absl::StrCat("no answer for ", absl::FormatDuration(kClusterTimeout)));
         }) {
     ListNextResource();
   }
@@ -125,37 +120,30 @@ class ClusterWalk {
     const OwnerIndex::Owner* owner =
         !main && site_.OwnerOf(object.meta) ? owners_.Find(object.meta) : nullptr;
 
-    Sighting sighting{site_, resource, object.meta,
-                      DecideAsDaemon(backend_, site_, resource, object.meta, object.whole,
-                                     owner != nullptr ? &owner->example : nullptr)};
-    if (owner != nullptr && !IsUnmanaged(sighting.decision)) {
-      sighting.destination = owner->destination;
-      sighting.held = owner->held;
-      sighting.pinned = owner->pinned;
-    } else {
-      sighting.destination = DestinationOf(sighting.decision);
-      sighting.held = IsHeld(sighting.decision);
-      sighting.pinned =
-          main && !sighting.destination.empty() && PinOf(view, object.meta) == sighting.destination;
-    }
-    if (main && !site_.IsMain(resources_.back())) owners_.Add(view, sighting);
-    request_.on_object(sighting);
+    SurveyedObject surveyed{site_, resource, object.meta,
+                            DecideAsDaemon(backend_, site_, resource, object.meta, object.whole,
+                                           owner != nullptr ? &owner->example : nullptr)};
+    surveyed.outcome = owner != nullptr && !IsUnmanaged(surveyed.decision)
+                           ? owner->outcome
+                           : OutcomeOf(surveyed.decision, main ? PinOf(view, object.meta) : "");
+    if (main && !site_.IsMain(resources_.back())) owners_.Add(view, surveyed);
+    request_.on_object(surveyed);
   }
 
   void Heard() {
     last_heard_ = backend_.env.Now();
-    patience_.RingAfter(kClusterPatience);
+    timeout_.RingAfter(kClusterTimeout);
   }
 
   void Finish() {
     pager_.reset();
-    patience_.Cancel();
+    timeout_.Cancel();
     on_done_();
   }
 
   const Backend& backend_;
   const SurveyRequest& request_;
-  const Site site_;
+  const Site& site_;
   ApiClient& client_;
   const std::vector<size_t> resources_;
   std::vector<Gap>& gaps_;
@@ -163,7 +151,7 @@ class ClusterWalk {
   OwnerIndex owners_;
   size_t next_ = 0;
   Instant last_heard_;
-  Alarm patience_;
+  Alarm timeout_;
   std::unique_ptr<Pager> pager_;
 };
 
@@ -203,8 +191,7 @@ class FleetWalk : public Operation {
     for (const auto& walk : walks_) {
       if (!walk->done()) walk->GiveUp(error);
     }
-    for (; next_ < sites_.size(); ++next_)
-      gaps_.push_back({sites_[next_].site->cluster, "", error});
+    while (next_ < sites_.size()) gaps_.push_back({sites_[next_++].site->cluster, "", error});
   }
 
   void Finish() {
@@ -247,7 +234,7 @@ Handle Survey(const Backend& backend, const Report& report, const RingReport& ri
     }
   }
 
-  std::vector<ConnectedSite> sites = backend.sharder.Sites(ring.name);
+  std::vector<ConnectedSite> sites = SitesWith(backend, request.view);
   std::erase_if(sites, [&](const ConnectedSite& cluster) {
     return !unread.contains(cluster.site->cluster) || unreachable.contains(cluster.site->cluster);
   });

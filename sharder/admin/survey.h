@@ -14,17 +14,21 @@
 namespace sharder {
 
 // A cluster that has not sent a page for this long is left out.
-inline constexpr absl::Duration kClusterPatience = absl::Seconds(10);
+inline constexpr absl::Duration kClusterTimeout = absl::Seconds(10);
 
-// What the sharder makes of one object.
-struct Sighting {
+// What becomes of an object once nothing is left to do. A child shares its owner's.
+struct Outcome {
+  std::string shard;    // Empty for none.
+  bool held = false;    // It stays only because the ring does not rebalance now.
+  bool pinned = false;  // It ends on its pin.
+};
+
+struct SurveyedObject {
   const Site& site;
   size_t resource;
   const ObjectMeta& object;
   Decision decision;
-  std::string destination;  // Where it is once nothing is left to do; empty for nowhere.
-  bool held = false;        // It, or its owner, stays only because the ring does not rebalance now.
-  bool pinned = false;      // It, or its owner, ends on its pin.
+  Outcome outcome;
 };
 
 // Objects that a survey did not see.
@@ -38,7 +42,7 @@ struct SurveyRequest {
   std::shared_ptr<const RingView> view;  // Need not be the ring's real one.
   std::optional<std::string> cluster;
   Instant deadline = Instant::Future();  // What is unread by then becomes a gap.
-  std::function<void(const Sighting&)> on_object;
+  std::function<void(const SurveyedObject&)> on_object;
 };
 
 // Remembers a few bytes for each owner of the clusters that are being read, and no object.

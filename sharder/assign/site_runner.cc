@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sharder/base/assert.h"
+#include "sharder/protocol/permissions.h"
 
 namespace sharder {
 namespace {
@@ -90,10 +91,7 @@ void SiteRunner::Rescan() {
 
 // Returns what Site::namespaces asks for.
 std::shared_ptr<const std::set<std::string>> SiteRunner::WatchNamespaces(const Selector& selector) {
-  if (std::all_of(selector.requirements.begin(), selector.requirements.end(),
-                  [](const Requirement& r) { return r.key == kNamespaceNameLabel; })) {
-    return nullptr;
-  }
+  if (!NeedsNamespaceWatch(selector)) return nullptr;
   const auto names = std::make_shared<std::set<std::string>>();
   const auto on_update = [this, names](const Object& ns) {
     if (!names->insert(ns.meta.name).second) return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sharder/kube/discovery.h"
+#include "sharder/protocol/permissions.h"
 
 namespace sharder {
 namespace {
@@ -33,7 +34,7 @@ void Probe::Run() {
       return Conclude(std::move(result));
     }
     request_ = FindMissingVerbs(
-        client_, name_, ns_, {"get", "list", "watch", "patch"},
+        client_, name_, ns_, RingResourceVerbs(),
         [this, api = *std::move(served)](absl::StatusOr<std::vector<std::string>> missing) {
           // If we cannot ask, the requests themselves will tell.
           Conclude({.served = api,

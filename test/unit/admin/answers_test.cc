@@ -102,7 +102,7 @@ TEST_CASE_METHOD(AdminRig, "hung clusters do not keep the others from being coun
   const api::Ring status = Ask(GetStatus, {}, timeout).value().rings(0);
   CHECK(status.objects().total() == 1);
   CHECK(status.gaps_size() == 64);
-  CHECK(world.now() < std::min(timeout, kClusterPatience) + absl::Seconds(3));
+  CHECK(world.now() < std::min(timeout, kClusterTimeout) + absl::Seconds(3));
   CHECK(network.CountOpen() == 0);
 }
 
@@ -127,6 +127,23 @@ TEST_CASE_METHOD(AdminRig, "an object that is unassigned only for a moment is no
   const api::ListProblemsResponse found = Ask(ListProblems).value();
   REQUIRE(found.problems_size() == 1);
   CHECK(found.problems(0).object() == "ns/" + lasting);
+}
+
+TEST_CASE_METHOD(AdminRig, "a child is explained by where its owner is") {
+  const sim::ObjectPtr owner = Owner("a", "b");
+  Child(owner, "b");
+  api::ExplainRequest request;
+  request.set_resource("secrets");
+  request.set_namespace_("ns");
+  request.set_name(owner->meta().name);
+  const api::ExplainResponse child = Ask(Explain, request).value();
+  CHECK(child.object() == "ns/" + owner->meta().name);
+  CHECK(child.hash_shard() == "a");
+  CHECK(child.desired_shard() == "b");
+
+  request.set_name("gone");
+  CHECK(Ask(Explain, request).status().message() ==
+        R"(there is no object secrets "ns/gone" in cluster "eu")");
 }
 
 TEST_CASE_METHOD(AdminRig, "a plan heeds the pause, the grace period and the budget") {
