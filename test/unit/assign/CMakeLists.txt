@@ -1,0 +1,1 @@
+sharder_test(assign sharder_assign_find sharder_sim)
