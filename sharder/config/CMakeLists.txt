@@ -1,3 +1,5 @@
 find_package(CLI11 REQUIRED)
 
-sharder_library(config PUBLIC sharder_fleet sharder_protocol PRIVATE CLI11::CLI11)
+sharder_library(config
+  PUBLIC sharder_base sharder_fleet sharder_kube_config sharder_protocol
+  PRIVATE sharder_api sharder_pki sharder_yaml CLI11::CLI11)
