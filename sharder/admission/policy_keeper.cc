@@ -11,6 +11,7 @@
 #include "sharder/base/alarm.h"
 #include "sharder/base/assert.h"
 #include "sharder/base/backoff.h"
+#include "sharder/kube/access_review.h"
 #include "sharder/kube/discovery.h"
 #include "sharder/kube/wire/metadata.h"
 

@@ -1,10 +1,9 @@
-// Asks a cluster what it serves, and what we may do there.
+// Asks a cluster what it serves.
 #pragma once
 
 #include <functional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "sharder/api/object.h"
@@ -28,11 +27,5 @@ std::string DiscoveryPath(const std::string& group, const std::string& version =
 // list, watch and patch. Those two messages say so in words fit for a user.
 [[nodiscard]] Handle Discover(ApiClient& client, GroupResource name,
                               std::function<void(absl::StatusOr<ApiResource>)> done);
-
-// Those of `verbs` that we lack in `ns` (empty for cluster-wide), in their given order. Asks with
-// one SelfSubjectAccessReview after another, so that it needs one connection.
-[[nodiscard]] Handle FindMissingVerbs(
-    ApiClient& client, GroupResource name, std::string ns, std::vector<std::string> verbs,
-    std::function<void(absl::StatusOr<std::vector<std::string>>)> done);
 
 }  // namespace sharder

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sharder/kube/access_review.h"
 #include "sharder/kube/discovery.h"
 #include "sharder/protocol/permissions.h"
 

@@ -1,5 +1,6 @@
 #include "sharder/kube/discovery.h"
 
+#include "sharder/kube/access_review.h"
 #include "test/unit/kube/connected.h"
 
 namespace sharder {
