@@ -128,20 +128,19 @@ install_go() {
   mv "$scratch/go" "$SHARDER_TOOLS/go"
 }
 
-# from_debian TYPE RELEASE ARGUMENT... runs apt-get in $scratch on another release of Debian. It
-# checks signatures as ever, and leaves this machine's sources and lists alone.
-from_debian() {
+# download_from_bookworm PACKAGE leaves Debian 12's package in $scratch, on any release. It checks
+# signatures as ever, and leaves this machine's sources and lists alone.
+download_from_bookworm() {
   have apt-get || return
-  local state=$scratch/apt-$2 mirror=${DEBIAN_MIRROR:-}
-  [[ -n $mirror ]] || mirror=$(debian_mirror)
+  local state=$scratch/apt mirror=${DEBIAN_MIRROR:-$(debian_mirror)}
   [[ -n $mirror ]] || { apt_update && mirror=$(debian_mirror); }
   [[ -n $mirror ]] || { say "apt knows no mirror of Debian; name one in DEBIAN_MIRROR"; return 1; }
   mkdir -p "$state/lists/partial" "$state/parts"
-  echo "$1 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $2 main" >"$state/sources.list"
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror bookworm main" >"$state/sources.list"
   local apt=(apt-get -q -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/parts"
     -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" -o Acquire::Languages=none
     -o "APT::Sandbox::User=$(id -un)")
-  (cd "$scratch" && "${apt[@]}" update && "${apt[@]}" "${@:3}")
+  (cd "$scratch" && "${apt[@]}" update && "${apt[@]}" download "$1")
 }
 
 # unpack PACKAGE PROGRAM NAME takes one program from a package in $scratch. Installing the package
@@ -171,7 +170,7 @@ install_etcd() {
 unpack_old_etcd() {
   have etcd-3.4 && return
   say "unpacking Debian 12's etcd into $SHARDER_TOOLS/bin"
-  from_debian deb bookworm download etcd-server ||
+  download_from_bookworm etcd-server ||
     die "cannot get Debian 12's etcd; put an etcd from 3.4.0 to 3.4.30 on the PATH as etcd-3.4"
   unpack etcd-server etcd etcd-3.4
 }
@@ -220,25 +219,13 @@ install_helm() {
   mv "$scratch/$platform/helm" "$SHARDER_TOOLS/bin/"
 }
 
-# Debian's package of OpenSSL 3.5 needs a newer glibc than Debian 12 has, but its source does not.
-build_openssl() {
-  say "building OpenSSL 3.5 from Debian 13's source, which takes a few minutes"
-  apt_install make perl
-  from_debian deb-src trixie source --download-only openssl ||
-    die "the tests need OpenSSL 3.5 too; install micromamba, or put its libssl.so.3 and libcrypto.so.3 in $SHARDER_OPENSSL"
-  mkdir -p "$1"
-  tar -xf "$scratch"/openssl_*.orig.tar.gz -C "$1" --strip-components=1
-  # Optimising would triple the time, and the hot loops are in assembly.
-  (cd "$1" && ./Configure no-apps no-docs no-tests -O0 && make build_generated && make -j"$(nproc)" libssl.so) >/dev/null
-}
-
+# Debian 13's build needs a newer glibc than Debian 12 has, so this one comes from conda-forge.
 # Only the two libraries are kept, so that nothing else on LD_LIBRARY_PATH hides the system's.
 install_openssl() {
   [[ ! -f $SHARDER_OPENSSL/libssl.so.3 ]] || return 0
   ! pkg-config --atleast-version=3.5 openssl || return 0
-  conda_install "$scratch/openssl" openssl=3.5 || build_openssl "$scratch/openssl/lib"
-  mkdir -p "$SHARDER_OPENSSL"
-  cp "$scratch"/openssl/lib/lib{crypto,ssl}.so.3 "$SHARDER_OPENSSL"
+  conda_install "$scratch/openssl" openssl=3.5 || return
+  install -D -t "$SHARDER_OPENSSL" "$scratch"/openssl/lib/lib{crypto,ssl}.so.3
 }
 
 goal=${1:-all}
@@ -267,4 +254,4 @@ install_kubernetes
 unpack_old_etcd
 install_promtool
 install_helm
-install_openssl
+install_openssl || say "cannot get OpenSSL 3.5, so ctest will skip the tests on it; install micromamba, or use Debian 13"

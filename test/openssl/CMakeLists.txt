@@ -11,3 +11,6 @@ set_tests_properties(http_conformance_openssl PROPERTIES LABELS openssl)
 
 add_go_suite(e2e_fleet_openssl fleet "-exec='${run}' '$<TARGET_FILE:sharder>'")
 set_property(TEST e2e_fleet_openssl APPEND PROPERTY LABELS openssl)
+
+set_tests_properties(http_conformance_openssl e2e_fleet_openssl
+  PROPERTIES SKIP_REGULAR_EXPRESSION "openssl: skipped")

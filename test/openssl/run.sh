@@ -3,7 +3,8 @@
 #
 # usage: test/openssl/run.sh PROGRAM COMMAND...
 #
-# It fails unless PROGRAM, which the command is or starts, loads that OpenSSL.
+# It fails unless PROGRAM, which the command is or starts, loads that OpenSSL. If there is none,
+# ctest reports the test as skipped, or as failed where REQUIRE_OPENSSL is set.
 set -euo pipefail
 # shellcheck source=hack/env.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../hack/env.sh"
@@ -12,6 +13,10 @@ shift
 
 die() { echo "openssl: $*" >&2; exit 1; }
 
+if [[ ! -d $SHARDER_OPENSSL && -z ${REQUIRE_OPENSSL:-} ]]; then
+  echo "openssl: skipped, as there is no $SHARDER_OPENSSL; install micromamba and run hack/setup.sh test"
+  exit 1
+fi
 release=$(grep -aoP -m1 'OpenSSL 3\.5\.\d+' "$SHARDER_OPENSSL/libcrypto.so.3" | sed -n 1p) ||
   die "there is no OpenSSL 3.5 in $SHARDER_OPENSSL; run hack/setup.sh test"
 export LD_LIBRARY_PATH=$SHARDER_OPENSSL
