@@ -15,7 +15,7 @@
 #
 #   KUBEBUILDER_ASSETS   a folder with a control plane to use, before any other
 #   KUBERNETES_VERSION   use this release, such as 1.29, whatever else is there
-#   ETCD_VERSION         use 3.6 or 3.4, whatever else is there
+#   SHARDER_ETCD         use 3.6 or 3.4, whatever else is there
 #   KUBERNETES_MIRROR, GO_MIRROR, HELM_MIRROR, DEBIAN_MIRROR   where releases are downloaded from
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -152,11 +152,11 @@ unpack() {
 
 # The harness looks for an etcd by a name with its version, so no other on the PATH is taken for it.
 install_etcd() {
-  case ${ETCD_VERSION:-} in
+  case ${SHARDER_ETCD:-} in
     '') [[ -z ${KUBEBUILDER_ASSETS:-} || ! -x $KUBEBUILDER_ASSETS/etcd ]] || return 0 ;;
     3.6) ;;
     3.4) unpack_old_etcd; return ;;
-    *) die "ETCD_VERSION is \"$ETCD_VERSION\"; give 3.6 or 3.4, or put another etcd in KUBEBUILDER_ASSETS" ;;
+    *) die "SHARDER_ETCD is \"$SHARDER_ETCD\"; give 3.6 or 3.4, or put another etcd in KUBEBUILDER_ASSETS" ;;
   esac
   local module=go.etcd.io/etcd/server/v3 release
   release=$(awk -v module=$module '$1 == module { print substr($2, 2) }' hack/etcd/go.mod)

@@ -31,7 +31,7 @@ endforeach()
 
 # With Debian 12's etcd, the API server reads consistent lists from etcd and not from its cache.
 add_go_suite(e2e_core_old_etcd core)
-set_tests_properties(e2e_core_old_etcd PROPERTIES ENVIRONMENT ETCD_VERSION=3.4)
+set_tests_properties(e2e_core_old_etcd PROPERTIES ENVIRONMENT SHARDER_ETCD=3.4)
 
 add_go_test(e2e_demo run ./hack/demo --objects=100 --clusters=2)
 

@@ -12,12 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// etcdProgram finds the etcd that $ETCD_VERSION names, or else the one in
+// etcdProgram finds the etcd that $SHARDER_ETCD names, or else the one in
 // $KUBEBUILDER_ASSETS, or else 3.6. A plain etcd on the PATH is never taken,
-// because its version would decide how lists are served.
+// because its version would decide how lists are served. The variable is not
+// called ETCD_VERSION, because etcd reads that as its flag --version.
 func etcdProgram(t T) string {
 	t.Helper()
-	wanted := os.Getenv("ETCD_VERSION")
+	wanted := os.Getenv("SHARDER_ETCD")
 	if path, found := asset("etcd"); found && wanted == "" {
 		return path
 	}
