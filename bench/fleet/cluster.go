@@ -110,7 +110,10 @@ func (c *cluster) settled() error {
 }
 
 func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body)
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return // The client gave up in mid-request, which a real server does not act on.
+	}
 	w.Header().Set("Content-Type", "application/json")
 	isWatch := r.URL.Query().Has("watch")
 	if kind, ended := c.state(); kind != healthy && (kind != hangsInPatches || !isWatch) {
