@@ -51,7 +51,7 @@ class FreshRead : public Operation {
     }
     fresh_ = {.spec = *std::move(spec),
               .uid = ring.meta.uid,
-              .created = ParseTimestamp(ring.whole["metadata"]["creationTimestamp"].view())};
+              .created = CreationTime(ring.whole).value_or(absl::InfinitePast())};
     if (!with_leases_) return Finish(std::move(fresh_));
     pager_ = Pager::Start(*backend_.control, LeaseQuery(fresh_.spec),
                           [this](const absl::StatusOr<Page>& leases) { OnLeases(leases); });
@@ -131,11 +131,6 @@ std::string UnseenChange(const RingReport& ring, const FreshRing& fresh) {
     if (MakesNewShard(view, lease.meta)) return UnseenLease(lease.meta.ns, lease.meta.name);
   }
   return "";
-}
-
-absl::Time ParseTimestamp(absl::string_view text) {
-  absl::Time time;
-  return absl::ParseTime(absl::RFC3339_full, text, &time, nullptr) ? time : absl::InfinitePast();
 }
 
 }  // namespace sharder

@@ -25,7 +25,4 @@ struct FreshRing {
 // The first change that `ring`, which has a view, does not show yet; empty if there is none.
 std::string UnseenChange(const RingReport& ring, const FreshRing& fresh);
 
-// absl::InfinitePast() for text that is no RFC 3339 time.
-absl::Time ParseTimestamp(absl::string_view text);
-
 }  // namespace sharder

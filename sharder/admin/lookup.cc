@@ -4,10 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "sharder/admin/fresh_read.h"
 #include "sharder/admin/survey.h"
 #include "sharder/base/text.h"
-#include "sharder/kube/wire/metadata.h"
+#include "sharder/kube/wire/codec.h"
 
 namespace sharder {
 namespace {
@@ -37,7 +36,7 @@ class Lookup : public Operation {
     const absl::StatusOr<JsonDocument> document = JsonDocument::Parse(std::move(reply->body));
     if (!document.ok()) return Fail(request_.id, document.status());
     finding_.object = ParseObjectMeta(document->root());
-    finding_.created = ParseTimestamp(document->root()["metadata"]["creationTimestamp"].view());
+    finding_.created = CreationTime(document->root()).value_or(absl::InfinitePast());
 
     const std::optional<ObjectId> owner = site().OwnerOf(finding_.object);
     if (site().IsMain(request_.id.resource) || !owner) return Decide(document->root());

@@ -34,7 +34,7 @@ absl::Time UnreconciledSince(const RingInspection& inspection, const Finding& fi
   const Shard* shard = inspection.ring.view->Find(finding.decision.from);
   for (const Lease& lease : inspection.fresh->leases) {
     if (shard != nullptr && lease.meta.uid == shard->lease_uid) {
-      return ParseTimestamp(lease.spec.renew_time);
+      return ParseTimestamp(lease.spec.renew_time).value_or(absl::InfinitePast());
     }
   }
   return absl::InfinitePast();

@@ -9,25 +9,10 @@ namespace {
 
 constexpr absl::string_view kRingUidAnnotation = "alpha.sharding.timebertt.dev/controllerring-uid";
 
-absl::string_view SelectorOperatorName(Requirement::Operator op) {
-  switch (op) {
-    case Requirement::Operator::kIn:
-      return "In";
-    case Requirement::Operator::kNotIn:
-      return "NotIn";
-    case Requirement::Operator::kExists:
-      return "Exists";
-    case Requirement::Operator::kDoesNotExist:
-      return "DoesNotExist";
-  }
-  return "";
-}
-
 Json SelectorManifest(const Selector& selector) {
   std::vector<Json> expressions;
   for (const Requirement& requirement : selector.requirements) {
-    Json::Members members = {{"key", requirement.key},
-                             {"operator", SelectorOperatorName(requirement.op)}};
+    Json::Members members = {{"key", requirement.key}, {"operator", OperatorName(requirement.op)}};
     if (!requirement.values.empty()) {
       members.emplace_back("values",
                            Json::Array({requirement.values.begin(), requirement.values.end()}));

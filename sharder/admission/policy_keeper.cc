@@ -13,7 +13,7 @@
 #include "sharder/base/backoff.h"
 #include "sharder/kube/access_review.h"
 #include "sharder/kube/discovery.h"
-#include "sharder/kube/wire/metadata.h"
+#include "sharder/kube/wire/codec.h"
 
 namespace sharder {
 namespace {

@@ -58,6 +58,10 @@ ObjectMeta ParseObjectMeta(JsonView object) {
   return meta;
 }
 
+std::optional<absl::Time> CreationTime(JsonView object) {
+  return ParseTimestamp(object["metadata"]["creationTimestamp"].view());
+}
+
 std::string QualifiedName(absl::string_view ns, absl::string_view name) {
   return ns.empty() ? std::string(name) : absl::StrCat(ns, "/", name);
 }

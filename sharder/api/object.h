@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "absl/time/time.h"
 #include "sharder/base/json.h"
 
 namespace sharder {
@@ -51,6 +52,8 @@ struct Object {
   ObjectMeta meta;
   JsonView whole;  // Only where whole objects were asked for, and valid only during the callback.
 };
+
+std::optional<absl::Time> CreationTime(JsonView object);
 
 // "namespace/name", or "name" for a cluster-scoped object.
 std::string QualifiedName(absl::string_view ns, absl::string_view name);

@@ -1,6 +1,7 @@
 #include "sharder/api/selector.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -11,6 +12,10 @@ namespace sharder {
 namespace {
 
 using Operator = Requirement::Operator;
+
+// In the order of the enum.
+constexpr std::array<absl::string_view, 4> kOperatorNames = {"In", "NotIn", "Exists",
+                                                             "DoesNotExist"};
 
 absl::StatusOr<Requirement> CheckedRequirement(absl::string_view key, Operator op,
                                                const std::vector<JsonView>& values) {
@@ -40,15 +45,11 @@ absl::StatusOr<Requirement> CheckedRequirement(absl::string_view key, Operator o
 }
 
 absl::StatusOr<Requirement> ParseExpression(JsonView expression) {
-  static constexpr std::pair<absl::string_view, Operator> kOperators[] = {
-      {"In", Operator::kIn},
-      {"NotIn", Operator::kNotIn},
-      {"Exists", Operator::kExists},
-      {"DoesNotExist", Operator::kDoesNotExist}};
   const absl::string_view name = expression["operator"].view();
-  for (const auto& [spelling, op] : kOperators) {
-    if (name != spelling) continue;
-    return CheckedRequirement(expression["key"].view(), op, expression["values"].elements());
+  for (size_t op = 0; op < kOperatorNames.size(); ++op) {
+    if (name != kOperatorNames[op]) continue;
+    return CheckedRequirement(expression["key"].view(), static_cast<Operator>(op),
+                              expression["values"].elements());
   }
   return absl::InvalidArgumentError(
       absl::StrCat("unknown operator ", Quoted(name), "; use In, NotIn, Exists or DoesNotExist"));
@@ -97,24 +98,22 @@ absl::StatusOr<Selector> Selector::Parse(JsonView selector) {
   Selector parsed;
   for (const auto& [key, value] : labels.members()) {
     auto requirement = CheckedRequirement(key, Operator::kIn, {value});
-    if (!requirement.ok()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("matchLabels: ", requirement.status().message()));
-    }
+    if (!requirement.ok()) return Within("matchLabels", requirement.status());
     parsed.requirements.push_back(*std::move(requirement));
   }
   int index = 0;
   for (const JsonView expression : expressions.elements()) {
     auto requirement = ParseExpression(expression);
     if (!requirement.ok()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("matchExpressions[", index, "]: ", requirement.status().message()));
+      return Within(absl::StrCat("matchExpressions[", index, "]"), requirement.status());
     }
     parsed.requirements.push_back(*std::move(requirement));
     ++index;
   }
   return parsed;
 }
+
+absl::string_view OperatorName(Operator op) { return kOperatorNames.at(static_cast<size_t>(op)); }
 
 bool Selector::Matches(const Labels& labels) const {
   return std::all_of(requirements.begin(), requirements.end(),

@@ -23,6 +23,9 @@ struct Requirement {
   friend bool operator==(const Requirement&, const Requirement&) = default;
 };
 
+// As a LabelSelector spells it.
+absl::string_view OperatorName(Requirement::Operator op);
+
 // Matches what meets all requirements, and so everything if there are none.
 struct Selector {
   // Reads and validates a LabelSelector. An error starts with the path within it.

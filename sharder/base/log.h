@@ -49,4 +49,12 @@ class Logger {
   }
 };
 
+struct LogSettings {
+  enum class Time { kIso8601, kRfc3339, kRfc3339Nano, kEpoch, kMillis, kNanos };
+
+  LogLevel level = LogLevel::kInfo;
+  bool console = false;  // Or else JSON.
+  Time time = Time::kIso8601;
+};
+
 }  // namespace sharder

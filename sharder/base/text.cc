@@ -61,12 +61,22 @@ std::string Truncated(absl::string_view text, size_t max_bytes) {
   return absl::StrCat(text.substr(0, end), "...");
 }
 
+absl::Status Within(absl::string_view context, const absl::Status& status) {
+  return {status.code(), absl::StrCat(Printable(context), ": ", status.message())};
+}
+
 std::string FormatTimestamp(absl::Time time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone());
 }
 
 std::string FormatMicroTimestamp(absl::Time time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", time, absl::UTCTimeZone());
+}
+
+std::optional<absl::Time> ParseTimestamp(absl::string_view text) {
+  absl::Time time;
+  if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr)) return std::nullopt;
+  return time;
 }
 
 }  // namespace sharder

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 
@@ -21,8 +23,12 @@ std::string Quoted(absl::string_view text);
 // At most `max_bytes` (3 or more) long. What is cut, at a character's boundary, ends in "...".
 std::string Truncated(absl::string_view text, size_t max_bytes);
 
+// `status`, with "context: " before its message.
+absl::Status Within(absl::string_view context, const absl::Status& status);
+
 // RFC 3339 in UTC, as Kubernetes' Time and MicroTime are written.
 std::string FormatTimestamp(absl::Time time);
 std::string FormatMicroTimestamp(absl::Time time);
+std::optional<absl::Time> ParseTimestamp(absl::string_view text);
 
 }  // namespace sharder

@@ -18,6 +18,8 @@ struct HostPort {
 
   std::string host;  // In lower case, and without brackets.
   std::optional<int> port;
+
+  friend bool operator==(const HostPort&, const HostPort&) = default;
 };
 
 // The 4 or 16 bytes of an IP address; empty if `text` is not one.

@@ -89,7 +89,7 @@ class Daemon {
 
   absl::Status ServeAdmin() {
     if (!settings_.admin) return absl::OkStatus();
-    BindAddress address = *settings_.admin;
+    HostPort address = *settings_.admin;
     if (address.host.empty()) address.host = "::";
     const AdminTlsFiles tls = settings_.admin_tls.value_or(AdminTlsFiles());
     const SharderOptions& options = settings_.sharder;

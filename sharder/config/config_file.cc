@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "sharder/api/names.h"
+#include "sharder/base/text.h"
 #include "sharder/yaml/field.h"
 
 namespace sharder {
@@ -70,10 +71,10 @@ void ReadLeaderElection(const Field& section, ConfigFile& file) {
   }
 }
 
-void ReadEndpoint(const Field& section, std::optional<BindAddress>& address) {
+void ReadEndpoint(const Field& section, std::optional<HostPort>& address) {
   const Field field = section.Known({"bindAddress"})["bindAddress"];
   if (!field.given()) return;
-  const auto parsed = BindAddress::Parse(field.String());
+  const auto parsed = ParseBindAddress(field.String());
   field.Check(parsed.status());
   if (parsed.ok()) address = *parsed;
 }
@@ -120,6 +121,14 @@ std::vector<std::string> FindIgnoredFields(const Field& root) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::optional<HostPort>> ParseBindAddress(absl::string_view text) {
+  if (text == "0") return std::optional<HostPort>();
+  if (auto address = HostPort::Parse(text); address && address->port) return address;
+  return absl::InvalidArgumentError(absl::StrCat(
+      Quoted(text), " is not an address; write \":8080\", \"127.0.0.1:8080\" or \"[::1]:8080\", ",
+      "or \"0\" to turn it off"));
+}
 
 absl::StatusOr<ConfigFile> ParseConfigFile(absl::string_view bytes) {
   const auto document = ParseDocument(bytes);

@@ -18,8 +18,11 @@ struct ConfigFile {
   Settings settings;
   std::string kubeconfig;
   bool leader_elect = true;
-  ElectionConfig election;
+  ElectionConfig election{"sharding-system", "sharder"};
 };
+
+// Reads "host:port", or "0" for an endpoint that is turned off.
+absl::StatusOr<std::optional<HostPort>> ParseBindAddress(absl::string_view text);
 
 // An error names the line, the field and the fix.
 absl::StatusOr<ConfigFile> ParseConfigFile(absl::string_view bytes);

@@ -37,9 +37,9 @@ class FlagReader {
     target = value.value_or(target);
   }
 
-  void Address(const std::string& name, std::optional<BindAddress>& target) const {
+  void Address(const std::string& name, std::optional<HostPort>& target) const {
     if (!flags_.contains(name)) return;
-    const auto parsed = BindAddress::Parse(Text(name));
+    const auto parsed = ParseBindAddress(Text(name));
     Check(name, parsed.status());
     target = parsed.value_or(target);
   }
@@ -103,8 +103,12 @@ void ApplyLogFlags(const FlagReader& flags, Settings& settings) {
   }
 }
 
+bool Collide(const HostPort& a, const HostPort& b) {
+  return a.port != 0 && a.port == b.port && (a.host == b.host || a.host.empty() || b.host.empty());
+}
+
 void ApplyEndpointFlags(const FlagReader& flags, Settings& settings) {
-  const std::pair<std::string, std::optional<BindAddress>&> endpoints[] = {
+  const std::pair<std::string, std::optional<HostPort>&> endpoints[] = {
       {"--health-probe-bind-address", settings.health},
       {"--metrics-bind-address", settings.metrics},
       {"--admin-bind-address", settings.admin}};
@@ -112,9 +116,9 @@ void ApplyEndpointFlags(const FlagReader& flags, Settings& settings) {
   for (const auto& [name, address] : endpoints) flags.Address(name, address);
   for (const auto& [name, address] : endpoints) {
     for (const auto& [other_name, other] : endpoints) {
-      if (name != other_name && address && other && address->Collides(*other)) {
-        flags.Fail(name, absl::StrCat("port ", address->port, " is also that of ", other_name,
-                                      "; give each a port of its own"));
+      if (name != other_name && address && other && Collide(*address, *other)) {
+        flags.Fail(name, absl::StrCat("port ", address->port.value_or(0), " is also that of ",
+                                      other_name, "; give each a port of its own"));
       }
     }
   }

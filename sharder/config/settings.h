@@ -8,10 +8,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "sharder/base/host.h"
 #include "sharder/base/log.h"
-#include "sharder/config/bind_address.h"
+#include "sharder/base/url.h"
 #include "sharder/control/options.h"
-#include "sharder/kube/config/host.h"
 
 namespace sharder {
 
@@ -21,23 +21,15 @@ struct AdminTlsFiles {
   std::string client_ca_file;
 };
 
-struct LogSettings {
-  enum class Time { kIso8601, kRfc3339, kRfc3339Nano, kEpoch, kMillis, kNanos };
-
-  LogLevel level = LogLevel::kInfo;
-  bool console = false;  // Or else JSON.
-  Time time = Time::kIso8601;
-};
-
 struct Settings {
   // Help or version text. If it is not empty, print it and exit: the rest is not filled in.
   std::string output;
 
   SharderOptions sharder;  // All but `identity`.
-  // An endpoint that is turned off has no address.
-  std::optional<BindAddress> health = BindAddress{"", 8081};
-  std::optional<BindAddress> metrics = BindAddress{"", 8080};
-  std::optional<BindAddress> admin = BindAddress{"127.0.0.1", 8082};
+  // None for an endpoint that is turned off. An empty host means all interfaces, and port 0 any.
+  std::optional<HostPort> health = HostPort{"", 8081};
+  std::optional<HostPort> metrics = HostPort{"", 8080};
+  std::optional<HostPort> admin = HostPort{"127.0.0.1", 8082};
   bool metrics_secure = true;
   std::optional<AdminTlsFiles> admin_tls;  // Always there if `admin` is not on loopback.
   LogSettings log;

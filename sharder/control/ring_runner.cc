@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "sharder/assign/search.h"
-#include "sharder/protocol/labels.h"
 
 namespace sharder {
 namespace {
@@ -14,12 +13,6 @@ constexpr absl::Duration kAssessDelay = absl::Milliseconds(50);
 constexpr absl::Duration kAssessDelayPerCluster = absl::Milliseconds(1);
 // Some problems end by nothing but the passing of time.
 constexpr absl::Duration kReassessPeriod = absl::Seconds(30);
-
-// Whether both specs draw their shards from the same Leases.
-bool SameLeases(const RingSpec& a, const RingSpec& b) {
-  if (!a.flux || !b.flux) return a.flux.has_value() == b.flux.has_value();
-  return a.flux->controller == b.flux->controller && a.flux->ns == b.flux->ns;
-}
 
 // The same for as long as a problem lasts, while the wording of an error may vary.
 std::string IdentityOf(const Problem& problem) {
@@ -47,14 +40,10 @@ void RingRunner::Update(JsonView ring) {
   if (std::exchange(generation_, generation) == generation && spec == spec_) return;
 
   context_.env.log().Info("Applying a ring", {{"ring", name_}, {"generation", generation}});
-  if (!spec.ok() || !spec_.ok() || !SameLeases(*spec, *spec_)) Stop();
+  if (!spec.ok() || membership_ == nullptr || !membership_->Configure(*spec)) Stop();
   spec_ = std::move(spec);
   patience_ends_ = context_.env.Now() + kStatusPatience;
-  if (membership_ != nullptr) {
-    membership_->Configure(*spec_);
-  } else if (spec_.ok()) {
-    StartMembership();
-  }
+  if (spec_.ok() && membership_ == nullptr) StartMembership();
   Refresh();
 }
 
@@ -72,9 +61,7 @@ void RingRunner::StartMembership() {
           [this](const std::string& shard, std::function<void(bool)> done) {
             return SearchShard(context_.env, Sites(), shard, std::move(done));
           }};
-  membership_ = spec_->flux ? Membership::ForFlux(context_.leases, *spec_, std::move(callbacks))
-                            : Membership::ForNativeShards(context_.leases, context_.events, *spec_,
-                                                          std::move(callbacks));
+  membership_ = Membership::For(context_.leases, context_.events, *spec_, std::move(callbacks));
   sites_ = std::make_unique<RingSites>(context_, uid_, *membership_, [this] { AssessSoon(); });
 }
 
@@ -127,11 +114,8 @@ RingFacts RingRunner::GatherFacts() const {
   if (view_ == nullptr) return facts;
 
   if (view_->available().empty()) {
-    problems.push_back(
-        {ProblemKind::kNoShardAvailable,
-         spec_->flux ? "no shard is available; start those in spec.flux.shards"
-                     : absl::StrCat("no shard is available; start one that holds a Lease with the ",
-                                    "label ", kRingLabel, "=", name_)});
+    problems.push_back({ProblemKind::kNoShardAvailable,
+                        "no shard is available; " + membership_->HowToStartShard()});
   }
   const std::vector<const ClusterSite*> sites = sites_->clusters();
   facts.selected_clusters = std::ssize(sites);

@@ -8,12 +8,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/admin/server.h"
+#include "sharder/base/host.h"
 #include "sharder/base/text.h"
 #include "sharder/base/url.h"
-#include "sharder/kube/config/host.h"
 #include "sharder/kube/config/identity.h"
 #include "sharder/pki/pem.h"
-#include "sharder/yaml/field.h"
 
 namespace sharder {
 namespace {

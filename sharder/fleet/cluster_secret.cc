@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/base/encoding.h"
+#include "sharder/base/text.h"
 #include "sharder/fleet/cluster_spec.h"
 #include "sharder/kube/config/connection.h"
 #include "sharder/kube/config/kubeconfig.h"

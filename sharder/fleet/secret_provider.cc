@@ -18,12 +18,6 @@ namespace {
 // their name may turn up.
 constexpr absl::Duration kWaitForOtherFormats = absl::Seconds(10);
 
-absl::Time CreationTime(JsonView object) {
-  absl::Time time;
-  const absl::string_view text = object["metadata"]["creationTimestamp"].view();
-  return absl::ParseTime(absl::RFC3339_full, text, &time, nullptr) ? time : absl::InfiniteFuture();
-}
-
 class SecretProvider final : public ClusterProvider {
  public:
   SecretProvider(const FleetConfig& config, ApiClient& control, EventRecorder& events,
@@ -105,7 +99,7 @@ class SecretProvider final : public ClusterProvider {
     Entry& entry = found->second;
     if (added) {
       entry.secret = {meta.ns, meta.name, meta.uid};
-      entry.created = CreationTime(object.whole);
+      entry.created = CreationTime(object.whole).value_or(absl::InfiniteFuture());
     }
     if (std::exchange(entry.resource_version, meta.resource_version) == meta.resource_version)
       return;

@@ -13,8 +13,8 @@
 namespace sharder {
 
 struct ElectionConfig {
-  std::string ns = "sharding-system";
-  std::string name = "sharder";
+  std::string ns;
+  std::string name;
   absl::Duration lease_duration = absl::Seconds(15);
   absl::Duration renew_deadline = absl::Seconds(10);
   absl::Duration retry_period = absl::Seconds(2);

@@ -17,6 +17,8 @@ class FluxMembership : public LeaseMembership {
       : LeaseMembership(client, spec, kFluxLeaseDuration, std::move(callbacks)),
         env_(client.env()) {}
 
+  std::string HowToStartShard() const override { return "start those in spec.flux.shards"; }
+
   // Objects may also leave an instance that runs but is not listed: Review waits until it is idle.
   bool IsFenced(const std::string& shard) const override {
     const std::string lease = FluxLeaseName(flux(), shard);
@@ -118,8 +120,8 @@ class FluxMembership : public LeaseMembership {
 
 }  // namespace
 
-std::unique_ptr<Membership> Membership::ForFlux(ApiClient& leases, const RingSpec& spec,
-                                                Callbacks callbacks) {
+std::unique_ptr<Membership> NewFluxMembership(ApiClient& leases, const RingSpec& spec,
+                                              Membership::Callbacks callbacks) {
   return std::make_unique<FluxMembership>(leases, spec, std::move(callbacks));
 }
 

@@ -14,10 +14,16 @@ LeaseMembership::LeaseMembership(ApiClient& client, RingSpec spec, absl::Duratio
       missing_(client.env(), view_, lease_duration),
       publish_(client.env(), [this] { Publish(); }) {}
 
-void LeaseMembership::Configure(const RingSpec& spec) {
-  SHARDER_ASSERT(spec.name == spec_.name && spec.flux.has_value() == spec_.flux.has_value());
+bool LeaseMembership::Configure(const RingSpec& spec) {
+  SHARDER_ASSERT(spec.name == spec_.name);
+  if (spec.flux.has_value() != spec_.flux.has_value()) return false;
+  if (spec.flux &&
+      (spec.flux->controller != spec_.flux->controller || spec.flux->ns != spec_.flux->ns)) {
+    return false;
+  }
   spec_ = spec;
   Invalidate();
+  return true;
 }
 
 std::vector<Problem> LeaseMembership::Problems() const {

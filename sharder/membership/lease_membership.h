@@ -12,7 +12,7 @@ namespace sharder {
 
 class LeaseMembership : public Membership {
  public:
-  void Configure(const RingSpec& spec) override;
+  bool Configure(const RingSpec& spec) override;
   bool synced() const override { return synced_; }
   const std::vector<Shard>& shards() const override { return roster_.shards; }
   std::vector<Problem> Problems() const override;
@@ -50,5 +50,8 @@ class LeaseMembership : public Membership {
   bool view_failing_ = false;
   Alarm publish_;
 };
+
+std::unique_ptr<Membership> NewFluxMembership(ApiClient& leases, const RingSpec& spec,
+                                              Membership::Callbacks callbacks);
 
 }  // namespace sharder

@@ -25,20 +25,20 @@ class Membership {
     std::function<Handle(const std::string& shard, std::function<void(bool)> done)> has_objects;
   };
 
-  // For shards that announce themselves with labelled Leases, and for Flux's.
-  static std::unique_ptr<Membership> ForNativeShards(ApiClient& leases, EventRecorder& events,
-                                                     const RingSpec& spec, Callbacks callbacks);
-  static std::unique_ptr<Membership> ForFlux(ApiClient& leases, const RingSpec& spec,
-                                             Callbacks callbacks);
+  // For Flux's shards if the ring says so, and else for those that hold labelled Leases.
+  static std::unique_ptr<Membership> For(ApiClient& leases, EventRecorder& events,
+                                         const RingSpec& spec, Callbacks callbacks);
   virtual ~Membership() = default;
 
-  // The ring's name, and whether it is a Flux ring and of which controller, must be the same.
-  virtual void Configure(const RingSpec& spec) = 0;
+  // False, with nothing changed, if `spec` draws its shards from other Leases.
+  [[nodiscard]] virtual bool Configure(const RingSpec& spec) = 0;
 
   // Whether the Leases have been read, so that shards() means something.
   virtual bool synced() const = 0;
   virtual const std::vector<Shard>& shards() const = 0;
   virtual std::vector<Problem> Problems() const = 0;
+  // What to tell an operator who has no shard.
+  virtual std::string HowToStartShard() const = 0;
 
   // Whether a move off `shard` may be sent at this very moment.
   virtual bool IsFenced(const std::string& shard) const = 0;

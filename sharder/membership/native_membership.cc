@@ -32,6 +32,11 @@ class NativeMembership : public LeaseMembership {
     return problems;
   }
 
+  std::string HowToStartShard() const override {
+    return absl::StrCat("start one that holds a Lease with the label ", kRingLabel, "=",
+                        spec_.name);
+  }
+
   bool IsFenced(const std::string& shard) const override {
     const auto found = keepers_.find(shard);
     if (found == keepers_.end()) return !outdated_ && missing_.IsGone(shard);
@@ -136,8 +141,9 @@ class NativeMembership : public LeaseMembership {
 
 }  // namespace
 
-std::unique_ptr<Membership> Membership::ForNativeShards(ApiClient& leases, EventRecorder& events,
-                                                        const RingSpec& spec, Callbacks callbacks) {
+std::unique_ptr<Membership> Membership::For(ApiClient& leases, EventRecorder& events,
+                                            const RingSpec& spec, Callbacks callbacks) {
+  if (spec.flux) return NewFluxMembership(leases, spec, std::move(callbacks));
   return std::make_unique<NativeMembership>(leases, events, spec, std::move(callbacks));
 }
 

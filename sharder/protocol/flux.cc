@@ -37,15 +37,12 @@ absl::Duration FluxGracePeriod(absl::Duration configured) {
 class FluxHandover : public Handover {
  public:
   explicit FluxHandover(const RingSpec& spec)
-      : keys_(LabelKeys::ForRing(spec.name)),
-        flux_(spec.flux.value_or(FluxSpec())),
-        grace_period_(FluxGracePeriod(spec.failover_grace_period)) {
+      : Handover(spec), flux_(spec.flux.value_or(FluxSpec())) {
     keys_.shard = std::string(kFluxShardLabel);
+    grace_period_ = FluxGracePeriod(grace_period_);
   }
 
-  const LabelKeys& keys() const override { return keys_; }
   bool IsHeld(const Lease& lease) const override { return IsHeldByFlux(lease.spec); }
-  absl::Duration grace_period() const override { return grace_period_; }
   Action off_live_shard() const override { return Action::kMove; }
   bool rebalances() const override { return flux_.rebalance; }
 
@@ -70,9 +67,7 @@ class FluxHandover : public Handover {
   }
 
  private:
-  LabelKeys keys_;
   FluxSpec flux_;
-  absl::Duration grace_period_;
 };
 
 }  // namespace
@@ -103,8 +98,8 @@ Verdict JudgeFlux(const Lease& lease, absl::Duration unchanged_for, absl::Durati
   return {ShardState::kExpired, true, grace_period - unchanged_for};
 }
 
-std::shared_ptr<const Handover> NewFluxHandover(const RingSpec& spec) {
-  return std::make_shared<FluxHandover>(spec);
+std::shared_ptr<const Handover> Handover::For(const RingSpec& spec) {
+  return spec.flux ? std::make_shared<FluxHandover>(spec) : std::make_shared<Handover>(spec);
 }
 
 }  // namespace sharder

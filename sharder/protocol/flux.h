@@ -1,7 +1,6 @@
 // What unmodified Flux controllers do, and the handover that this allows.
 #pragma once
 
-#include <memory>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -26,7 +25,5 @@ inline bool IsHeldByFlux(const LeaseSpec& lease) { return !lease.holder.empty();
 
 // Like Judge. With no fence to take, time alone makes a shard dead.
 Verdict JudgeFlux(const Lease& lease, absl::Duration unchanged_for, absl::Duration grace_period);
-
-std::shared_ptr<const Handover> NewFluxHandover(const RingSpec& spec);
 
 }  // namespace sharder

@@ -12,32 +12,40 @@
 
 namespace sharder {
 
-class RingView;
-
+// As it stands, for shards that speak the protocol: their acknowledgement says all there is to
+// know.
 class Handover {
  public:
   static std::shared_ptr<const Handover> For(const RingSpec& spec);
+  explicit Handover(const RingSpec& spec)
+      : keys_(LabelKeys::ForRing(spec.name)), grace_period_(spec.failover_grace_period) {}
   virtual ~Handover() = default;
 
-  virtual const LabelKeys& keys() const = 0;
-
-  // Whether a shard holds this Lease, however long ago it was renewed.
-  virtual bool IsHeld(const Lease& lease) const = 0;
+  const LabelKeys& keys() const { return keys_; }
   // For how long a shard that has released its Lease keeps its objects.
-  virtual absl::Duration grace_period() const = 0;
+  absl::Duration grace_period() const { return grace_period_; }
+  // Whether a shard holds this Lease, however long ago it was renewed.
+  virtual bool IsHeld(const Lease& lease) const { return IsHeldByShard(lease); }
 
   // What takes an object off a live shard: kDrain or kMove.
-  virtual Action off_live_shard() const = 0;
+  virtual Action off_live_shard() const { return Action::kDrain; }
   // Whether an object leaves a live shard merely because the hash prefers another.
-  virtual bool rebalances() const = 0;
+  virtual bool rebalances() const { return true; }
   // Whether an object is never to be touched.
-  virtual bool Exempts(const ObjectMeta& object) const = 0;
+  virtual bool Exempts(const ObjectMeta& /*object*/) const { return false; }
 
   // Whether each write must first pass Review, and be conditional on the version reviewed.
-  virtual bool reviews_writes() const = 0;
+  virtual bool reviews_writes() const { return false; }
   // Returns `decision`, or the kWait or kLeave that the whole object calls for. `holder_running`
   // says whether a process may be reconciling it.
-  virtual Decision Review(Decision decision, JsonView whole_object, bool holder_running) const = 0;
+  virtual Decision Review(Decision decision, JsonView /*whole_object*/,
+                          bool /*holder_running*/) const {
+    return decision;
+  }
+
+ protected:
+  LabelKeys keys_;
+  absl::Duration grace_period_;
 };
 
 }  // namespace sharder

@@ -17,7 +17,7 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include "absl/time/clock.h"
-#include "sharder/kube/config/host.h"
+#include "sharder/base/host.h"
 #include "sharder/net/reactor.h"
 #include "sharder/net/resolver.h"
 #include "sharder/net/tls.h"

@@ -9,7 +9,6 @@
 
 #include "absl/time/time.h"
 #include "sharder/base/log.h"
-#include "sharder/config/settings.h"
 
 namespace sharder {
 

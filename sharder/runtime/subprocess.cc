@@ -18,7 +18,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "sharder/base/host.h"
 #include "sharder/base/text.h"
 #include "sharder/net/reactor.h"
 #include "sharder/net/tls.h"
@@ -30,11 +30,7 @@ constexpr size_t kMaxStderrBytes = 512;
 constexpr absl::Duration kExitPollPeriod = absl::Milliseconds(10);
 
 std::vector<std::string> ChildEnvironment(const Command& command) {
-  std::map<std::string, std::string> variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    variables.insert(
-        std::pair<std::string, std::string>(absl::StrSplit(*entry, absl::MaxSplits('=', 1))));
-  }
+  std::map<std::string, std::string> variables = Host::Real().variables;
   RestoreSystemRoots(variables);
   for (const auto& [name, value] : command.env) variables[name] = value;
 

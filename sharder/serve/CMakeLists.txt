@@ -3,5 +3,5 @@ find_package(Boost 1.74 REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 
 sharder_library(serve
-  PUBLIC sharder_config sharder_kube sharder_status
+  PUBLIC sharder_base sharder_kube sharder_status
   PRIVATE sharder_pki Boost::headers OpenSSL::SSL Threads::Threads prometheus-cpp::core)

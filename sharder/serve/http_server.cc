@@ -190,12 +190,12 @@ class BeastServer final : public HttpServer {
     return absl::OkStatus();
   }
 
-  const BindAddress& address() const override { return options_.address; }
+  const HostPort& address() const override { return options_.address; }
 
  private:
   ErrorCode Bind() {
     ErrorCode error;
-    Tcp::endpoint endpoint(Tcp::v6(), options_.address.port);
+    Tcp::endpoint endpoint(Tcp::v6(), options_.address.port.value_or(0));
     if (const std::string& host = options_.address.host; !host.empty()) {
       const auto found =
           Tcp::resolver(acceptor_->get_executor()).resolve(host, "", Tcp::resolver::passive, error);

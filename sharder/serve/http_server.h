@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "sharder/base/env.h"
-#include "sharder/config/settings.h"
+#include "sharder/base/url.h"
 
 namespace boost::asio {
 class io_context;
@@ -37,7 +37,7 @@ using ReplyCallback = std::function<void(ServerReply)>;
 using RequestHandler = std::function<Handle(const ServerRequest&, ReplyCallback)>;
 
 struct ServerOptions {
-  BindAddress address;
+  HostPort address;
   bool tls = false;  // With a self-signed certificate.
   // For the handshake, the first request, and each reply.
   absl::Duration timeout = absl::Seconds(10);
@@ -58,7 +58,7 @@ class HttpServer {
   virtual ~HttpServer() = default;
 
   // With the port that was chosen, if any free one was asked for.
-  virtual const BindAddress& address() const = 0;
+  virtual const HostPort& address() const = 0;
 };
 
 }  // namespace sharder

@@ -52,10 +52,6 @@ std::optional<bool> ParseBool(absl::string_view text) {
   return value;
 }
 
-absl::Status Within(absl::string_view context, const absl::Status& status) {
-  return {status.code(), absl::StrCat(Printable(context), ": ", status.message())};
-}
-
 Field::Field(const Document& document, absl::Status& error)
     : node_(document), line_(document->line), error_(&error) {}
 

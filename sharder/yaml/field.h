@@ -17,9 +17,6 @@ namespace sharder {
 // "true", "yes", "on", "t", "1" and their opposites, in any case.
 std::optional<bool> ParseBool(absl::string_view text);
 
-// `status`, with "context: " before its message.
-absl::Status Within(absl::string_view context, const absl::Status& status);
-
 // A place in a Document. What is missing, null or wrong reads as empty, and the first fault goes to
 // a status that all Fields of one root share: a reader takes all it wants, and then checks once.
 // The messages made here never quote a value.

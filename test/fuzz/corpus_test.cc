@@ -1,7 +1,7 @@
 #include <filesystem>
 
 #include "absl/strings/match.h"
-#include "sharder/kube/config/host.h"
+#include "sharder/base/host.h"
 #include "test/catch.h"
 #include "test/fuzz/targets.h"
 

@@ -2,7 +2,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "sharder/kube/config/host.h"
+#include "sharder/base/host.h"
 #include "test/fuzz/targets.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -20,7 +20,6 @@
 #include "sharder/kube/config/proxy.h"
 #include "sharder/kube/wire/codec.h"
 #include "sharder/kube/wire/framer.h"
-#include "sharder/kube/wire/metadata.h"
 #include "sharder/protocol/labels.h"
 #include "sharder/protocol/lease.h"
 #include "sharder/protocol/ring.h"

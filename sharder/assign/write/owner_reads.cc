@@ -1,7 +1,7 @@
 #include "sharder/assign/write/owner_reads.h"
 
 #include "sharder/base/assert.h"
-#include "sharder/kube/wire/metadata.h"
+#include "sharder/kube/wire/codec.h"
 
 namespace sharder {
 namespace {

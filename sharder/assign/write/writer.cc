@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "sharder/base/assert.h"
-#include "sharder/kube/wire/metadata.h"
+#include "sharder/kube/wire/codec.h"
 #include "sharder/protocol/fence.h"
 #include "sharder/protocol/patch.h"
 

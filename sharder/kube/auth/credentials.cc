@@ -7,7 +7,6 @@
 #include "sharder/base/assert.h"
 #include "sharder/base/text.h"
 #include "sharder/kube/auth/exec_credential.h"
-#include "sharder/yaml/field.h"
 
 namespace sharder {
 namespace {

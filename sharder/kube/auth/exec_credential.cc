@@ -3,6 +3,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/base/json.h"
+#include "sharder/base/text.h"
 #include "sharder/kube/config/connection.h"
 #include "sharder/yaml/field.h"
 
@@ -59,10 +60,8 @@ absl::StatusOr<Identity> ParseExecCredential(const ExecPlugin& plugin, const End
     status.Fail("must have a token, or both clientCertificateData and clientKeyData");
   }
   if (const Field expiry = status["expirationTimestamp"]; expiry.given()) {
-    if (!absl::ParseTime(absl::RFC3339_full, expiry.String(), &credential.expiry.emplace(),
-                         nullptr)) {
-      expiry.Fail("must be a time like 2030-01-31T12:00:00Z");
-    }
+    credential.expiry = ParseTimestamp(expiry.String());
+    if (!credential.expiry) expiry.Fail("must be a time like 2030-01-31T12:00:00Z");
   }
   if (!error.ok()) return Within("its output", error);
   return credential;

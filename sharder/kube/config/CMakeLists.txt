@@ -1,1 +1,1 @@
-sharder_library(kube_config PUBLIC sharder_base sharder_yaml PRIVATE sharder_pki absl::cleanup)
+sharder_library(kube_config PUBLIC sharder_base sharder_yaml PRIVATE sharder_pki)

@@ -10,8 +10,8 @@
 #include "absl/strings/str_split.h"
 #include "sharder/base/encoding.h"
 #include "sharder/base/json.h"
+#include "sharder/base/text.h"
 #include "sharder/pki/pem.h"
-#include "sharder/yaml/field.h"
 
 namespace sharder {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "sharder/kube/config/host.h"
+#include "sharder/base/host.h"
 #include "sharder/kube/config/rest_config.h"
 
 namespace sharder {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "sharder/kube/config/host.h"
+#include "sharder/base/host.h"
 #include "sharder/kube/config/rest_config.h"
 #include "sharder/yaml/field.h"
 

@@ -5,7 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "sharder/yaml/field.h"
+#include "sharder/base/text.h"
 
 namespace sharder {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "sharder/base/host.h"
 #include "sharder/base/url.h"
-#include "sharder/kube/config/host.h"
 
 namespace sharder {
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "sharder/kube/wire/metadata.h"
 #include "sharder/kube/wire/protobuf.h"
 
 namespace sharder {

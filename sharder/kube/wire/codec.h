@@ -46,7 +46,8 @@ struct WatchEvent {
 
 enum class Encoding { kJson, kProtobuf };
 
-// Passes an error through.
+// These two pass an error through. The first is for one object with Accept::kMetadata.
+absl::StatusOr<ObjectMeta> DecodeMetadata(absl::StatusOr<HttpResponse> reply);
 absl::StatusOr<JsonDocument> DecodeJson(absl::StatusOr<HttpResponse> reply);
 absl::StatusOr<ObjectList> DecodeList(std::string body);
 absl::StatusOr<WatchEvent> DecodeEvent(Encoding encoding, absl::string_view frame);

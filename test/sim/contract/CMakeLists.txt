@@ -7,6 +7,6 @@ sharder_test(contract sharder_contract sharder_sim)
 
 # The ctest test e2e_contract runs this one.
 add_executable(contract_real real.cc)
-target_link_libraries(contract_real PRIVATE sharder_contract sharder_runtime)
+target_link_libraries(contract_real PRIVATE sharder_contract sharder_kube_config sharder_runtime)
 target_compile_options(contract_real PRIVATE -O0)
 set_target_properties(contract_real PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test")

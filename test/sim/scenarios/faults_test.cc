@@ -155,7 +155,7 @@ TEST_CASE_METHOD(Story, "drains that another sharder began are not taken for a l
 }
 
 TEST_CASE_METHOD(Story, "a standby takes over from a leader") {
-  options.election = ElectionConfig();
+  options.election = ElectionConfig{"sharding-system", "sharder"};
   Begin({"a"}, 3);
   StartSharder("sharder-2");
   world.RunFor(Seconds(30));
@@ -176,7 +176,7 @@ TEST_CASE_METHOD(Story, "a standby takes over from a leader") {
 }
 
 TEST_CASE_METHOD(Story, "a leader that wakes up past its Lease starts no write") {
-  options.election = ElectionConfig();
+  options.election = ElectionConfig{"sharding-system", "sharder"};
   Begin({"a"}, 3);
   StartSharder("sharder-2");
   replica().process().Pause();

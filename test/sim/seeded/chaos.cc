@@ -80,7 +80,7 @@ Chaos::Chaos(Testbed& bed) : bed_(bed), world_(bed.world) {
     if (world_.Chance(0.7)) StartShard(*shards_.back());
   }
 
-  if (world_.Chance(0.5)) bed.options.election = ElectionConfig();
+  if (world_.Chance(0.5)) bed.options.election = ElectionConfig{"sharding-system", "sharder"};
   bed.options.concurrent_moves = world_.Chance(0.3) ? world_.Between(1, 3) : 100;
   for (const char* name : {"sharder-1", "sharder-2"}) {
     replicas_.push_back(&bed.replica(name));

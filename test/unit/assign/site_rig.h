@@ -23,7 +23,8 @@ using Strings = std::vector<std::string>;
 
 // Fences what the test says, and no more.
 struct ScriptedMembership : Membership {
-  void Configure(const RingSpec& /*spec*/) override {}
+  bool Configure(const RingSpec& /*spec*/) override { return true; }
+  std::string HowToStartShard() const override { return ""; }
   bool synced() const override { return true; }
   const std::vector<Shard>& shards() const override { return all; }
   std::vector<Problem> Problems() const override { return {}; }

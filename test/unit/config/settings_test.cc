@@ -45,9 +45,9 @@ TEST_CASE_METHOD(Launch,
   CHECK(options.concurrent_moves == 100);
   CHECK(options.qps == 0);
   CHECK_FALSE(options.fleet.enabled());
-  CHECK(settings.health == BindAddress{"", 8081});
-  CHECK(settings.metrics == BindAddress{"", 8080});
-  CHECK(settings.admin == BindAddress{"127.0.0.1", 8082});
+  CHECK(settings.health == HostPort{"", 8081});
+  CHECK(settings.metrics == HostPort{"", 8080});
+  CHECK(settings.admin == HostPort{"127.0.0.1", 8082});
   CHECK(settings.metrics_secure);
   CHECK(settings.shutdown_timeout == absl::Seconds(15));
   CHECK(settings.notes.size() == (way == 0 ? 1 : 0));  // An empty file may be an accident.
@@ -82,7 +82,7 @@ gracefulShutDown: -1s
   CHECK(election.lease_duration == absl::Minutes(1));
   CHECK(election.renew_deadline == absl::Seconds(30));
   CHECK(election.retry_period == absl::Seconds(2));
-  CHECK(settings.health == BindAddress{"::1", 1});
+  CHECK(settings.health == HostPort{"::1", 1});
   CHECK_FALSE(settings.metrics.has_value());
   CHECK(options.sync_period == absl::Minutes(90));
   CHECK(options.concurrent_moves == 1000);
@@ -136,7 +136,7 @@ TEST_CASE_METHOD(Launch, "flags override the environment, and both override the 
   const Settings settings =
       WithFile(file, "--kubeconfig=/other --health-probe-bind-address :2").value();
   CHECK(settings.sharder.control_cluster.endpoint.url == "https://other");
-  CHECK(settings.health == BindAddress{"", 2});
+  CHECK(settings.health == HostPort{"", 2});
   CHECK_FALSE(settings.sharder.election.has_value());
   CHECK(WithFile(file, "--leader-elect --kubeconfig /other").value().sharder.election.has_value());
   variables["LEADER_ELECT"] = "nope";

@@ -1,6 +1,6 @@
 #include "sharder/kube/api_client.h"
 
-#include "sharder/kube/wire/metadata.h"
+#include "sharder/kube/wire/codec.h"
 #include "test/unit/kube/connected.h"
 
 namespace sharder {

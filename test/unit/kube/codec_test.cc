@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharder/kube/wire/framer.h"
-#include "sharder/kube/wire/metadata.h"
 #include "test/catch.h"
 
 namespace sharder {

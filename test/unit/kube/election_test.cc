@@ -10,7 +10,7 @@ struct Candidate {
   Candidate(Connected& cluster, const std::string& name, sim::ClockSkew skew = {})
       : process(cluster.network, name, skew),
         client(ApiClient::Create(process, {.endpoint = {cluster.server.url()}})),
-        election(Election::Start(*client, {}, name, [this] {
+        election(Election::Start(*client, {"sharding-system", "sharder"}, name, [this] {
           if (leading() != (terms.size() % 2 == 1)) terms += leading() ? "+" : "-";
         })) {}
 

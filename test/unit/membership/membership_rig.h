@@ -25,8 +25,7 @@ struct MembershipRig {
             [this](const std::string&, const std::function<void(bool)>& done) {
               return process.After(kMoment, [this, done] { done(has_objects); });
             }};
-    membership = spec.flux ? Membership::ForFlux(*client, spec, callbacks)
-                           : Membership::ForNativeShards(*client, *events, spec, callbacks);
+    membership = Membership::For(*client, *events, spec, callbacks);
     REQUIRE(world.RunUntil([this] { return membership->synced(); }));
   }
 

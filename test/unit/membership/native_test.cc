@@ -182,7 +182,7 @@ TEST_CASE_METHOD(RunningShard, "rule 7: a silent watch does not show that a Leas
 
 TEST_CASE_METHOD(RunningShard, "rule 7: a Lease that is left out counts as none, and is reported") {
   spec.lease_namespaces = {"trusted"};
-  membership->Configure(spec);
+  REQUIRE(membership->Configure(spec));
   CHECK(AwaitFence("a") == 15);
   CHECK(StateOf("a") == "unknown");
   CHECK(ProblemNames() == Names{"InvalidLease"});

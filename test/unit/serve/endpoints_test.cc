@@ -35,7 +35,7 @@ class ServerFixture : public LoopFixture {
 
   // All that the server says to `bytes` before it hangs up.
   std::string Say(const std::string& bytes) {
-    const auto peer = Peer::ConnectTo(server->address().port);
+    const auto peer = Peer::ConnectTo(server->address().port.value_or(0));
     peer->Write(bytes);
     RunUntil([&] { return peer->HungUp(); });
     return peer->ReadToEnd();
@@ -91,7 +91,7 @@ TEST_CASE_METHOD(ServerFixture, "A client that falls silent is dropped") {
 TEST_CASE_METHOD(ServerFixture, "Silent clients neither pile up nor lock a probe out") {
   ListenForProbes({.timeout = absl::Hours(1), .max_connections = 4});
   std::vector<std::unique_ptr<Peer>> silent(20);
-  for (auto& peer : silent) peer = Peer::ConnectTo(server->address().port);
+  for (auto& peer : silent) peer = Peer::ConnectTo(server->address().port.value_or(0));
 
   CHECK(Get("/healthz") == "200 ok");
 

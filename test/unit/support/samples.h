@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "sharder/kube/config/host.h"
+#include "sharder/base/host.h"
 
 namespace sharder::samples {
 

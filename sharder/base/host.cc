@@ -1,4 +1,4 @@
-#include "sharder/kube/config/host.h"
+#include "sharder/base/host.h"
 
 #include <fcntl.h>
 #include <unistd.h>
