@@ -208,7 +208,11 @@ std::vector<ConnectedSite> RingRunner::Sites() const {
   std::vector<ConnectedSite> connected;
   if (sites_ == nullptr) return connected;
   for (const ClusterSite* site : sites_->clusters()) {
-    connected.push_back({site->runner().site(), site->cluster()->client});
+    Site copy = *site->runner().site();
+    // A count must not see a namespace selected for its owners, and not for their children.
+    if (copy.namespaces)
+      copy.namespaces = std::make_shared<std::set<std::string>>(*copy.namespaces);
+    connected.push_back({std::make_shared<Site>(std::move(copy)), site->cluster()->client});
   }
   return connected;
 }

@@ -27,7 +27,7 @@ class Sharder {
   virtual bool ready() const = 0;
   virtual Report MakeReport() const = 0;
 
-  // The ring in each of its clusters; none for an unknown ring, or on a standby.
+  // A snapshot of the ring in each of its clusters; none for an unknown ring, or on a standby.
   virtual std::vector<ConnectedSite> Sites(absl::string_view ring) const = 0;
   // Whether a process may be reconciling the objects labelled `shard`, for Handover::Review.
   virtual bool MayBeRunning(absl::string_view ring, absl::string_view shard) const = 0;

@@ -75,8 +75,8 @@ struct Site {
   std::shared_ptr<const RingView> view;
   std::string cluster;                  // "" is the control cluster.
   std::vector<SiteResource> resources;  // In the ring's order, so the main ones first.
-  // The namespaces that the ring selects; null if their names alone decide. The set is kept current
-  // in place, since a copy for each new namespace would cost as much as the cluster is large.
+  // The namespaces that the ring selects; null if their names alone decide. A running site keeps
+  // this set current in place, as a copy for each new namespace would cost the size of the cluster.
   std::shared_ptr<const std::set<std::string>> namespaces;
 };
 

@@ -22,8 +22,7 @@ Assigner::Assigner(const SiteContext& context, Membership& membership, DrainBudg
       membership_(membership),
       drains_(context, budget),
       queue_(context.env, context.throttle),
-      families_(context, queue_,
-                [this](Item& child, const absl::Status& status) { OnFailure(child, status); }),
+      families_(context, queue_),
       waits_(context, queue_, membership, drains_),
       writer_(context, queue_, membership),
       retries_(context) {
@@ -122,6 +121,8 @@ void Assigner::WorkOnChild(Item& child) {
   if (const auto shard = families_.ShardToFenceFirst(child); shard && AwaitFence(child, *shard)) {
     return;
   }
+  const auto on_failure = [this](Item& item, const absl::Status& error) { OnFailure(item, error); };
+  if (families_.ReadOwnerFirst(child, on_failure)) return;
   if (const std::optional<Decision> decision = families_.DecideChild(child)) Act(child, *decision);
 }
 

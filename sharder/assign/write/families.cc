@@ -19,10 +19,6 @@ bool HoldsOwners(const RingView& ring) {
 
 }  // namespace
 
-Families::Families(const SiteContext& context, WorkQueue& queue,
-                   OwnerReads::OnFailure on_unreadable)
-    : context_(context), queue_(queue), reads_(context, queue, std::move(on_unreadable)) {}
-
 Families::OwnerStep Families::SendChildrenAhead(Item& owner) {
   const ObjectId& id = owner.id();
   const Instant last_added = followers_.LastAdded(id);
@@ -56,6 +52,13 @@ std::optional<std::string> Families::ShardToFenceFirst(const Item& child) const 
   return std::string(shard);
 }
 
+bool Families::ReadOwnerFirst(Item& child, OwnerReads::OnFailure on_failure) {
+  const std::optional<ObjectId> owner = context_.site().OwnerOf(child.object());
+  if (!owner || UnassignedOwner(*owner) != nullptr || reads_.IsFresh(*owner, child)) return false;
+  reads_.Fetch(*owner, child, std::move(on_failure));
+  return true;
+}
+
 std::optional<Decision> Families::DecideChild(Item& child) {
   const std::optional<ObjectId> owner_id = context_.site().OwnerOf(child.object());
   if (!owner_id) return context_.site().Decide(child.id().resource, child.object());
@@ -84,12 +87,7 @@ std::optional<Decision> Families::GoAheadOrWait(Item& child, const Item& owner) 
 }
 
 std::optional<Decision> Families::FollowOwner(Item& child, const ObjectId& owner_id) {
-  const OwnerReads::Read* read = reads_.Find(owner_id, child);
-  if (read == nullptr) {
-    reads_.Fetch(owner_id, child);
-    return std::nullopt;
-  }
-  const ObjectMeta* owner = read->owner ? &*read->owner : nullptr;
+  const ObjectMeta* owner = reads_.Get(owner_id);
   Decision decision = context_.site().Decide(child.id().resource, child.object(), owner);
   if (owner == nullptr) return decision;
   if (decision.reason == Reason::kNotSelected) followers_.NotePassedOver(*owner);

@@ -24,15 +24,18 @@ class Families {
     kWaiting,    // Its turn is over. It is requeued when they have moved, or after a short time.
   };
 
-  // `on_unreadable` ends the turn of a child whose owner could not be read.
-  Families(const SiteContext& context, WorkQueue& queue, OwnerReads::OnFailure on_unreadable);
+  Families(const SiteContext& context, WorkQueue& queue)
+      : context_(context), queue_(queue), reads_(context, queue) {}
 
   // The turn of an owner that is about to be assigned.
   OwnerStep SendChildrenAhead(Item& owner);
-  // The turn of a child. A fence comes before the read of its owner, so that the owner's label is
-  // still fresh when the move is sent.
+
+  // The turn of a child, in three steps. A fence comes before the read of its owner, so that the
+  // owner's label is still fresh when the move is sent.
   std::optional<std::string> ShardToFenceFirst(const Item& child) const;
-  // Empty if its turn is over, because it waits for its owner or for a read of it.
+  // False if no read is needed. Otherwise its turn is over, and it is requeued after the read.
+  bool ReadOwnerFirst(Item& child, OwnerReads::OnFailure on_failure);
+  // Empty if its turn is over, because it waits for its owner.
   std::optional<Decision> DecideChild(Item& child);
 
   // What becomes of objects in the queue.

@@ -1,5 +1,7 @@
 #include "sharder/assign/write/owner_reads.h"
 
+#include <utility>
+
 #include "sharder/base/assert.h"
 #include "sharder/kube/wire/codec.h"
 
@@ -10,17 +12,22 @@ constexpr absl::Duration kOwnerReadLifetime = absl::Seconds(3);
 
 }  // namespace
 
-const OwnerReads::Read* OwnerReads::Find(const ObjectId& owner, const Item& child) const {
-  const auto found = reads_.find(owner);
-  if (found == reads_.end()) return nullptr;
-  const Read& read = found->second;
-  return read.asked > child.learnt() && context_.env.Now() < read.expires ? &read : nullptr;
+bool OwnerReads::IsFresh(const ObjectId& owner, const Item& child) const {
+  const auto read = reads_.find(owner);
+  return read != reads_.end() && read->second.asked > child.learnt() &&
+         context_.env.Now() < read->second.expires;
 }
 
-void OwnerReads::Fetch(const ObjectId& owner, Item& child) {
+const ObjectMeta* OwnerReads::Get(const ObjectId& owner) const {
+  const std::optional<ObjectMeta>& object = reads_.at(owner).owner;
+  return object ? &*object : nullptr;
+}
+
+void OwnerReads::Fetch(const ObjectId& owner, Item& child, OnFailure on_failure) {
   Lookup& lookup = lookups_[owner];
   queue_.Wait(child, ItemState::kAwaitingOwnerRead, lookup.children);
   if (lookup.request != nullptr) return;
+  lookup.on_failure = std::move(on_failure);
   lookup.request = context_.throttle.Call(
       {.target = context_.site().PathOf(owner), .accept = Accept::kMetadata},
       [this, owner, asked = queue_.Tick()](absl::StatusOr<HttpResponse> reply) {
@@ -32,7 +39,7 @@ void OwnerReads::OnReply(const ObjectId& owner, uint64_t asked, absl::StatusOr<O
   auto node = lookups_.extract(owner);
   Lookup& lookup = node.mapped();
   if (!object.ok() && !absl::IsNotFound(object.status())) {
-    while (Item* child = queue_.Pop(lookup.children)) on_failure_(*child, object.status());
+    while (Item* child = queue_.Pop(lookup.children)) lookup.on_failure(*child, object.status());
     return;
   }
   if (!lookup.overtaken) {

@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <utility>
 
 #include "sharder/assign/queue/work_queue.h"
 #include "sharder/assign/write/site_context.h"
@@ -14,22 +13,18 @@ namespace sharder {
 
 class OwnerReads {
  public:
-  struct Read {
-    std::optional<ObjectMeta> owner;  // Empty if there is no such object.
-    uint64_t asked = 0;               // In the order of WorkQueue::Tick.
-    Instant expires;
-  };
   // Is given the turn of each child whose owner could not be read.
   using OnFailure = std::function<void(Item& child, const absl::Status&)>;
 
-  OwnerReads(const SiteContext& context, WorkQueue& queue, OnFailure on_failure)
-      : context_(context), queue_(queue), on_failure_(std::move(on_failure)) {}
+  OwnerReads(const SiteContext& context, WorkQueue& queue) : context_(context), queue_(queue) {}
 
-  // A recent read that was asked for after `child` was seen, or null. An earlier one could send the
-  // child back to a shard that both have left.
-  const Read* Find(const ObjectId& owner, const Item& child) const;
+  // Whether there is a recent read that was asked for after `child` was seen. An earlier one could
+  // send the child back to a shard that both have left.
+  bool IsFresh(const ObjectId& owner, const Item& child) const;
+  // What such a read found; null if there is no such object.
+  const ObjectMeta* Get(const ObjectId& owner) const;
   // Requeues `child` once its owner has been read.
-  void Fetch(const ObjectId& owner, Item& child);
+  void Fetch(const ObjectId& owner, Item& child, OnFailure on_failure);
 
   void Remember(const ObjectId& owner, std::optional<ObjectMeta> object, uint64_t asked);
   // The owner may have changed.
@@ -38,9 +33,15 @@ class OwnerReads {
   void Clear();
 
  private:
+  struct Read {
+    std::optional<ObjectMeta> owner;  // Empty if there is no such object.
+    uint64_t asked = 0;               // In the order of WorkQueue::Tick.
+    Instant expires;
+  };
   struct Lookup {
     WaitList children;
     Handle request;
+    OnFailure on_failure;
     bool overtaken = false;  // The owner has changed since it was asked for.
   };
 
@@ -48,7 +49,6 @@ class OwnerReads {
 
   const SiteContext& context_;
   WorkQueue& queue_;
-  OnFailure on_failure_;
   std::map<ObjectId, Lookup> lookups_;
   std::map<ObjectId, Read> reads_;
   Instant next_purge_ = Instant::Past();
