@@ -127,7 +127,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     if (std::exchange(listener_, nullptr) == nullptr) return;
     // Cancelling is not enough: the library ignores it while it opens a tunnel.
     gate_.SendUntil(Instant::Past());
-    gate_.AbortIfLate();
+    gate_.socket().Abort();
     cancel_.cancel();
   }
 
@@ -162,9 +162,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
 
   // Has the library tell us how `message` and its reply get on.
   web::http::http_request Followed(web::http::http_request message) {
-    // Called once the headers are written, and before each further piece of the body.
-    message.set_progress_handler([this](auto direction, utility::size64_t /*bytes*/) {
-      if (direction != web::http::message_direction::upload) return;
+    undocumented::OnUpload(message, [this] {
       if (!sent_at_) sent_at_ = MonotonicNow();
       CheckDeadline();
     });
@@ -182,7 +180,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
   }
 
   void CheckDeadline() const {
-    if (gate_.AbortIfLate()) throw std::runtime_error("too late to send");
+    if (!gate_.MaySend()) throw std::runtime_error("too late to send");
   }
 
   void OnBody(const char* data, size_t size) {

@@ -33,10 +33,14 @@ void Gate::AllowReading(size_t bytes) {
   counted_.reset();
 }
 
-bool Gate::AbortIfLate() const {
-  if (MonotonicNow() < deadline_) return false;
+bool Gate::MaySend() const {
+  const absl::Duration left = deadline_ - MonotonicNow();
+  if (left > absl::ZeroDuration()) {
+    socket_.GiveUpAfter(left);
+    return true;
+  }
   socket_.Abort();
-  return true;
+  return false;
 }
 
 void Gate::GuardTls(const SSL* ssl) {
@@ -51,7 +55,7 @@ void Gate::GuardTls(const SSL* ssl) {
 long Gate::OnTlsIo(BIO* bio, int operation, const char* /*data*/, size_t /*size*/, int /*unused*/,
                    long /*unused*/, int result, size_t* transferred) {
   auto* gate = reinterpret_cast<Gate*>(BIO_get_callback_arg(bio));
-  if ((operation == BIO_CB_WRITE && gate->AbortIfLate()) ||
+  if ((operation == BIO_CB_WRITE && !gate->MaySend()) ||
       (operation == BIO_CB_READ && gate->flooded())) {
     BIO_clear_retry_flags(bio);
     return -1;

@@ -25,8 +25,9 @@ class Gate {
   // Reading fails once this many further bytes have come.
   void AllowReading(size_t bytes);
 
-  // Whether the deadline has passed. If so, what the kernel has yet to send is dropped too.
-  bool AbortIfLate() const;
+  // Asked before each write. Past the deadline it aborts the socket. Before it, it tells the kernel
+  // how long it may keep trying, in case we are frozen by then.
+  bool MaySend() const;
   bool flooded() const { return allowance_ == 0; }
 
   // Guards what is sent and read in the clear: plain HTTP, and the opening of a proxy's tunnel.

@@ -30,6 +30,8 @@ SocketRef::SocketRef(int fd, bool impatient) : fd_(fd), inode_(SocketInode(fd)) 
   SetSocketOption(fd, IPPROTO_TCP, TCP_KEEPIDLE, 30);
   SetSocketOption(fd, IPPROTO_TCP, TCP_KEEPINTVL, 5);
   SetSocketOption(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
+  // Or else the kernel would go on sending a request for minutes after we have closed or died.
+  SetSocketOption(fd, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
   if (impatient) SetSocketOption(fd, IPPROTO_TCP, TCP_SYNCNT, 1);
 }
 
@@ -51,10 +53,12 @@ uint64_t SocketRef::BytesRead() const {
   return info.tcpi_bytes_received - std::min<uint64_t>(info.tcpi_bytes_received, unread);
 }
 
-bool SocketRef::Abort() const {
-  if (!IsOpen()) return true;
-  SetSocketOption(fd_, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
-  return shutdown(fd_, SHUT_RDWR) == 0;
+void SocketRef::GiveUpAfter(absl::Duration time) const {
+  // A longer time would take the place of the keep-alive probes' own.
+  const int64_t millis = std::clamp<int64_t>(absl::ToInt64Milliseconds(time), 1, 45'000);
+  if (IsOpen()) SetSocketOption(fd_, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(millis));
 }
+
+bool SocketRef::Abort() const { return !IsOpen() || shutdown(fd_, SHUT_RDWR) == 0; }
 
 }  // namespace sharder

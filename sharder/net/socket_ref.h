@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include "absl/time/time.h"
+
 namespace sharder {
 
 class SocketRef {
@@ -20,9 +22,10 @@ class SocketRef {
   // In all, by its owner. Zero once it is closed.
   uint64_t BytesRead() const;
 
+  // Has the kernel end the connection by itself, if what we write now is not taken within `time`.
+  void GiveUpAfter(absl::Duration time) const;
   // Ends the I/O under way. What the kernel has not yet delivered is dropped when the socket is
-  // closed, where it would otherwise be sent again for minutes. False for a socket that is not
-  // connected or connecting, which ignores this.
+  // closed. False for a socket that is not connected or connecting, which ignores this.
   bool Abort() const;
 
  private:

@@ -89,6 +89,12 @@ void BeforeEachAttempt(web::http::client::http_client_config& config, const bool
   });
 }
 
+void OnUpload(web::http::http_request& message, std::function<void()> callback) {
+  message.set_progress_handler([callback = std::move(callback)](auto direction, auto /*bytes*/) {
+    if (direction == web::http::message_direction::upload) callback();
+  });
+}
+
 web::uri UrlOfAddress(bool tls, const std::string& address, int port) {
   // It would pass the brackets around an IPv6 address on to getaddrinfo.
   return {absl::StrCat(tls ? "https://" : "http://", address, ":", port)};

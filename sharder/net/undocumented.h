@@ -18,9 +18,14 @@ boost::asio::io_context& TakeOverThreadPool();
 
 // Calls back before each attempt at a request, which an exception prevents. The library makes a
 // second attempt in silence when a server hangs up, and so would send a write twice. `has_tls` says
-// whether its callback for a TLS context has been called yet, which behind a proxy comes later.
+// whether its callback for a TLS context has been called yet. Behind a proxy that comes later, and
+// a second call means that the library is opening another connection.
 void BeforeEachAttempt(web::http::client::http_client_config& config, const bool& has_tls,
                        std::function<void(boost::asio::ip::tcp::socket&)> callback);
+
+// Calls back once the headers of `message` are written, and before each further piece of its body.
+// Until the first call the server has no whole request, which makes another attempt safe.
+void OnUpload(web::http::http_request& message, std::function<void()> callback);
 
 // A URL with which the library connects to this IP address. It can reach no IPv6 address in the
 // form that the standard prescribes.

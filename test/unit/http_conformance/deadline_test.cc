@@ -1,6 +1,9 @@
 // A deadline ends a request, and no byte of the request leaves after it.
 
 #include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <optional>
 
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
@@ -44,6 +47,11 @@ class Freeze {
 // With no body, its headers alone would take effect.
 HttpRequest Delete(Instant deadline) {
   return {.method = "DELETE", .target = "/object", .deadline = deadline};
+}
+
+// The body is more than a peer takes in without reading, and less than a socket holds.
+HttpRequest LargePut(Instant deadline = Instant::Future()) {
+  return {.method = "PUT", .target = "/", .body = std::string(500'000, 'x'), .deadline = deadline};
 }
 
 TEST_CASE_METHOD(LoopFixture, "The deadline ends a request wherever it hangs, and its connection") {
@@ -153,16 +161,63 @@ TEST_CASE_METHOD(LoopFixture, "A tunnel or handshake that ends too late is follo
 
 TEST_CASE_METHOD(LoopFixture, "What the kernel has yet to send at the deadline is dropped") {
   WithEnoughTime(loop, [&](Instant deadline) {
-    // The body is more than a peer takes in without reading, and less than a socket holds.
     const LoopbackPort port;
-    const HttpRequest request{
-        .method = "PUT", .target = "/", .body = std::string(500'000, 'x'), .deadline = deadline};
 
-    const std::string error = ErrorOf(Send({.url = port.Url("http")}, request));
+    const std::string error = ErrorOf(Send({.url = port.Url("http")}, LargePut(deadline)));
 
     if (!absl::EndsWith(error, "timed out waiting for a reply")) return false;
     CHECK_FALSE(port.Take()->ReadRequest());
     return true;
+  });
+}
+
+// The other process of the next test.
+TEST_CASE_METHOD(LoopFixture, "killed sender", "[.]") {
+  const char* url = std::getenv("SEND_TO");
+  REQUIRE(url != nullptr);
+  const Handle request = loop.NewHttpClient({.url = url})->Send(LargePut(), [](const auto&) {});
+  const Handle kill = loop.After(absl::Milliseconds(300), [] { (void)std::raise(SIGKILL); });
+  loop.Run();
+}
+
+TEST_CASE_METHOD(LoopFixture,
+                 "What the kernel has yet to send is dropped if the process is killed") {
+  WithEnoughTime(loop, [&](Instant /*deadline*/) {
+    const LoopbackPort port;
+    std::optional<absl::Status> exit;
+    const Handle sender =
+        loop.Run({.program = "/proc/self/exe",
+                  .args = {"killed sender"},
+                  .env = {{"SEND_TO", port.Url("http")}}},
+                 [&](const absl::StatusOr<std::string>& output) { exit = output.status(); });
+    RunUntil([&] { return exit.has_value(); });
+    REQUIRE_THAT(exit.value_or(absl::OkStatus()).ToString(), Catch::Contains("ended by signal 9"));
+
+    const std::unique_ptr<Peer> peer = port.Take();
+    if (peer != nullptr) CHECK_FALSE(peer->ReadRequest());
+    return peer != nullptr;
+  });
+}
+
+TEST_CASE_METHOD(LoopFixture, "What the kernel has yet to send is dropped if the process freezes") {
+  WithEnoughTime(loop, [&](Instant frozen_at) {
+    const LoopbackPort port;
+    const Instant deadline = frozen_at + absl::Milliseconds(100);
+    Pending pending;
+    pending.handle =
+        loop.NewHttpClient({.url = port.Url("http")})->Send(LargePut(deadline), pending.Callback());
+    std::optional<bool> arrived;
+    const Handle freeze = loop.After(frozen_at - loop.Now(), [&] {
+      const std::unique_ptr<Peer> peer = port.Take();
+      if (peer == nullptr || peer->Unread() < 50'000) return;
+      // The kernel looks at the time only when it would try again.
+      absl::SleepFor(deadline + absl::Seconds(1) - loop.Now());
+      arrived = peer->ReadRequest();
+    });
+
+    CHECK_FALSE(Await(pending).ok());
+    CHECK_FALSE(arrived.value_or(false));
+    return arrived.has_value();
   });
 }
 
