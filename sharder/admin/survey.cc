@@ -38,8 +38,8 @@ class OwnerIndex {
   };
 
   void Add(const RingView& view, const SurveyedObject& main) {
-    Likeness likeness(main.decision.from, PinOf(view, main.object), main.outcome.shard,
-                      main.decision.reason, IsDraining(view, main.object));
+    Likeness likeness(main.resource, main.decision.from, PinOf(view, main.object),
+                      main.outcome.shard, main.decision.reason, IsDraining(view, main.object));
     auto entry = alike_.find(likeness);
     if (entry == alike_.end()) {
       entry = alike_.emplace(std::move(likeness), Owner{main.object, main.outcome}).first;
@@ -57,7 +57,7 @@ class OwnerIndex {
   }
 
  private:
-  using Likeness = std::tuple<std::string, std::string, std::string, Reason, bool>;
+  using Likeness = std::tuple<size_t, std::string, std::string, std::string, Reason, bool>;
 
   std::map<Likeness, Owner> alike_;
   absl::flat_hash_map<size_t, Owner*> by_uid_;
