@@ -48,18 +48,24 @@ TEST_CASE_METHOD(LoopFixture, "A reply says how long its connection took to open
 }
 
 TEST_CASE_METHOD(LoopFixture, "With connections as many as in a fleet, a client keeps one spare") {
+  // The fleet's connections stay open, however long the burst takes.
+  const LoopbackPort silent;
+  const auto fleet = loop.NewHttpClient({.url = silent.Url("http")});
+  std::list<Pending> watches(320);
+  for (Pending& watch : watches) watch.handle = fleet->Send({.target = "/"}, watch.Callback());
+
   const auto server = Serve("http", AnswerOk);
   const auto client = loop.NewHttpClient(EndpointOf(server, "http"));
-  std::list<Pending> burst(320);
+  std::list<Pending> burst(20);
   for (Pending& pending : burst) pending.handle = client->Send(Patch(), pending.Callback());
   RunUntil([&] {
     return std::all_of(burst.begin(), burst.end(), [](auto& p) { return p.outcome.has_value(); });
   });
 
   // Without the rule, the last one would be closed along with the others.
-  RunUntil([&] { return server.closed() >= 319; });
+  RunUntil([&] { return server.closed() >= 19; });
   CHECK(BodyOf(Send(*client, Patch())) == "ok");
-  CHECK(server.accepted() == 320);
+  CHECK(server.accepted() == 20);
 }
 
 TEST_CASE_METHOD(LoopFixture, "A write does not go to a connection that the server has closed") {
