@@ -276,6 +276,19 @@ spec:
                     self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+)$') &&
                     duration(self) <= duration('1h')
                   message: must be a duration from 0s to 1h, such as "45s" or "2m"
+              missingLeaseTimeout:
+                description: >-
+                  How long a shard's Lease must stay missing before the shard's objects move, at the
+                  least; at most 1h. Set it to the shards' Lease duration if that is over 15s, because
+                  a sharder that has just started cannot know the duration of a deleted Lease. The
+                  default and the minimum are 15s, and 35s for a Flux ring.
+                type: string
+                maxLength: 32
+                x-kubernetes-validations:
+                - rule: >-
+                    self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+)$') &&
+                    duration(self) <= duration('1h')
+                  message: must be a duration from 0s to 1h, such as "45s" or "2m"
               maxConcurrentDrains:
                 description: >-
                   How many objects may be in handover between live shards at once. Each shard gets an

@@ -190,6 +190,10 @@ void SiteRunner::OnDropped() {
   for (Finder* finder : finders()) finder->RestartWithin(kRelistAfterDrop);
 }
 
+void SiteRunner::OnStraysWanted(size_t resource) {
+  if (Finder* finder = resources_[resource].finder.get()) finder->ListStraysAgain();
+}
+
 // Whatever kept us from listing may also have brought back old labels.
 void SiteRunner::OnListRecovered() { RestartSweep(kQuietPeriod); }
 

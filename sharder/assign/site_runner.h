@@ -74,6 +74,7 @@ class SiteRunner : private SiteListener {
 
   void OnRoom() override { resume_.RingSoon(); }
   void OnDropped() override;
+  void OnStraysWanted(size_t resource) override;
   void OnOwnerSelected(const std::string& ns) override { ListChildren(ns); }
   void OnRefused(size_t resource) override { resources_[resource].probe->Recheck(); }
   void OnMisplaced() override { sweeper_.NoteMisplaced(); }

@@ -35,6 +35,8 @@ struct HttpRequest {
   std::string body;
   // For the whole exchange. No byte is sent after it, by a retry or otherwise.
   Instant deadline = Instant::Future();
+  // No byte is sent after this either, however long connecting takes. The reply may come later.
+  Instant send_by = Instant::Future();
   // A longer reply fails with kResourceExhausted. Does not apply to streamed bytes.
   size_t max_reply_bytes = size_t{64} << 20;
 };
@@ -50,6 +52,11 @@ struct HttpResponse {
 
 // With no complete reply, the status is kDeadlineExceeded, kResourceExhausted or kUnavailable.
 using HttpCallback = std::function<void(absl::StatusOr<HttpResponse>)>;
+
+// Whether such an error came before a server could have the whole request, as when there was no
+// connection. After any other, the request may have taken effect, or may do so yet.
+bool WasNeverSent(const absl::Status& error);
+absl::Status MarkNeverSent(absl::Status error);
 
 // A pool of connections to one endpoint. It never queues: a request that finds no idle connection
 // opens one, and waits for no other endpoint. A request other than GET is sent at most once, and

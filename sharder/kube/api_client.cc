@@ -45,7 +45,7 @@ class ApiClient::Exchange final : public Operation {
            ApiCallback done)
       : client_(client),
         request_(std::move(request)),
-        deadline_(client.env_.Now() + request_.timeout),
+        deadline_(request_.send_by.value_or(client.env_.Now()) + request_.timeout),
         on_data_(std::move(on_data)),
         done_(std::move(done)) {
     Attempt();
@@ -53,16 +53,17 @@ class ApiClient::Exchange final : public Operation {
 
  private:
   bool is_write() const { return request_.method != "GET"; }
+  Instant send_by() const { return request_.send_by.value_or(deadline_); }
 
   void Attempt() {
     if (const auto identity = client_.credentials_.Current()) return Send(identity);
-    FailAfter(deadline_ - client_.env_.Now(),
-              absl::DeadlineExceededError("timed out waiting for credentials"));
+    GiveUpAfter(send_by() - client_.env_.Now(),
+                absl::DeadlineExceededError("timed out waiting for credentials"));
     step_ = client_.credentials_.Refresh([this](const absl::Status& status) {
       timer_.reset();
       const auto identity = status.ok() ? client_.credentials_.Current() : nullptr;
       // The source's own code must not show: a missing token file is no missing object.
-      if (!identity) return Finish(absl::UnauthenticatedError(status.message()));
+      if (!identity) return Finish(MarkNeverSent(absl::UnauthenticatedError(status.message())));
       Send(identity);
     });
   }
@@ -70,8 +71,8 @@ class ApiClient::Exchange final : public Operation {
   void Send(const std::shared_ptr<const Identity>& identity) {
     if ((is_write() && client_.write_gate_ && !client_.write_gate_()) ||
         (request_.precondition && !request_.precondition())) {
-      return FailAfter(absl::ZeroDuration(),
-                       absl::CancelledError("not sent: its precondition no longer holds"));
+      return GiveUpAfter(absl::ZeroDuration(),
+                         absl::CancelledError("not sent: its precondition no longer holds"));
     }
     HttpClient& pool = client_.PoolFor(identity);
     counted_ = false;
@@ -93,6 +94,7 @@ class ApiClient::Exchange final : public Operation {
                      .target = request_.target,
                      .body = request_.body,
                      .deadline = deadline_,
+                     .send_by = send_by(),
                      .max_reply_bytes = kMaxReplyBytes};
     const auto& configured = client_.credentials_.config().headers;
     http.headers.reserve(4 + configured.size());
@@ -105,7 +107,8 @@ class ApiClient::Exchange final : public Operation {
     http.headers.insert(http.headers.end(), configured.begin(), configured.end());
     if (is_write()) {
       // The server gives up when we do. To it, a time-out of zero would mean its default.
-      const int64_t millis = absl::ToInt64Milliseconds(deadline_ - client_.env_.Now());
+      const int64_t millis =
+          absl::ToInt64Milliseconds(std::min(request_.timeout, deadline_ - client_.env_.Now()));
       absl::StrAppend(&http.target, absl::StrContains(request_.target, '?') ? "&" : "?",
                       "fieldManager=", kFieldManager, "&timeout=", std::max<int64_t>(millis, 1),
                       "ms");
@@ -132,8 +135,8 @@ class ApiClient::Exchange final : public Operation {
     client_.env_.metrics().CountRequest(on_data_ ? "watch" : VerbOf(request_), code);
   }
 
-  void FailAfter(absl::Duration delay, absl::Status error) {
-    timer_ = client_.env_.After(delay, [this, error = std::move(error)] { Finish(error); });
+  void GiveUpAfter(absl::Duration delay, const absl::Status& error) {
+    timer_ = client_.env_.After(delay, [this, error] { Finish(MarkNeverSent(error)); });
   }
 
   void Finish(absl::StatusOr<HttpResponse> outcome) {

@@ -33,9 +33,12 @@ struct ApiRequest {
   Accept accept = Accept::kJson;
   absl::string_view content_type = kJsonType;  // One of the constants above.
   std::string body;
-  // Counts from the call, and covers credentials and retries. A write also carries it as
-  // `?timeout=`, along with our field manager's name.
+  // Counts from the call, and covers credentials and retries. A write also carries what is left of
+  // it as `?timeout=`, along with our field manager's name.
   absl::Duration timeout = absl::Seconds(15);
+  // If set, no byte leaves later, and `timeout` counts from here for us, and from the request's
+  // arrival for the server.
+  std::optional<Instant> send_by;
   // Asked right before each attempt is sent. If it says no, the call fails with kCancelled.
   std::function<bool()> precondition;
   // Whether a GET counts as the verb "list" in metrics.
@@ -46,7 +49,7 @@ struct ApiRequest {
 using ApiCallback = std::function<void(absl::StatusOr<HttpResponse>)>;
 
 // Has connections of its own. It must outlive the Handles that it returns.
-class ApiClient {
+class ApiClient : public std::enable_shared_from_this<ApiClient> {
  public:
   static std::shared_ptr<ApiClient> Create(Env& env, RestConfig config) {
     return std::make_shared<ApiClient>(env, std::move(config));

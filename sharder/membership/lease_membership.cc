@@ -32,6 +32,11 @@ std::vector<Problem> LeaseMembership::Problems() const {
   return problems;
 }
 
+std::string LeaseMembership::WhyNotFenced(const std::string& /*shard*/) const {
+  if (std::optional<Problem> problem = view_.problem()) return problem->message;
+  return "its Lease is missing, and a running shard gets time to create it again";
+}
+
 void LeaseMembership::JudgeAgainAfter(const Verdict& verdict) {
   if (view_.current()) publish_.RingWithin(verdict.holds_for);
 }

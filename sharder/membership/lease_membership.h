@@ -16,6 +16,7 @@ class LeaseMembership : public Membership {
   bool synced() const override { return synced_; }
   const std::vector<Shard>& shards() const override { return roster_.shards; }
   std::vector<Problem> Problems() const override;
+  std::string WhyNotFenced(const std::string& shard) const override;
 
  protected:
   struct Roster {

@@ -45,6 +45,8 @@ class Membership {
   // The same, and sets about making it so, or keeping it so. `cluster` has an object on the shard.
   // Whoever is refused asks again within a few seconds.
   virtual bool RequestFence(const std::string& shard, const std::string& cluster) = 0;
+  // A clause that says what a refused RequestFence waits for.
+  virtual std::string WhyNotFenced(const std::string& shard) const = 0;
   // Such a move has succeeded.
   virtual void NoteProgress(const std::string& shard, const std::string& cluster) = 0;
 

@@ -96,7 +96,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
   void Send(const HttpRequest& request, size_t max_chunk_bytes, ReplyListener& listener) {
     listener_ = &listener;
     max_chunk_bytes_ = max_chunk_bytes;
-    gate_.SendUntil(request.deadline);
+    gate_.SendUntil(std::min(request.send_by, request.deadline));
     gate_.AllowReading(kMaxHeadBytes);
     attempted_ = reusable_ = false;
     sent_at_.reset();
@@ -104,7 +104,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     pplx::task<web::http::http_response> head;
     try {
       if (!client_) CreateClient();
-      head = client_->request(Followed(ToMessage(route_->server, request)), cancel_.get_token());
+      head = client_->request(FollowedMessage(request), cancel_.get_token());
     } catch (...) {
       head = pplx::task_from_exception<web::http::http_response>(std::current_exception());
     }
@@ -160,12 +160,17 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
     }
   }
 
-  // Has the library tell us how `message` and its reply get on.
-  web::http::http_request Followed(web::http::http_request message) {
-    undocumented::OnUpload(message, [this] {
+  // Has the library tell us how the request and its reply get on.
+  web::http::http_request FollowedMessage(const HttpRequest& request) {
+    web::http::http_request message = ToMessage(route_->server, request);
+    const auto on_upload = [this, size = request.body.size(),
+                            deadline = request.deadline](size_t written) {
       if (!sent_at_) sent_at_ = MonotonicNow();
       CheckDeadline();
-    });
+      // The kernel has it all, and knows when to give up. The socket must now last for the reply.
+      if (written == size) gate_.SendUntil(deadline);
+    };
+    undocumented::OnUpload(message, on_upload);
     message.set_response_stream(
         undocumented::BodySink([this](const char* data, size_t size) { OnBody(data, size); }));
     return message;

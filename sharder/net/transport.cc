@@ -119,7 +119,12 @@ class Exchange final : public Operation, private ReplyListener {
       return;
     }
     deadline_ = env.After(request_.deadline - env.Now(), [this] { TimeOut(); });
-    if (env.Now() >= request_.deadline) return;
+    if (request_.send_by < request_.deadline) {
+      send_by_ = env.After(request_.send_by - env.Now(), [this] {
+        if (!sent()) TimeOut();
+      });
+    }
+    if (too_late_to_send()) return;
     connection_ = pool_->Take();
     reused_ = connection_ != nullptr;
     if (reused_) {
@@ -131,6 +136,10 @@ class Exchange final : public Operation, private ReplyListener {
 
  private:
   const Route& route() const { return **pool_->route; }
+  bool sent() const { return connection_ != nullptr && connection_->sent(); }
+  bool too_late_to_send() const {
+    return pool_->env.Now() >= std::min(request_.send_by, request_.deadline);
+  }
 
   void Resolve() {
     const std::string& host = route().first_hop().address.host;
@@ -196,7 +205,7 @@ class Exchange final : public Operation, private ReplyListener {
       Finish(std::move(response_));
       return;
     }
-    if (pool_->env.Now() >= request_.deadline) {
+    if (pool_->env.Now() >= request_.deadline || (!sent() && too_late_to_send())) {
       TimeOut();
       return;
     }
@@ -217,9 +226,9 @@ class Exchange final : public Operation, private ReplyListener {
   void TimeOut() {
     // The next request starts with another address, in case this one accepts and then hangs.
     if (response_.code == 0 && !untried_.empty()) pool_->good_address = untried_.front();
-    const absl::string_view awaited = resolving_                             ? "DNS"
-                                      : !connection_ || !connection_->sent() ? "a connection"
-                                      : response_.code == 0                  ? "a reply"
+    const absl::string_view awaited = resolving_            ? "DNS"
+                                      : !sent()             ? "a connection"
+                                      : response_.code == 0 ? "a reply"
                                                             : "the rest of the reply";
     Fail(absl::StatusCode::kDeadlineExceeded, absl::StrCat("timed out waiting for ", awaited));
   }
@@ -233,8 +242,10 @@ class Exchange final : public Operation, private ReplyListener {
   }
 
   void Finish(absl::StatusOr<HttpResponse> result) {
+    if (!result.ok() && !sent()) result = MarkNeverSent(result.status());
     connection_.reset();
     deadline_.reset();
+    send_by_.reset();
     step_.reset();
     std::exchange(done_, nullptr)(std::move(result));
   }
@@ -253,6 +264,7 @@ class Exchange final : public Operation, private ReplyListener {
   std::unique_ptr<Connection> connection_;
   Handle step_;  // The lookup, and then the timer for connecting.
   Handle deadline_;
+  Handle send_by_;
 };
 
 class Transport final : public HttpClient {

@@ -89,9 +89,9 @@ void BeforeEachAttempt(web::http::client::http_client_config& config, const bool
   });
 }
 
-void OnUpload(web::http::http_request& message, std::function<void()> callback) {
-  message.set_progress_handler([callback = std::move(callback)](auto direction, auto /*bytes*/) {
-    if (direction == web::http::message_direction::upload) callback();
+void OnUpload(web::http::http_request& message, std::function<void(size_t written)> callback) {
+  message.set_progress_handler([callback = std::move(callback)](auto direction, auto bytes) {
+    if (direction == web::http::message_direction::upload) callback(bytes);
   });
 }
 

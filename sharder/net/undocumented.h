@@ -23,9 +23,10 @@ boost::asio::io_context& TakeOverThreadPool();
 void BeforeEachAttempt(web::http::client::http_client_config& config, const bool& has_tls,
                        std::function<void(boost::asio::ip::tcp::socket&)> callback);
 
-// Calls back once the headers of `message` are written, and before each further piece of its body.
-// Until the first call the server has no whole request, which makes another attempt safe.
-void OnUpload(web::http::http_request& message, std::function<void()> callback);
+// Calls back once the headers of `message` are written, and after each piece of its body, with how
+// much of the body has been written. Until the first call the server has no whole request, which
+// makes another attempt safe.
+void OnUpload(web::http::http_request& message, std::function<void(size_t written)> callback);
 
 // A URL with which the library connects to this IP address. It can reach no IPv6 address in the
 // form that the standard prescribes.

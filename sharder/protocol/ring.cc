@@ -13,7 +13,7 @@
 namespace sharder {
 namespace {
 
-constexpr absl::Duration kMaxGracePeriod = absl::Hours(1);
+constexpr absl::Duration kMaxRingDuration = absl::Hours(1);
 
 // In the order of their enums.
 constexpr std::array<absl::string_view, 3> kPartitionNames = {"Object", "Namespace", "Cluster"};
@@ -64,12 +64,12 @@ class SpecReader {
     return resources;
   }
 
-  absl::Duration ReadGracePeriod() {
-    const JsonView text = spec_["failoverGracePeriod"];
+  absl::Duration ReadDuration(absl::string_view field) {
+    const JsonView text = spec_[field];
     absl::Duration period;
     Require(text.is_null() || (absl::ParseDuration(text.view(), &period) &&
-                               period >= absl::ZeroDuration() && period <= kMaxGracePeriod),
-            "failoverGracePeriod",
+                               period >= absl::ZeroDuration() && period <= kMaxRingDuration),
+            field,
             absl::StrCat(Quoted(text.view()), " is not a duration of at most 1h, such as \"90s\""));
     return period;
   }
@@ -180,7 +180,8 @@ absl::StatusOr<RingSpec> ParseRing(JsonView ring, const Selector& default_namesp
       .partition_by = static_cast<PartitionBy>(reader.ReadChoice("partitionBy", kPartitionNames)),
       .algorithm = static_cast<Algorithm>(reader.ReadChoice("algorithm", kAlgorithmNames)),
       .admission_policy = spec["admissionPolicy"].boolean().value_or(false),
-      .failover_grace_period = reader.ReadGracePeriod(),
+      .failover_grace_period = reader.ReadDuration("failoverGracePeriod"),
+      .missing_lease_timeout = reader.ReadDuration("missingLeaseTimeout"),
       .max_concurrent_drains = reader.ReadDrainBudget(),
       .paused = spec["paused"].boolean().value_or(false),
       .flux = reader.ReadFlux(),

@@ -56,6 +56,7 @@ struct RingSpec {
   Algorithm algorithm = Algorithm::kRing;
   bool admission_policy = false;
   absl::Duration failover_grace_period;
+  absl::Duration missing_lease_timeout;  // Counts only where it is longer than the default.
   std::optional<int> max_concurrent_drains;
   bool paused = false;
   std::optional<FluxSpec> flux;

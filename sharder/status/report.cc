@@ -37,6 +37,10 @@ absl::string_view ProblemName(ProblemKind kind) {
       return "StaleWatch";
     case ProblemKind::kInvalidCluster:
       return "InvalidCluster";
+    case ProblemKind::kCannotFence:
+      return "CannotFence";
+    case ProblemKind::kMoveInDoubt:
+      return "MoveInDoubt";
   }
   return "";
 }

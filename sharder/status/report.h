@@ -35,6 +35,8 @@ enum class ProblemKind {
   kPatchRejected,
   kStaleWatch,
   kInvalidCluster,
+  kCannotFence,
+  kMoveInDoubt,
 };
 
 // Also the reason of its Event: "InvalidRing", "DrainStuck".

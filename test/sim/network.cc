@@ -99,23 +99,20 @@ class Network::Connection final : public Responder,
 
   const Call& call() const { return call_; }
 
-  void Start(absl::Duration timeout) {
+  void Start(Limits limits) {
     network_.open_[id_] = shared_from_this();
-    world_.Post(timeout, [weak = weak_from_this()] {
-      const std::shared_ptr<Connection> self = weak.lock();
-      if (self) self->Complete(absl::DeadlineExceededError("no reply in time"));
-    });
-    if (timeout <= absl::ZeroDuration() || inbox_->closed()) return;
-    for (auto hook = network_.hooks_.begin(); hook != network_.hooks_.end();) {
-      (hook++)->second(call_, fate_);
+    if (limits.to_send > absl::ZeroDuration() && !inbox_->closed()) {
+      for (auto hook = network_.hooks_.begin(); hook != network_.hooks_.end();) {
+        (hook++)->second(call_, fate_);
+      }
     }
-    if (world_.tracing()) {
-      world_.Trace(call_.from, "#", id_, " ", call_.request.method, " ", call_.url,
-                   UrlUnescape(call_.request.target), " ", call_.request.body);
+    if (fate_.connect_delay >= limits.to_send || inbox_->closed()) {
+      return TimeOutAfter(limits.to_send,
+                          MarkNeverSent(absl::DeadlineExceededError("no connection in time")));
     }
-    if (network_.Partitioned(call_)) return;
-    world_.Post(network_.Latency() + fate_.request_delay,
-                [self = shared_from_this()] { self->Arrive(); });
+    TimeOutAfter(limits.to_finish, absl::DeadlineExceededError("no reply in time"));
+    if (fate_.connect_delay == absl::ZeroDuration()) return Send();
+    world_.Post(fate_.connect_delay, [self = shared_from_this()] { self->Send(); });
   }
 
   void Cancel() {
@@ -168,14 +165,33 @@ class Network::Connection final : public Responder,
   bool open() const override { return !finished_ && !closed_; }
 
  private:
+  void TimeOutAfter(absl::Duration timeout, const absl::Status& error) {
+    world_.Post(timeout, [weak = weak_from_this(), error] {
+      if (const std::shared_ptr<Connection> self = weak.lock()) self->Complete(error);
+    });
+  }
+
+  void Send() {
+    if (closed_ || inbox_->closed()) return;
+    if (world_.tracing()) {
+      world_.Trace(call_.from, "#", id_, " ", call_.request.method, " ", call_.url,
+                   UrlUnescape(call_.request.target), " ", call_.request.body);
+    }
+    if (network_.Partitioned(call_)) return;
+    world_.Post(network_.Latency() + fate_.request_delay,
+                [self = shared_from_this()] { self->Arrive(); });
+  }
+
   void Arrive() {
     if (fate_.answer) return Finish(*fate_.answer);
-    if (fate_.server_delay == absl::ZeroDuration()) return Serve();
+    const absl::Duration delay = fate_.server_delay + fate_.commit_delay;
+    if (delay == absl::ZeroDuration()) return Serve();
     absl::Duration limit;
     if (!absl::ParseDuration(call_.Parameter("timeout"), &limit)) limit = absl::Minutes(1);
     if (fate_.server_delay < limit) {
-      world_.Post(fate_.server_delay, [self = shared_from_this()] { self->Serve(); });
-    } else {
+      world_.Post(delay, [self = shared_from_this()] { self->Serve(); });
+    }
+    if (delay >= limit) {
       world_.Post(limit, [self = shared_from_this()] {
         self->Finish(StatusResponse(504, "request did not complete within the allotted timeout"));
       });
@@ -184,7 +200,8 @@ class Network::Connection final : public Responder,
 
   void Serve() {
     Server* server = network_.servers_[call_.url];
-    if (server == nullptr) return Finish(absl::UnavailableError("connection refused"));
+    if (server == nullptr)
+      return Finish(MarkNeverSent(absl::UnavailableError("connection refused")));
     server->Serve(call_, shared_from_this());
   }
 
@@ -261,11 +278,11 @@ void Network::Silence(const CallFilter& filter) {
   for (const auto& connection : Open(filter)) connection->Silence();
 }
 
-Handle Network::Connect(Call call, absl::Duration timeout, std::shared_ptr<Inbox> inbox,
+Handle Network::Connect(Call call, Limits limits, std::shared_ptr<Inbox> inbox,
                         std::function<void(absl::string_view)> on_data, HttpCallback done) {
   auto connection = std::make_shared<Connection>(*this, std::move(call), std::move(inbox),
                                                  std::move(on_data), std::move(done));
-  connection->Start(timeout);
+  connection->Start(limits);
   return OnDestroy([connection] { connection->Cancel(); });
 }
 

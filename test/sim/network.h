@@ -35,6 +35,8 @@ struct Call {
 
 // What happens to one call. By default it goes through.
 struct Fate {
+  // Before anything is sent. It is cut short by the request's `send_by`, and by cancelling.
+  absl::Duration connect_delay;
   // An infinite delay loses the message. Delays come on top of the network's latency.
   absl::Duration request_delay;
   absl::Duration reply_delay;
@@ -43,6 +45,9 @@ struct Fate {
   // Given in place of the server's answer, which never sees the request. An error stands for a
   // connection that fails.
   std::optional<absl::StatusOr<HttpResponse>> answer;
+  // A write that the server has accepted commits this much later, whatever its time-out: etcd has
+  // lost quorum, or a proxy sits on the request.
+  absl::Duration commit_delay;
   // These two may change what the server sends back.
   std::function<void(absl::StatusOr<HttpResponse>&)> on_reply;
   std::function<void(std::string&)> on_data;
@@ -100,7 +105,11 @@ class Network {
   void Silence(const CallFilter& filter = nullptr);
 
   // For Process. `on_data` is null unless the reply is streamed.
-  [[nodiscard]] Handle Connect(Call call, absl::Duration timeout, std::shared_ptr<Inbox> inbox,
+  struct Limits {
+    absl::Duration to_send;
+    absl::Duration to_finish;
+  };
+  [[nodiscard]] Handle Connect(Call call, Limits limits, std::shared_ptr<Inbox> inbox,
                                std::function<void(absl::string_view)> on_data, HttpCallback done);
 
  private:

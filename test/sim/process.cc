@@ -44,8 +44,10 @@ class Process::Client final : public HttpClient {
 
   Handle Stream(HttpRequest request, std::function<void(absl::string_view)> on_data,
                 HttpCallback done) override {
-    const absl::Duration timeout = process_.TrueDuration(request.deadline - process_.Now());
-    return process_.network_.Connect({process_.name_, endpoint_.url, std::move(request)}, timeout,
+    const auto until = [&](Instant end) { return process_.TrueDuration(end - process_.Now()); };
+    const Network::Limits limits{until(std::min(request.send_by, request.deadline)),
+                                 until(request.deadline)};
+    return process_.network_.Connect({process_.name_, endpoint_.url, std::move(request)}, limits,
                                      process_.inbox_, std::move(on_data), std::move(done));
   }
 

@@ -50,6 +50,10 @@ void Finder::FollowShards(bool some_left) {
   if (some_left) ListStrays();
 }
 
+void Finder::ListStraysAgain() {
+  if (watching()) ListStrays();
+}
+
 void Finder::ListNamespace(const std::string& ns) {
   if (!context_.site().api(resource_).namespaced) return;
   namespaces_to_list_.insert(ns);
@@ -60,8 +64,8 @@ void Finder::Resume() {
   for (PacedList* list : {unlabelled_.get(), strays_.get(), in_namespace_.get()}) {
     if (list != nullptr) list->Resume();
   }
-  if (state_ == State::kOverflowed && assigner_.HasRoom(Lane::kNew) &&
-      assigner_.HasRoom(Lane::kHandover)) {
+  if (state_ == State::kOverflowed && assigner_.HasRoom(resource_, Lane::kNew) &&
+      assigner_.HasRoom(resource_, Lane::kHandover)) {
     RestartWithin(kRestartAfterOverflow);
   }
 }

@@ -37,6 +37,8 @@ class Finder {
   void RestartWithin(absl::Duration delay) { restart_.RingWithin(delay); }
   // The available shards have changed. `some_left` says that not all of the earlier ones are.
   void FollowShards(bool some_left);
+  // Offers the objects with the label of no live shard once more.
+  void ListStraysAgain();
   // Offers all objects of a namespace that has entered the ring's selection.
   void ListNamespace(const std::string& ns);
   // The Assigner may have room again.

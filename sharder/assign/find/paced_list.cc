@@ -15,7 +15,7 @@ PacedList::PacedList(const SiteContext& context, Assigner& assigner, size_t reso
                           [this](absl::StatusOr<Page> page) { OnPage(std::move(page)); })) {}
 
 void PacedList::Resume() {
-  if (assigner_.HasRoom(lane_)) pager_->Next();
+  if (assigner_.HasRoom(resource_, lane_)) pager_->Next();
 }
 
 void PacedList::OnPage(absl::StatusOr<Page> page) {

@@ -31,7 +31,7 @@ void PinWatch::OnPinned(ObjectMeta object) {
   if (std::exchange(known, pin) == pin) return;
   context_.listener.OnPinsChanged();
   // The sweep would find it too, but may be busy for long.
-  if (reflector_->synced() && assigner_.HasRoom(Lane::kHandover)) {
+  if (reflector_->synced() && assigner_.HasRoom(resource_, Lane::kHandover)) {
     assigner_.Offer(resource_, std::move(object), Lane::kHandover);
   }
 }

@@ -67,7 +67,9 @@ void Assigner::Offer(size_t resource, ObjectMeta object, Lane lane) {
   if (queue_.Offer(resource, std::move(object), lane)) families_.OnChanged(id);
 }
 
-bool Assigner::HasRoom(Lane lane) const { return queue_.load(lane) < kLaneLowWater; }
+bool Assigner::HasRoom(size_t /*resource*/, Lane lane) const {
+  return queue_.load(lane) < kLaneLowWater;
+}
 
 void Assigner::RetryNow(size_t resource) {
   for (const auto& [id, item] : queue_.items()) {
@@ -261,12 +263,13 @@ void Assigner::Finish(Item& item) {
 }
 
 void Assigner::Erase(Item& item) {
+  const size_t resource = item.id().resource;
   const Lane lane = item.lane();
   families_.OnLeaving(item);
   retries_.Forget(item.id());
   queue_.Erase(item);
   if (queue_.items().empty()) families_.OnQueueEmpty();
-  if (HasRoom(lane)) context_.listener.OnRoom();
+  if (HasRoom(resource, lane)) context_.listener.OnRoom();
 }
 
 }  // namespace sharder

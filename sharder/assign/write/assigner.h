@@ -27,7 +27,7 @@ class Assigner : private Throttle::Source {
   void OnRemoved(const ObjectId& id);
   // From a list, which should pause while its lane has no room.
   void Offer(size_t resource, ObjectMeta object, Lane lane);
-  bool HasRoom(Lane lane) const;
+  bool HasRoom(size_t resource, Lane lane) const;
 
   // The ring, a fence or the move budget has changed.
   void Reconsider() { waits_.Reconsider(); }

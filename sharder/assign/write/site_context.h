@@ -21,6 +21,8 @@ class SiteListener {
   virtual void OnRoom() {}
   // An object was given up for lack of room, and has to be found again.
   virtual void OnDropped() {}
+  // Objects that were given up while their shard could not be fenced can go on now.
+  virtual void OnStraysWanted(size_t /*resource*/) {}
   // Children in this namespace, or in any if it is empty, are to be listed again.
   virtual void OnOwnerSelected(const std::string& /*ns*/) {}
   // The resource may be served no more, or be forbidden to us.
