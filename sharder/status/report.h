@@ -52,6 +52,7 @@ struct Problem {
   std::string resource;                // If it is about one: "deployments.apps".
   std::string object;                  // If it is about one: "shop/cart".
   absl::Duration age;                  // For how long this leader has known of it.
+  int64_t stalled = 0;  // How many objects it has kept from a live shard for long, at least.
 
   friend bool operator==(const Problem&, const Problem&) = default;
 };

@@ -92,6 +92,10 @@ void WorkQueue::Send(Item& item, ApiRequest request, ApiCallback done) {
       });
 }
 
+Handle WorkQueue::CallFor(const Item& /*item*/, ApiRequest request, ApiCallback done) {
+  return throttle_.Call(std::move(request), std::move(done));
+}
+
 void WorkQueue::Requeue(Item& item, Lane lane) {
   WaitList& list = ListOf(lane);
   Enter(item, ItemState::kQueued, lane, &list);

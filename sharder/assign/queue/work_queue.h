@@ -38,6 +38,8 @@ class WorkQueue {
 
   // The item has another turn in `done`.
   void Send(Item& item, ApiRequest request, ApiCallback done);
+  // A request in the item's turn that is not about the item itself, and leaves its state alone.
+  [[nodiscard]] Handle CallFor(const Item& item, ApiRequest request, ApiCallback done);
   // Puts an item that is not in flight at the front of a lane, and so ends any wait.
   void Requeue(Item& item, Lane lane);
   void Requeue(Item& item) { Requeue(item, item.lane()); }

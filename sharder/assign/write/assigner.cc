@@ -25,7 +25,8 @@ Assigner::Assigner(const SiteContext& context, Membership& membership, DrainBudg
       families_(context, queue_),
       waits_(context, queue_, membership, drains_),
       writer_(context, queue_, membership),
-      retries_(context) {
+      retries_(context),
+      overwrites_(context) {
   context_.throttle.Add(this);
 }
 
@@ -87,7 +88,7 @@ void Assigner::Forget(size_t resource) {
 }
 
 std::vector<Problem> Assigner::Problems() const {
-  std::vector<Problem> problems = writer_.overwrites().Problems();
+  std::vector<Problem> problems = overwrites_.Problems();
   Append(retries_.Problems(), problems);
   Append(drains_.Problems(), problems);
   return problems;
@@ -142,7 +143,7 @@ void Assigner::Act(Item& item, const Decision& decision) {
   if (!decision.writes()) return Finish(item);
 
   if (decision.action == Action::kAssign) {
-    const absl::Duration delay = writer_.overwrites().Delay(item.object());
+    const absl::Duration delay = overwrites_.Delay(item.object());
     if (delay > absl::ZeroDuration()) {
       return Postpone(item, ItemState::kBackingOff, delay, item.lane());
     }
@@ -190,6 +191,7 @@ void Assigner::Review(Item& item) {
 }
 
 void Assigner::Write(Item& item, const Decision& decision) {
+  if (decision.action == Action::kDrain) overwrites_.NoteDrained(item.object());
   writer_.Patch(item, decision, [this, &item, decision](ObjectReply reply) {
     if (!reply.ok()) return OnError(item, reply);
     OnWritten(item, decision, std::move(reply));
@@ -198,6 +200,7 @@ void Assigner::Write(Item& item, const Decision& decision) {
 
 void Assigner::OnWritten(Item& item, const Decision& decision, ObjectReply reply) {
   const ObjectId& id = item.id();
+  if (decision.action == Action::kAssign) overwrites_.NoteAssigned(id, item.object(), decision.to);
   item.conflicts = 0;
   item.failures = 0;
   if (decision.action != Action::kDrain) {

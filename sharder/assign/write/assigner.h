@@ -7,6 +7,7 @@
 #include "sharder/assign/queue/work_queue.h"
 #include "sharder/assign/write/drains.h"
 #include "sharder/assign/write/families.h"
+#include "sharder/assign/write/overwrites.h"
 #include "sharder/assign/write/retries.h"
 #include "sharder/assign/write/shard_waits.h"
 #include "sharder/assign/write/site_context.h"
@@ -73,6 +74,7 @@ class Assigner : private Throttle::Source {
   ShardWaits waits_;
   Writer writer_;
   Retries retries_;
+  Overwrites overwrites_;
 };
 
 }  // namespace sharder

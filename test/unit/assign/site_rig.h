@@ -33,6 +33,9 @@ struct ScriptedMembership : Membership {
     requested.insert(shard);
     return IsFenced(shard);
   }
+  std::string WhyNotFenced(const std::string& /*shard*/) const override {
+    return "the test says no";
+  }
   void NoteProgress(const std::string& /*shard*/, const std::string& /*cluster*/) override {}
   bool MayBeRunning(const std::string& /*shard*/) const override { return true; }
 
