@@ -52,6 +52,8 @@ struct Decision {
   // `from` is not available, so the write may be sent only while that shard is fenced.
   bool needs_fence = false;
   ReviewState review = ReviewState::kNotNeeded;
+  // The review found a process that serves `from`, even if the ring does not count it as a shard.
+  bool holder_running = false;
 
   bool writes() const { return action != Action::kLeave && action != Action::kWait; }
   // For an object on a live shard: whether that shard has yet to let go of it.

@@ -86,6 +86,7 @@ Decision Site::Review(Decision decision, JsonView whole_object, bool holder_runn
   SHARDER_ASSERT(decision.review != ReviewState::kDone);
   decision = ring().handover().Review(std::move(decision), whole_object, holder_running);
   decision.review = ReviewState::kDone;
+  decision.holder_running = holder_running;
   return decision;
 }
 
