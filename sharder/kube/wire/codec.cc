@@ -40,7 +40,8 @@ ServerStatus StatusFromJson(JsonView status) {
   return {
       .code = static_cast<int>(status["code"].integer().value_or(0)),
       .message = status["message"].string(),
-      .retry_after = absl::Seconds(status["details"]["retryAfterSeconds"].integer().value_or(0))};
+      .retry_after = absl::Seconds(status["details"]["retryAfterSeconds"].integer().value_or(0)),
+      .continue_token = status["metadata"]["continue"].string()};
 }
 
 // A write that carried an empty version would be unconditional.

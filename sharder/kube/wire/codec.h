@@ -25,6 +25,7 @@ struct ServerStatus {
   int code = 0;
   std::string message;
   absl::Duration retry_after;
+  std::string continue_token;  // With which a list that has expired can go on, inconsistently.
 };
 
 struct ObjectList {

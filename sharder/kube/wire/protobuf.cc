@@ -121,7 +121,8 @@ std::optional<ServerStatus> ReadStatus(absl::string_view body) {
   const absl::string_view status = Unwrap(body);
   return ServerStatus{.code = static_cast<int>(IntegerField(status, 6)),
                       .message = std::string(BytesField(status, 3)),
-                      .retry_after = absl::Seconds(IntegerField(BytesField(status, 5), 5))};
+                      .retry_after = absl::Seconds(IntegerField(BytesField(status, 5), 5)),
+                      .continue_token = std::string(BytesField(BytesField(status, 1), 3))};
 }
 
 ObjectList ReadList(absl::string_view body) {
