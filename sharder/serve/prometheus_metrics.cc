@@ -50,6 +50,8 @@ struct PrometheusMetrics::Families {
   Counters& fences = Counter("fences_total", "Times that a dead shard's Lease was taken.");
   Counters& watch_restarts = Counter("watch_restarts_total", "Watches that were started again.");
   Counters& requests = Counter("requests_total", "Requests to API servers, by outcome.");
+  prometheus::Counter& dropped_log_lines =
+      Counter("dropped_log_lines_total", "Log lines that standard error did not take.").Add({});
 
   prometheus::Family<prometheus::Histogram>& assignment_duration =
       prometheus::BuildHistogram()
@@ -112,6 +114,10 @@ void PrometheusMetrics::CountRequest(absl::string_view verb, int code) {
   families_->requests
       .Add({{"verb", std::string(verb)}, {"code", code == 0 ? "error" : absl::StrCat(code)}})
       .Increment();
+}
+
+void PrometheusMetrics::CountDroppedLogLines(int64_t lines) {
+  families_->dropped_log_lines.Increment(static_cast<double>(lines));
 }
 
 void PrometheusMetrics::ForgetRing(absl::string_view ring) {

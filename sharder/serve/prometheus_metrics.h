@@ -1,6 +1,7 @@
 // The daemon's metrics, in Prometheus's text format.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -26,6 +27,7 @@ class PrometheusMetrics final : public Metrics {
   void CountWatchRestart(absl::string_view reason) override;
   void CountRequest(absl::string_view verb, int code) override;
   void ForgetRing(absl::string_view ring) override;
+  void CountDroppedLogLines(int64_t lines);
 
  private:
   struct Families;
