@@ -27,10 +27,11 @@ bool IsTransient(const absl::Status& error) {
 }  // namespace
 
 void EventRecorder::Warn(const EventSubject& subject, absl::string_view reason,
-                         absl::string_view message) {
+                         absl::string_view message, absl::string_view aspect) {
   const std::string name = QualifiedName(subject.ns, subject.name);
   const std::string text = Truncated(Printable(message), kMaxEventMessageBytes);
-  std::string topic = absl::StrCat(subject.resource.kind, "/", name, "/", subject.uid, "/", reason);
+  std::string topic =
+      absl::StrCat(subject.resource.kind, "/", name, "/", subject.uid, "/", reason, "/", aspect);
   if (queue_.size() >= kMaxQueuedEvents || !Admit(topic, text)) return;
 
   env_.log().Warning(

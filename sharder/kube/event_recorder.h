@@ -33,11 +33,13 @@ class EventRecorder : public Operation {
   EventRecorder(ApiClient& client, std::string instance)
       : client_(client), env_(client.env()), instance_(std::move(instance)) {}
 
-  void Warn(const EventSubject& subject, absl::string_view reason, absl::string_view message);
+  // Events that differ in `aspect` do not count towards the same flood.
+  void Warn(const EventSubject& subject, absl::string_view reason, absl::string_view message,
+            absl::string_view aspect = "");
 
  private:
   struct Queued {
-    std::string topic;  // A subject and a reason.
+    std::string topic;  // A subject, a reason and an aspect.
     ApiRequest request;
     int failures = 0;
   };
