@@ -31,6 +31,7 @@ bool WorkQueue::Offer(size_t resource, ObjectMeta object, Lane lane) {
   if (added) {
     Count(item, +1);
     Learn(item, std::move(object));
+    if (item.object_.resource_version.empty()) MarkStale(item);
     Enter(item, ItemState::kQueued, lane, &ListOf(lane));
   } else if (item.object_.resource_version != object.resource_version) {
     // Versions have no order, so there is no telling which of the two is current.

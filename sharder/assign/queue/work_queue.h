@@ -20,6 +20,7 @@ class WorkQueue {
   WorkQueue(Env& env, Throttle& throttle) : env_(env), throttle_(throttle) {}
 
   // From a list or a read. A new item goes to the back of `lane`, and the result is true.
+  // An object with no version is read before it is decided on.
   bool Offer(size_t resource, ObjectMeta object, Lane lane);
   // From the watch. During a request, what it says is kept for CatchUp.
   void Update(Item& item, ObjectMeta object);
