@@ -30,8 +30,8 @@ build_packages=(
 )
 catch_packages=(catch2)
 download_packages=(ca-certificates curl)
-# The test of installing makes a clone and a package.
-test_packages=("${catch_packages[@]}" git dpkg-dev file)
+# The test of installing makes a clone and a package, and spin checks the model of the safety rules.
+test_packages=("${catch_packages[@]}" git dpkg-dev file spin)
 lint_packages=("${catch_packages[@]}" git clang clang-format clang-tidy libclang-rt-dev lld shellcheck)
 
 go_release=1.26.8

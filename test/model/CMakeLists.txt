@@ -1,0 +1,52 @@
+# What spin checks of safety.pml. The names in capitals are explained in parameters.pml.
+function(model_check expectation name)
+  add_test(NAME model_${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check.sh" ${expectation} ${ARGN})
+  set_tests_properties(model_${name} PROPERTIES LABELS model)
+endfunction()
+
+# Each configuration is searched in full. All faults at once would have too many states.
+set(one_sharder L=2 LATE_COMMITS LOST_REPLIES SLOW_WRITES BUSY_OBJECT DRAINS COMES_BACK SHARDER_CRASHES ORPHANS)
+set(two_sharders SHARDERS=2 LATE_COMMITS BUSY_OBJECT COMES_BACK)
+set(two_timeouts SHARDERS=2 SLOW_WRITES)
+set(orphans SHARDERS=2 ORPHANS SUDDEN_STARTS)
+set(deleted_lease D=2 DELETIONS=1 LATE_COMMITS COMES_BACK SHARDER_CRASHES ORPHANS)
+set(twin_leases LEASES=2 DELETIONS=1 LATE_COMMITS SHARDER_CRASHES ORPHANS)
+foreach(configuration one_sharder two_sharders two_timeouts orphans deleted_lease twin_leases)
+  model_check(holds ${configuration} ${${configuration}})
+endforeach()
+
+# They do not hold for want of anything happening.
+model_check(happens can_acknowledge ${two_sharders} WITNESS=ACKNOWLEDGED)
+model_check(happens can_move ${two_timeouts} WITNESS=MOVED)
+model_check(happens can_move_late ${two_sharders} WITNESS=MOVED_LATE)
+model_check(happens can_move_by_mark ${one_sharder} WITNESS=MOVED_BY_MARK)
+model_check(happens can_move_without_lease ${twin_leases} WITNESS=MOVED_WITHOUT_LEASE)
+model_check(happens can_clean_up ${orphans} WITNESS=LEASE_CLEANED_UP)
+
+# Each of these is a configuration from above, less one part of a rule.
+model_check(overlaps 1_no_acknowledgement ${two_sharders} WITHOUT=ACKNOWLEDGEMENT)
+model_check(overlaps 1_no_fence ${two_sharders} WITHOUT=FENCE_FIRST)
+model_check(overlaps 2_unconditional_move ${one_sharder} WITHOUT=CONDITION)
+model_check(overlaps 2_move_tests_only_the_label ${one_sharder} WITHOUT=MARK)
+model_check(overlaps 2_mark_sent_twice ${one_sharder} WITHOUT=MARK_SENT_ONCE)
+model_check(overlaps 3_unconditional_fence ${orphans} WITHOUT=FENCE_BY_SWAP)
+model_check(overlaps 3_unconditional_deletion ${orphans} WITHOUT=DELETE_BY_SWAP)
+model_check(overlaps 3_failed_list_finds_none ${orphans} WITHOUT=SUCCESSFUL_LISTS)
+model_check(overlaps 4_checked_before_connecting ${one_sharder} WITHOUT=CHECK_AFTER_CONNECT)
+model_check(overlaps 4_slow_move_under_short_fence ${one_sharder} WITHOUT=OWN_TIMEOUT)
+model_check(overlaps 5_early_release ${two_timeouts} WITHOUT=NO_EARLY_RELEASE)
+model_check(overlaps 5_shortened_fence ${two_timeouts} WITHOUT=NO_SHORTENING)
+model_check(overlaps 6_no_doubt ${one_sharder} WITHOUT=DOUBT)
+model_check(overlaps 6_any_read_settles ${one_sharder} WITHOUT=CHANGED_READ)
+model_check(overlaps 6_fence_ends_on_settling ${one_sharder} WITHOUT=LINGER)
+model_check(overlaps 6_successor_has_no_doubt ${one_sharder} WITHOUT=INHERITED_DOUBT)
+model_check(overlaps 7_no_wait ${deleted_lease} WITHOUT=WAIT)
+model_check(overlaps 7_short_missing_lease_timeout ${deleted_lease} MISSING_LEASE_TIMEOUT=1)
+model_check(overlaps 7_one_twin_stands_for_both ${twin_leases} WITHOUT=TWINS)
+model_check(overlaps 8_foreign_clock ${one_sharder} WITHOUT=OWN_CLOCK)
+
+# And each of these, less one assumption.
+model_check(overlaps assumed_renewal_in_time ${one_sharder} WITHOUT=RENEWAL_IN_TIME)
+model_check(overlaps assumed_no_sudden_start ${twin_leases} SUDDEN_STARTS)
+model_check(overlaps assumed_twin_is_released ${twin_leases} WITHOUT=TWIN_IS_RELEASED)
+model_check(overlaps assumed_one_deletion D=2 DELETIONS=2)
