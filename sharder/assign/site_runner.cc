@@ -134,7 +134,8 @@ void SiteRunner::Sync() {
       resource.finder.reset();
       assigner_.Forget(index);
       if (!active) continue;
-      resource.finder = std::make_unique<Finder>(context_, assigner_, index, shared_.stagger);
+      resource.finder = std::make_unique<Finder>(context_, assigner_, index, shared_.stagger,
+                                                 shared_.sync_period);
     } else if (granted && active) {
       resource.finder->Restart();
       for (size_t other = 0; other < resources_.size(); ++other) assigner_.RetryNow(other);

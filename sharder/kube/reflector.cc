@@ -1,16 +1,25 @@
 #include "sharder/kube/reflector.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "sharder/base/assert.h"
+#include "sharder/base/backoff.h"
 
 namespace sharder {
 
-// Only a watch that lasts resets the backoff. A good list does not: the watch may fail every time.
-constexpr absl::Duration kLastingWatch = absl::Seconds(10);
+// Long enough for a watch in between to show that it works.
+constexpr absl::Duration kMaxPauseBetweenLists = absl::Seconds(4);
 
 Reflector::Reflector(ApiClient& client, Query query, Callbacks callbacks)
-    : client_(client), query_(std::move(query)), callbacks_(std::move(callbacks)) {
+    : client_(client),
+      query_(std::move(query)),
+      callbacks_(std::move(callbacks)),
+      watch_(client, {.on_change = [this](Change change,
+                                          const Object& object) { OnChange(change, object); },
+                      .on_list_needed = [this](const absl::Status& error) { OnListNeeded(error); },
+                      .on_status = [this] { OnWatchStatus(); }}),
+      next_list_(client.env(), [this] { List(); }) {
   List();
 }
 
@@ -18,29 +27,27 @@ void Reflector::Relist() {
   if (state_ == State::kWatching) List();
 }
 
-// Every transition passes through here, and ends what the state before it had under way.
-void Reflector::Enter(State next) {
-  SHARDER_ASSERT(next != state_ && (next != State::kWatching || state_ == State::kListing));
-  const Instant now = client_.env().Now();
-  if (state_ == State::kWatching && now - entered_at_ >= kLastingWatch) backoff_.Reset();
-  last_heard_ = last_heard();
-  pager_.reset();
-  watch_.reset();
-  retry_.reset();
-  state_ = next;
-  entered_at_ = now;
+void Reflector::RelistEvery(absl::Duration period) {
+  period_ = period;
+  if (state_ == State::kWatching) ScheduleList();
 }
 
 void Reflector::List() {
-  Enter(State::kListing);
+  state_ = State::kListing;
+  watch_.Stop();
+  next_list_.Cancel();
+  asked_at_ = client_.env().Now();
   ++list_number_;
-  pager_ = Pager::Start(client_, query_, [this](const auto& page) { OnPage(page); });
+  pager_ = Pager::Start(client_, query_, [this](const auto& page) { OnPage(page); },
+                        {.on_stalled = [this](const absl::Status& error) { Report(error); }});
 }
 
 void Reflector::OnPage(const absl::StatusOr<Page>& page) {
   SHARDER_ASSERT(state_ == State::kListing);
-  if (!page.ok()) return BackOff(page.status());
-  last_heard_ = client_.env().Now();
+  if (!page.ok()) {
+    BackOff(failed_lists_++, page.status());
+    return Report(page.status());
+  }
   for (const Object& object : page->objects) Update(object);
   if (!page->last) return pager_->Next();
 
@@ -48,27 +55,47 @@ void Reflector::OnPage(const absl::StatusOr<Page>& page) {
     const auto entry = it++;
     if (entry->second != list_number_) Remove(Name(entry->first));
   }
-  listed_at_ = entered_at_;
-  WatchFrom(page->resource_version);
+  listed_at_ = asked_at_;
+  failed_lists_ = 0;
+  state_ = State::kWatching;
+  pager_.reset();
+  watch_.Start(query_, page->resource_version);
+  ScheduleList();
+  Report(absl::OkStatus());
 }
 
-void Reflector::WatchFrom(const std::string& resource_version) {
-  Enter(State::kWatching);
-  auto on_change = [this](Change change, const Object& object) {
-    if (change == Change::kUpdated) return Update(object);
-    Remove({object.meta.ns, object.meta.name});
-  };
-  watch_ = Watch::Start(client_, query_, resource_version,
-                        {on_change, [this](const absl::Status& error) { BackOff(error); }});
-  status_ = absl::OkStatus();
-  if (callbacks_.on_status) callbacks_.on_status();
+void Reflector::OnChange(Change change, const Object& object) {
+  if (change == Change::kUpdated) return Update(object);
+  const Name name(object.meta.ns, object.meta.name);
+  if (change == Change::kRemoved || known_.contains(name)) Remove(name);
 }
 
-void Reflector::BackOff(const absl::Status& error) {
-  Enter(State::kBackingOff);
-  Env& env = client_.env();
-  retry_ = env.After(std::max(backoff_.Next(env), RetryAfterOf(error)), [this] { List(); });
-  status_ = error;
+void Reflector::OnListNeeded(const absl::Status& error) {
+  BackOff(watch_.lists_needed() - 1, error);
+  if (!watch_.status().ok()) Report(status_);
+}
+
+void Reflector::OnWatchStatus() {
+  SHARDER_ASSERT(state_ == State::kWatching);
+  if (watch_.reach().ok()) ScheduleList();
+  Report(watch_.reach());
+}
+
+void Reflector::ScheduleList() {
+  if (!watch_.status().ok()) return next_list_.RingAfter(kMaxPauseBetweenLists);
+  if (period_ == absl::InfiniteDuration()) return next_list_.Cancel();
+  next_list_.RingAt(listed_at_ + RandomBetween(client_.env(), period_ * 0.75, period_ * 0.95));
+}
+
+void Reflector::BackOff(int failures, const absl::Status& error) {
+  state_ = State::kBackingOff;
+  pager_.reset();
+  const Backoff backoff(absl::Milliseconds(200), kMaxPauseBetweenLists);
+  next_list_.RingAfter(std::max(backoff.Delay(client_.env(), failures), RetryAfterOf(error)));
+}
+
+void Reflector::Report(const absl::Status& status) {
+  status_ = status;
   if (callbacks_.on_status) callbacks_.on_status();
 }
 

@@ -1,4 +1,4 @@
-// Follows a small collection for as long as it lives: list, watch, back off, list again.
+// Follows a small collection for as long as it lives: one list, and then a watch that resumes.
 #pragma once
 
 #include <cstdint>
@@ -6,8 +6,9 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 
-#include "sharder/base/backoff.h"
+#include "sharder/base/alarm.h"
 #include "sharder/kube/pager.h"
 #include "sharder/kube/watch.h"
 
@@ -17,8 +18,8 @@ namespace sharder {
 class Reflector : public Operation {
  public:
   enum class State {
-    kListing,     // Until the last page, or a failure.
-    kWatching,    // Until a failure, or Relist.
+    kListing,     // Until the last page, or an error that asking again would not cure.
+    kWatching,    // Until the watch needs a list, or Relist.
     kBackingOff,  // After either has failed, until the next list.
   };
   // None of these may destroy the Reflector. Any may be empty.
@@ -27,7 +28,8 @@ class Reflector : public Operation {
     std::function<void(const Object&)> on_update;
     // Also for an object that a later list no longer has.
     std::function<void(const std::string& ns, const std::string& name)> on_remove;
-    // After the updates and removals of each whole list, and after each failure.
+    // After the updates and removals of each whole list, after each change of status() or
+    // watch_status(), and after each further failure while status() is not OK.
     std::function<void()> on_status;
   };
 
@@ -36,48 +38,55 @@ class Reflector : public Operation {
   }
   Reflector(ApiClient& client, Query query, Callbacks callbacks);
 
-  // Lists again now, unless a list is already on its way or we are backing off. It proves the view
+  // Lists again now, unless a list is already on its way or due after a backoff. It proves the view
   // current when a watch may have gone silent, and leaves status() as it is until the outcome.
   void Relist();
+  // Lets no more than `period` pass without a list, whatever the watch may have missed.
+  void RelistEvery(absl::Duration period);
 
   State state() const { return state_; }
   // Whether a list has ever completed.
   bool synced() const { return listed_at_ > Instant::Past(); }
-  // OK from a completed list until the next failure. Not OK before the first list.
+  // Not OK before the first list, and from when the server is out of reach or a list fails or
+  // stalls until the view is current again. A watch that is cut or refused leaves it as it is.
   absl::Status status() const { return status_; }
+  // Not OK while watches keep failing, and lists that are at most 5 s apart stand in for them.
+  absl::Status watch_status() const { return watch_.status(); }
   // When the last completed list was asked for: what it showed was true then, or later.
   Instant listed_at() const { return listed_at_; }
-  Instant last_heard() const { return watch_ ? watch_->last_heard() : last_heard_; }
+  Instant last_heard() const { return watch_.last_heard(); }
 
  private:
   using Name = std::pair<std::string, std::string>;
 
-  void Enter(State next);
   void List();
   void OnPage(const absl::StatusOr<Page>& page);
-  void WatchFrom(const std::string& resource_version);
-  void BackOff(const absl::Status& error);
+  void OnChange(Change change, const Object& object);
+  void OnListNeeded(const absl::Status& error);
+  void OnWatchStatus();
+  void ScheduleList();
+  void BackOff(int failures, const absl::Status& error);
+  void Report(const absl::Status& status);
   void Update(const Object& object);
   void Remove(const Name& name);
 
   ApiClient& client_;
   const Query query_;
   const Callbacks callbacks_;
+  absl::Duration period_ = absl::InfiniteDuration();
 
   // Each object, with the number of the list in or after which it was last seen.
   std::map<Name, uint64_t> known_;
   uint64_t list_number_ = 0;
   absl::Status status_ = absl::UnavailableError("waiting for the API server's first answer");
+  Instant asked_at_;
   Instant listed_at_ = Instant::Past();
-  Instant last_heard_ = client_.env().Now();
-  Backoff backoff_{absl::Milliseconds(200), absl::Seconds(5)};
+  int failed_lists_ = 0;  // In a row.
 
-  State state_ = State::kBackingOff;
-  Instant entered_at_;
-  // One for each state, and set in that state only.
-  std::unique_ptr<Pager> pager_;
-  std::unique_ptr<Watch> watch_;
-  Handle retry_;
+  State state_ = State::kListing;
+  std::unique_ptr<Pager> pager_;  // In kListing only.
+  Watch watch_;                   // Runs in kWatching only.
+  Alarm next_list_;
 };
 
 }  // namespace sharder

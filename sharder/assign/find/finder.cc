@@ -5,179 +5,231 @@
 
 #include "sharder/assign/find/queries.h"
 #include "sharder/base/assert.h"
+#include "sharder/base/backoff.h"
+#include "sharder/protocol/decide.h"
 
 namespace sharder {
 namespace {
 
-constexpr absl::Duration kWatchProvenAfter = absl::Seconds(10);
-constexpr absl::Duration kRestartAfterOverflow = absl::Milliseconds(100);
-constexpr int kShortWatchesToReport = 4;
+// Between lists for objects that the Assigner has refused or given up.
+constexpr absl::Duration kRelistSpacing = absl::Seconds(1);
 
 }  // namespace
 
 Finder::Finder(const SiteContext& context, Assigner& assigner, size_t resource,
-               const absl::Duration& stagger)
+               const absl::Duration& stagger, absl::Duration sync_period)
     : context_(context),
       assigner_(assigner),
       resource_(resource),
       stagger_(stagger),
-      last_heard_(context.env.Now()),
+      sync_period_(sync_period),
+      watch_(context.client,
+             {.on_change = [this](Change change,
+                                  Object object) { OnChange(change, std::move(object.meta)); },
+              .on_list_needed = [this](const absl::Status& cause) { OnListNeeded(cause); },
+              .on_status = [this] { OnStatus(watch_.reach()); }}),
+      unlabelled_(context, assigner, resource, backlog_lane(), stagger, UnlabelledCallbacks()),
+      strays_(context, assigner, resource, failover_lane(), stagger, StrayCallbacks()),
+      in_namespace_(context, assigner, resource, backlog_lane(), stagger, NamespaceCallbacks()),
+      backstop_(context, assigner, resource, backlog_lane(), stagger, BackstopCallbacks()),
       restart_(context.env, [this] { Restart(); }),
-      watch_proven_(context.env, [this] { OnWatchProven(); }) {
+      backstop_due_(context.env, [this] {
+        backstop_.Want();
+        ScheduleBackstop();
+      }) {
   if (context.rules.follows_pins && context.site().IsMain(resource)) {
     pins_.emplace(context, assigner, resource);
   }
   Restart();
 }
 
-void Finder::Restart() {
-  StopWatch(State::kListing);
-  restart_.Cancel();
-  strays_.reset();
-  unlabelled_ = std::make_unique<PacedList>(
-      context_, assigner_, resource_, MakeQuery(context_, resource_, {Unlabelled(context_.ring())}),
-      backlog_lane(),
-      PacedList::Callbacks{
+RepeatedList::Callbacks Finder::UnlabelledCallbacks() {
+  return {.query = [this] { return MakeQuery(context_, resource_, {Unlabelled(context_.ring())}); },
+          // Until the watch's lanes have room, it goes on missing objects.
+          .may_begin =
+              [this] {
+                return restarting_ || (assigner_.HasRoom(resource_, Lane::kNew) &&
+                                       assigner_.HasRoom(resource_, Lane::kHandover));
+              },
           .on_begun = [this](const std::string& version) { OnListBegun(version); },
-          .on_done = [this](const absl::Status& status) { OnListDone(unlabelled_, status); }});
+          .on_status = [this](const absl::Status& status) { OnStatus(status); }};
+}
+
+RepeatedList::Callbacks Finder::StrayCallbacks() {
+  return {.query =
+              [this] {
+                const RingView& ring = context_.ring();
+                return MakeQuery(context_, resource_,
+                                 {HasLabel(ring.keys().shard), OnNoLiveShard(ring)});
+              },
+          .may_begin = [this] { return assigner_.HasRoom(resource_, failover_lane()); },
+          .on_complete =
+              [this] {
+                if (pins_) pins_->Start();
+              },
+          .on_status = [this](const absl::Status& status) { OnStatus(status); }};
+}
+
+RepeatedList::Callbacks Finder::NamespaceCallbacks() {
+  return {.query =
+              [this] {
+                if (!namespace_in_list_) {
+                  SHARDER_ASSERT(!namespaces_to_list_.empty());
+                  namespace_in_list_ =
+                      namespaces_to_list_.extract(namespaces_to_list_.begin()).value();
+                }
+                Query query = MakeQuery(context_, resource_, {});
+                query.ns = *namespace_in_list_;
+                return query;
+              },
+          .on_complete =
+              [this] {
+                namespace_in_list_.reset();
+                if (!namespaces_to_list_.empty()) in_namespace_.Want();
+              },
+          .on_status = [this](const absl::Status& status) { OnStatus(status); }};
+}
+
+RepeatedList::Callbacks Finder::BackstopCallbacks() {
+  return {.query =
+              [this] {
+                version_before_backstop_ = watch_.resource_version();
+                return WatchQuery();
+              },
+          // It does not wait for the failover lane, which may be full for long.
+          .on_object =
+              [this](ObjectMeta object) {
+                const Lane lane = IsLabelled(object) ? failover_lane() : backlog_lane();
+                if (lane == failover_lane() && !assigner_.HasRoom(resource_, lane)) {
+                  return ListStraysAgain();
+                }
+                assigner_.Offer(resource_, std::move(object), lane);
+              },
+          .on_begun =
+              [this](const std::string& version) {
+                if (!WentBack(version_before_backstop_, version)) return;
+                lost_sight_ = true;
+                restart_.RingSoon();
+              },
+          .on_status = [this](const absl::Status& status) { OnStatus(status); }};
+}
+
+void Finder::Restart() {
+  restart_.Cancel();
+  restarting_ = true;
+  unlabelled_.Restart();
 }
 
 // The objects with no label are the same as before, and to list them the API server would have to
 // read all others too. So the watch goes on from where it is.
 void Finder::FollowShards(bool some_left) {
-  if (!watching()) return Restart();
-  StartWatch(watch_->resource_version());
-  if (some_left) ListStrays();
+  watch_.Reselect(WatchQuery());
+  if (some_left) strays_.Want();
 }
 
-void Finder::ListStraysAgain() {
-  if (watching()) ListStrays();
-}
+void Finder::ListStraysAgain() { strays_.Want(kRelistSpacing); }
 
 void Finder::ListNamespace(const std::string& ns) {
   if (!context_.site().api(resource_).namespaced) return;
   namespaces_to_list_.insert(ns);
-  if (in_namespace_ == nullptr) ListNextNamespace();
+  in_namespace_.Want();
 }
 
 void Finder::Resume() {
-  for (PacedList* list : {unlabelled_.get(), strays_.get(), in_namespace_.get()}) {
-    if (list != nullptr) list->Resume();
-  }
-  if (state_ == State::kOverflowed && assigner_.HasRoom(resource_, Lane::kNew) &&
-      assigner_.HasRoom(resource_, Lane::kHandover)) {
-    RestartWithin(kRestartAfterOverflow);
-  }
+  for (RepeatedList* list : lists()) list->Resume();
 }
 
 void Finder::OnListBegun(const std::string& resource_version) {
-  SHARDER_ASSERT(state_ == State::kListing);
-  StartWatch(resource_version);
-  ListStrays();
-  const std::optional<absl::Status> before = std::exchange(list_status_, absl::OkStatus());
-  if (before && !before->ok()) context_.listener.OnListRecovered();
-  if (before != list_status_) context_.listener.OnProblemsChanged();
-}
-
-void Finder::StartWatch(std::string resource_version) {
-  SHARDER_ASSERT(!context_.ring().available().empty());
-  state_ = State::kWatching;
-  watch_ = Watch::Start(
-      context_.client, MakeQuery(context_, resource_, {OnNoLiveShard(context_.ring())}),
-      std::move(resource_version),
-      {.on_change = [this](Change change,
-                           Object object) { OnChange(change, std::move(object.meta)); },
-       .on_failure = [this](const absl::Status& status) { OnWatchFailure(status); }});
-  watch_proven_.RingAfter(kWatchProvenAfter);
-}
-
-// This list is no older than the watch, so nothing falls between the two.
-void Finder::ListStrays() {
-  const RingView& ring = context_.ring();
-  strays_ = std::make_unique<PacedList>(
-      context_, assigner_, resource_,
-      MakeQuery(context_, resource_, {HasLabel(ring.keys().shard), OnNoLiveShard(ring)}),
-      context_.site().IsMain(resource_) ? Lane::kFailover : Lane::kFailoverChildren,
-      PacedList::Callbacks{.on_done = [this](const absl::Status& status) {
-        OnListDone(strays_, status);
-        if (status.ok() && pins_) pins_->Start();
-      }});
-}
-
-void Finder::ListNextNamespace() {
-  if (namespaces_to_list_.empty()) return;
-  Query query = MakeQuery(context_, resource_, {});
-  query.ns = std::move(namespaces_to_list_.extract(namespaces_to_list_.begin()).value());
-  const auto on_done = [this](const absl::Status& status) {
-    OnListDone(in_namespace_, status);
-    // After a failure the whole resource is listed again.
-    if (!status.ok()) namespaces_to_list_.clear();
-    ListNextNamespace();
-  };
-  in_namespace_ =
-      std::make_unique<PacedList>(context_, assigner_, resource_, std::move(query), backlog_lane(),
-                                  PacedList::Callbacks{.on_done = on_done});
+  if (std::exchange(restarting_, false)) {
+    watch_.set_stagger(stagger_);
+    watch_.Start(WatchQuery(), resource_version);
+    // That list will be no older than the watch, so nothing falls between the two.
+    strays_.Want();
+    ScheduleBackstop();
+  }
+  if (std::exchange(lost_sight_, false)) context_.listener.OnListRecovered();
+  list_status_.emplace();
+  UpdateStatus();
 }
 
 void Finder::OnChange(Change change, ObjectMeta object) {
-  if (change == Change::kRemoved) return assigner_.OnRemoved(ObjectId::Of(resource_, object));
+  if (change != Change::kUpdated) {
+    const ObjectId id = ObjectId::Of(resource_, object);
+    if (change == Change::kFilteredOut) {
+      // What a sweep has queued was never on the watch, and so has not left it.
+      const auto& items = assigner_.queue().items();
+      const auto item = items.find(id);
+      const RingView& ring = context_.ring();
+      if (item != items.end() && ring.IsAvailable(ShardOf(ring, item->second.object()))) return;
+    }
+    return assigner_.OnRemoved(id);
+  }
   if (!context_.site().Concerns(resource_, object)) return;
+  RepeatedList& list = IsLabelled(object) ? strays_ : unlabelled_;
   if (assigner_.OnUpdated(resource_, std::move(object))) return;
-  context_.env.metrics().CountWatchRestart("overflow");
-  StopWatch(State::kOverflowed);
-}
-
-void Finder::OnListDone(std::unique_ptr<PacedList>& list, const absl::Status& status) {
-  list.reset();
-  if (status.ok()) return;
-  RestartAfter(status);
-  // A list that was paused for too long has only lost its place.
-  if (absl::IsOutOfRange(status)) return;
-  // Objects that we cannot see must not keep a fence up.
-  StopWatch(State::kBackingOff);
-  unlabelled_.reset();
-  strays_.reset();
-  assigner_.Forget(resource_);
-  list_status_ = status;
-  context_.listener.OnProblemsChanged();
+  // Its lane is full. The watch goes on for the other lanes, and a list makes up for this one.
+  if (!list.wanted()) context_.env.metrics().CountWatchRestart("overflow");
+  list.Want(kRelistSpacing);
 }
 
 // The lists go on. So where we may list but not watch, objects are still labelled, only later.
-void Finder::OnWatchFailure(const absl::Status& status) {
-  RestartAfter(status);
-  StopWatch(State::kBackingOff);
-  if (++short_watches_ < kShortWatchesToReport) return;
-  watch_status_ = status;
+void Finder::OnListNeeded(const absl::Status& cause) {
+  Env& env = context_.env;
+  const Backoff backoff(absl::Milliseconds(200), absl::Seconds(8));
+  const absl::Duration delay =
+      std::max(backoff.Delay(env, watch_.lists_needed() - 1), RetryAfterOf(cause));
+  RestartWithin(RandomBetween(env, delay, delay + stagger_));
+  if (absl::IsDataLoss(cause)) lost_sight_ = true;
+  if (absl::IsPermissionDenied(cause) || absl::IsNotFound(cause)) {
+    context_.listener.OnRefused(resource_);
+  }
+  UpdateStatus();
+}
+
+// Early enough for its objects to be written within the period, and at random to spread a fleet.
+void Finder::ScheduleBackstop() {
+  backstop_due_.RingAfter(RandomBetween(context_.env, sync_period_ * 0.75, sync_period_ * 0.95));
+}
+
+// From the watch, or from any of the lists.
+void Finder::OnStatus(const absl::Status& status) {
+  if (!status.ok() && !watching()) LetGo();
+  UpdateStatus();
+}
+
+void Finder::UpdateStatus() {
+  absl::Status status = watch_.reach();
+  for (const RepeatedList* list : lists()) status.Update(list->status());
+  if (list_status_ || !status.ok()) list_status_ = status;
   context_.listener.OnProblemsChanged();
 }
 
-void Finder::OnWatchProven() {
-  backoff_.Reset();
-  short_watches_ = 0;
-  if (!std::exchange(watch_status_, absl::OkStatus()).ok()) context_.listener.OnProblemsChanged();
+// Objects that we cannot see must not keep a fence up.
+void Finder::LetGo() {
+  lost_sight_ = true;
+  const auto& items = assigner_.queue().items();
+  const auto is_ours = [this](const auto& item) { return item.first.resource == resource_; };
+  if (std::none_of(items.begin(), items.end(), is_ours)) return;
+  assigner_.Forget(resource_);
+  unlabelled_.Want(kRelistSpacing);
+  strays_.Want(kRelistSpacing);
 }
 
-void Finder::RestartAfter(const absl::Status& failure) {
-  // The pins' watch has most likely failed too. It comes back once the lists have succeeded.
-  if (pins_) pins_->Stop();
-  RestartWithin(std::max(backoff_.Next(context_.env), RetryAfterOf(failure)) +
-                RandomBetween(context_.env, absl::ZeroDuration(), stagger_));
-  if (absl::IsPermissionDenied(failure) || absl::IsNotFound(failure)) {
-    context_.listener.OnRefused(resource_);
-  }
+Query Finder::WatchQuery() const {
+  SHARDER_ASSERT(!context_.ring().available().empty());
+  return MakeQuery(context_, resource_, {OnNoLiveShard(context_.ring())});
 }
 
-void Finder::StopWatch(State next) {
-  SHARDER_ASSERT(watching() == (watch_ != nullptr));
-  SHARDER_ASSERT(next != State::kBackingOff || restart_.pending());
-  last_heard_ = last_heard();
-  state_ = next;
-  watch_.reset();
-  watch_proven_.Cancel();
+bool Finder::IsLabelled(const ObjectMeta& object) const {
+  return !ShardOf(context_.ring(), object).empty();
 }
 
 Lane Finder::backlog_lane() const {
   return context_.site().IsMain(resource_) ? Lane::kBacklog : Lane::kBacklogChildren;
+}
+
+Lane Finder::failover_lane() const {
+  return context_.site().IsMain(resource_) ? Lane::kFailover : Lane::kFailoverChildren;
 }
 
 }  // namespace sharder

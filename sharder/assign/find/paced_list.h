@@ -1,4 +1,5 @@
-// A paged list that goes no faster than its lane is worked off.
+// A paged list that goes no faster than its lane is worked off. If it is paused for long, its later
+// pages may be from a later moment.
 #pragma once
 
 #include <functional>
@@ -15,10 +16,12 @@ class PacedList {
   struct Callbacks {
     // For each object that concerns the ring. By default it is offered in the list's lane.
     std::function<void(ObjectMeta)> on_object;
-    // After the first page, with the list's version. Optional.
+    // Before the first page's objects, with the list's version. Optional.
     std::function<void(const std::string&)> on_begun;
-    // Only this one may destroy the list.
+    // May destroy the list.
     std::function<void(absl::Status)> on_done;
+    // As in PagerOptions, and with OK when a page has arrived after all. Optional.
+    std::function<void(absl::Status)> on_stalled;
   };
 
   PacedList(const SiteContext& context, Assigner& assigner, size_t resource, Query query, Lane lane,
@@ -30,6 +33,7 @@ class PacedList {
   void Resume();
 
  private:
+  void OnStalled(const absl::Status& error);
   void OnPage(absl::StatusOr<Page> page);
 
   const SiteContext& context_;
@@ -37,6 +41,7 @@ class PacedList {
   const size_t resource_;
   const Lane lane_;
   Callbacks callbacks_;
+  bool stalled_ = false;
   std::unique_ptr<Pager> pager_;
 };
 

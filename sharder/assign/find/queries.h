@@ -17,9 +17,9 @@ inline Query MakeQuery(const SiteContext& context, size_t resource,
     const std::vector<Requirement>& more = context.ring().spec().object_selector.requirements;
     requirements.insert(requirements.end(), more.begin(), more.end());
   }
-  return {.resource = context.site().api(resource),
-          .ns = context.rules.ns,
-          .label_selector = Selector{std::move(requirements)}.ToString()};
+  Query query{.resource = context.site().api(resource), .ns = context.rules.ns};
+  query.Select({std::move(requirements)});
+  return query;
 }
 
 inline Requirement HasLabel(std::string key) {

@@ -15,7 +15,8 @@ struct Reflecting : Connected {
     reflector = Reflector::Start(
         *client, config_maps,
         {.on_update = [this](const Object& object) { names.insert(object.meta.name); },
-         .on_remove = [this](const std::string&, const std::string& name) { names.erase(name); }});
+         .on_remove = [this](const std::string&, const std::string& name) { names.erase(name); },
+         .on_status = [this] { statuses += reflector->status().ok() ? "+" : "-"; }});
   }
   void StartAndSync() {
     Start();
@@ -31,15 +32,16 @@ struct Reflecting : Connected {
   int lists() const { return server.CountRequests("list", "configmaps"); }
 
   Names names;
+  std::string statuses;
   std::unique_ptr<Reflector> reflector;
 };
 
 TEST_CASE_METHOD(Reflecting, "a list that fails is followed by a backoff, a list and a watch") {
-  Handle fault = Answer(sim::StatusResponse(500));
+  Handle fault = Answer(sim::StatusResponse(403));
   Start();
   CHECK(reflector->state() == State::kListing);
   Reach(State::kBackingOff);
-  CHECK(HttpCodeOf(reflector->status()) == 500);
+  CHECK(HttpCodeOf(reflector->status()) == 403);
   fault.reset();
   Reach(State::kListing);
   CHECK_FALSE(reflector->status().ok());
@@ -47,19 +49,47 @@ TEST_CASE_METHOD(Reflecting, "a list that fails is followed by a backoff, a list
   CHECK(reflector->status().ok());
 }
 
-TEST_CASE_METHOD(Reflecting, "only a watch that has lasted resets the backoff") {
-  const auto backoff_after_watching_for = [this](absl::Duration time) {
-    Reach(State::kWatching);
-    world.RunFor(time);
-    server.Stop();
-    Reach(State::kBackingOff);
-    server.Start();
-    return Reach(State::kListing);
-  };
+TEST_CASE_METHOD(Reflecting, "cuts cost no list, and leave the status as it is") {
+  StartAndSync();
+  for (int cuts = 0; cuts < 100; ++cuts) {
+    network.Break();
+    world.RunFor(absl::Seconds(3));
+  }
+  CHECK(lists() == 1);
+  CHECK(statuses == "+");
+}
+
+TEST_CASE_METHOD(Reflecting, "the status is not OK from a failed connect until the watch works") {
+  StartAndSync();
+  network.Listen(server.url(), nullptr);
+  network.Break();
+  world.RunFor(absl::Milliseconds(500));
+  CHECK(statuses == "+-");
+  SECTION("by resuming") {
+    Create("a");
+    network.Listen(server.url(), &server);
+    world.RunFor(absl::Seconds(1));
+    CHECK(lists() == 1);
+  }
+  SECTION("or by a list that is asked for") {
+    network.Listen(server.url(), &server);
+    reflector->Relist();
+    world.RunFor(absl::Milliseconds(10));
+    CHECK(lists() == 2);
+  }
+  CHECK(statuses == "+-+");
+}
+
+TEST_CASE_METHOD(Reflecting, "a periodic list finds what the watch has lost") {
+  const Handle lossy = network.Intercept(
+      [](sim::Call&, sim::Fate& fate) { fate.on_data = [](std::string& data) { data.clear(); }; });
   Start();
-  for (int i = 0; i < 3; ++i) backoff_after_watching_for(absl::Seconds(1));
-  CHECK(backoff_after_watching_for(absl::Seconds(9)) > absl::Seconds(1));
-  CHECK(backoff_after_watching_for(absl::Seconds(10)) <= absl::Milliseconds(200));
+  reflector->RelistEvery(absl::Seconds(40));
+  world.RunFor(absl::Seconds(1));
+  Create("a");
+  world.RunFor(absl::Seconds(39));
+  CHECK(names == Names{"a"});
+  CHECK(lists() == 2);
 }
 
 TEST_CASE_METHOD(Reflecting, "asking for a list ends the watch, and joins a list under way") {
@@ -102,16 +132,29 @@ TEST_CASE_METHOD(Reflecting, "what happened during an outage is reported after i
 }
 
 TEST_CASE_METHOD(Reflecting, "a watch that always fails leads to fresh lists, with backoff") {
-  const HttpResponse answer = GENERATE(HttpResponse{.code = 200}, sim::StatusResponse(410));
-  const Handle fault = network.Intercept([&](sim::Call& call, sim::Fate& fate) {
-    if (call.is_watch()) fate.answer = answer;
+  sim::Fate doom{.reply_delay = absl::InfiniteDuration()};
+  if (const int code = GENERATE(0, 200, 403, 410, 500))
+    doom = {.answer = HttpResponse{.code = code}};
+  Handle fault = network.Intercept([&](sim::Call& call, sim::Fate& fate) {
+    if (call.is_watch()) fate = doom;
   });
   Start();
-  world.RunFor(absl::Seconds(54));
-  Create("a");
-  world.RunFor(absl::Seconds(6));
-  CHECK(names == Names{"a"});
-  CHECK(lists() <= 21);
+  REQUIRE(world.RunUntil([this] { return !reflector->watch_status().ok(); }, absl::Minutes(2)));
+  world.RunFor(absl::Seconds(1));
+  statuses.clear();
+  for (int second = 0; second < 60; ++second) {
+    world.RunFor(absl::Seconds(1));
+    CHECK(process.Now() - reflector->listed_at() <= absl::Seconds(5));
+  }
+  CHECK(lists() <= 25);
+  CHECK_THAT(statuses, !Catch::Contains("-"));
+
+  fault.reset();
+  world.RunFor(absl::Seconds(8));
+  CHECK(reflector->watch_status().ok());
+  const int before = lists();
+  world.RunFor(absl::Minutes(5));
+  CHECK(lists() == before);
 }
 
 TEST_CASE_METHOD(Reflecting, "Retry-After is honoured, even when asked to list again") {
