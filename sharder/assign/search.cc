@@ -50,24 +50,27 @@ class ShardSearch : public Operation {
 
   void OnPage(const absl::StatusOr<Page>& page) {
     const Step step = steps_.back();
-    if (!page.ok()) {
-      pager_.reset();
-      std::erase_if(steps_,
-                    [&](const Step& other) { return other.cluster.site == step.cluster.site; });
-      return ListNext();
-    }
+    // A list that failed has not found nothing.
+    if (!page.ok() && !absl::IsNotFound(page.status())) return Conclude(true);
+    if (!page.ok()) return EndStep();
     if (std::any_of(page->objects.begin(), page->objects.end(), [&](const Object& object) {
           return IsSureToMove(*step.cluster.site, step.resource, object.meta);
         })) {
       return Conclude(true);
     }
-    if (!page->last) return pager_->Next();
+    page->last ? EndStep() : pager_->Next();
+  }
+
+  void EndStep() {
     pager_.reset();
     steps_.pop_back();
     ListNext();
   }
 
-  void Conclude(bool found) { std::exchange(done_, nullptr)(found); }
+  void Conclude(bool found) {
+    pager_.reset();
+    std::exchange(done_, nullptr)(found);
+  }
 
   const std::string shard_;
   std::vector<Step> steps_;  // What is left to list, from the back.

@@ -1,4 +1,4 @@
-// Looks for an object that is still on a shard, before the shard's Lease is deleted.
+// Looks for an object that is still on a shard.
 #pragma once
 
 #include <functional>
@@ -9,8 +9,7 @@
 
 namespace sharder {
 
-// Calls back with whether there is one that the ring would move. A cluster that does not answer is
-// passed over: its objects will be moved as those of an unknown shard.
+// Calls back with whether there may be one that the ring would move. If a list fails, there may.
 [[nodiscard]] Handle SearchShard(Env& env, const std::vector<ConnectedSite>& sites,
                                  std::string shard, std::function<void(bool)> done);
 

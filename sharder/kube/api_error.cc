@@ -16,6 +16,7 @@ namespace {
 
 constexpr absl::string_view kHttpCodePayload = "sharder/http-code";
 constexpr absl::string_view kRetryAfterPayload = "sharder/retry-after-ms";
+constexpr absl::string_view kContinuePayload = "sharder/continue";
 constexpr size_t kMaxServerMessageBytes = 1024;
 
 absl::StatusCode StatusCodeFor(int http_code) {
@@ -69,6 +70,9 @@ absl::Status ApiError(const ServerStatus& status) {
     const int64_t millis = absl::ToInt64Milliseconds(std::min(status.retry_after, kMaxRetryAfter));
     error.SetPayload(kRetryAfterPayload, absl::Cord(absl::StrCat(millis)));
   }
+  if (!status.continue_token.empty()) {
+    error.SetPayload(kContinuePayload, absl::Cord(status.continue_token));
+  }
   return error;
 }
 
@@ -86,6 +90,18 @@ absl::Status ApiError(const HttpResponse& reply) {
 
 int HttpCodeOf(const absl::Status& status) {
   return static_cast<int>(NumberInPayload(status, kHttpCodePayload));
+}
+
+bool MayTakeEffect(const absl::Status& status) {
+  const int code = HttpCodeOf(status);
+  if (WasNeverSent(status) || (code >= 400 && code < 499 && code != 408)) return false;
+  // Admission comes before storage. The server reports a broken webhook as its own failure.
+  return !absl::StrContains(status.message(), "failed calling webhook") &&
+         !absl::StartsWith(status.message(), "admission webhook");
+}
+
+std::string ContinueTokenOf(const absl::Status& status) {
+  return std::string(status.GetPayload(kContinuePayload).value_or(absl::Cord()));
 }
 
 absl::Duration RetryAfterOf(const absl::Status& status) {

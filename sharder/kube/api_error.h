@@ -1,6 +1,8 @@
 // Turns an API server's refusal into an absl::Status.
 #pragma once
 
+#include <string>
+
 #include "absl/status/status.h"
 #include "sharder/base/http.h"
 #include "sharder/kube/wire/codec.h"
@@ -19,6 +21,10 @@ absl::Status ApiError(const HttpResponse& reply);
 
 // The HTTP status behind such an error, or 0 if there was no reply.
 int HttpCodeOf(const absl::Status& status);
+// Whether a write that has failed thus may have been committed, or may be yet.
+bool MayTakeEffect(const absl::Status& status);
+// The token with which a list can go on after such a 410, or "".
+std::string ContinueTokenOf(const absl::Status& status);
 // The Retry-After of such an error, or zero. Whoever retries waits at least that long.
 absl::Duration RetryAfterOf(const absl::Status& status);
 

@@ -1,12 +1,13 @@
 #include "sharder/membership/fence_window.h"
 
-#include "sharder/base/assert.h"
-#include "sharder/protocol/fence.h"
+#include <algorithm>
+#include <utility>
 
 namespace sharder {
 namespace {
 
-constexpr absl::Duration kRenewAhead = absl::Seconds(2);
+// For how long a fence is left alone, at least.
+constexpr absl::Duration kMinOpen = absl::Seconds(2);
 constexpr absl::Duration kRequestLifetime = absl::Seconds(2);
 // Long enough for a waiting shard to try for its Lease twice.
 constexpr absl::Duration kRestBetweenFences = absl::Seconds(10);
@@ -14,9 +15,22 @@ constexpr absl::Duration kRestBetweenFences = absl::Seconds(10);
 }  // namespace
 
 FenceWindow::Phase FenceWindow::phase(Instant now) const {
-  if (now < window_end_ - kRenewAhead) return Phase::kOpen;
-  if (now < window_end_) return Phase::kRenewable;
-  return now < rest_end_ ? Phase::kResting : Phase::kClosed;
+  if (now < renewable_at()) return Phase::kOpen;
+  if (now < window_end()) return Phase::kRenewable;
+  return now < fence_end_ + kRestBetweenFences ? Phase::kResting : Phase::kClosed;
+}
+
+WriteLimits FenceWindow::LimitsAt(Instant now) const {
+  return {std::min(window_end(), now + pace().to_connect), pace().timeout};
+}
+
+absl::Duration FenceWindow::NeededDuration() const {
+  return kMinOpen + renew_ahead() + pace().timeout + kShardCacheLag;
+}
+
+// So that each move has all its time to connect, and the renewal all its time to commit.
+absl::Duration FenceWindow::renew_ahead() const {
+  return pace().to_connect + (slow_renewals_ ? kSlowWriteTimeout : absl::ZeroDuration());
 }
 
 bool FenceWindow::Request(const std::string& cluster, Instant now) {
@@ -34,15 +48,21 @@ bool FenceWindow::HasRequests(Instant now) {
 }
 
 void FenceWindow::OnTaken(Instant sent, absl::Duration duration) {
-  window_end_ = FenceWindowEnd(sent, duration);
-  rest_end_ = sent + duration + kRestBetweenFences;
-  // Or else every request would renew the fence.
-  SHARDER_ASSERT(phase(sent) == Phase::kOpen);
+  fence_end_ = sent + duration;
+  // Moves have turned out to be slow meanwhile, and this fence is too short for them.
+  if (phase(sent) != Phase::kOpen) return;
   for (const auto& [cluster, asked] : requests_) without_progress_.insert(cluster);
   requests_.clear();
 }
 
+void FenceWindow::OnTimedOut() {
+  if (!std::exchange(slow_moves_, true)) without_progress_.clear();
+}
+
 void FenceWindow::OnShardReady() {
+  // Whatever a fence of ours has promised, the shard holds its Lease.
+  fence_end_ = Instant::Past();
+  slow_moves_ = false;
   requests_.clear();
   without_progress_.clear();
 }

@@ -7,10 +7,11 @@
 
 #include "absl/time/time.h"
 #include "sharder/base/instant.h"
+#include "sharder/protocol/fence.h"
 
 namespace sharder {
 
-// Rules 4 and 6 of docs/safety.md. It has no clock and writes nothing.
+// Rules 4 and 9 of docs/safety.md. It has no clock and writes nothing.
 class FenceWindow {
  public:
   // Time leads through these in order, and each fence that is taken starts again at the first.
@@ -23,6 +24,12 @@ class FenceWindow {
 
   Phase phase(Instant now) const;
   bool AllowsMoves(Instant now) const { return phase(now) <= Phase::kRenewable; }
+  Instant end() const { return fence_end_; }
+  Instant renewable_at() const { return window_end() - renew_ahead(); }
+  // For a move that is handed over now.
+  WriteLimits LimitsAt(Instant now) const;
+  // How long the next fence must last for a window to open.
+  absl::Duration NeededDuration() const;
 
   // `cluster` has an object to move. Returns whether that calls for a write.
   bool Request(const std::string& cluster, Instant now);
@@ -32,11 +39,19 @@ class FenceWindow {
   // A write that was sent at `sent` has taken or renewed the fence. It meets all requests.
   void OnTaken(Instant sent, absl::Duration duration);
   void OnMoved(const std::string& cluster) { without_progress_.erase(cluster); }
+  // A move has run out of time. Those that follow get longer, and so need a longer fence.
+  void OnTimedOut();
+  void SetSlowRenewals(bool slow) { slow_renewals_ = slow; }
   void OnShardReady();
 
  private:
-  Instant window_end_ = Instant::Past();
-  Instant rest_end_ = Instant::Past();
+  const WritePace& pace() const { return slow_moves_ ? kSlowPace : kQuickPace; }
+  Instant window_end() const { return FenceWindowEnd(fence_end_, pace().timeout); }
+  absl::Duration renew_ahead() const;
+
+  Instant fence_end_ = Instant::Past();  // At the earliest.
+  bool slow_moves_ = false;
+  bool slow_renewals_ = false;
   std::map<std::string, Instant> requests_;  // By cluster: when it last asked.
   std::set<std::string> without_progress_;   // Clusters with no move since we fenced for them.
 };

@@ -61,14 +61,16 @@ class FluxMembership : public LeaseMembership {
 
   Roster JudgeLeases() override {
     std::map<std::string, Instance> instances;
+    std::vector<const LeaseView::Entry*> present;
     for (const auto& [key, entry] : view_.leases()) {
       const std::string& name = key.second;
       if (!absl::StartsWith(name, FluxLeasePrefix(flux()))) continue;
       const auto before = instances_.find(name);
       instances[name] =
           JudgeInstance(entry, before == instances_.end() ? nullptr : &before->second);
-      missing_.NotePresent(entry.lease);
+      present.push_back(&entry);
     }
+    NotePresent(present);
     instances_ = std::move(instances);
 
     Roster roster;

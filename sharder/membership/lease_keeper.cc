@@ -3,55 +3,111 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "sharder/base/assert.h"
+#include "sharder/base/text.h"
 #include "sharder/protocol/fence.h"
 #include "sharder/protocol/labels.h"
 
 namespace sharder {
 namespace {
 
-constexpr absl::Duration kMaxWatchDelay = absl::Seconds(2);
-constexpr absl::Duration kSearchInterval = absl::Seconds(30);
+using Purpose = LeaseWriter::Purpose;
+
+constexpr absl::Duration kOrphanSearchInterval = absl::Seconds(30);
+constexpr absl::Duration kInheritedSearchInterval = absl::Seconds(2);
+// Time for a search to show that an inherited fence has done its work.
+constexpr absl::Duration kRenewInheritedAfter = absl::Seconds(3);
+constexpr absl::Duration kReportDoubtAfter = absl::Seconds(30);
 
 ApiRequest LeasePatch(std::string body) {
   return {.method = "PATCH", .content_type = kMergePatchType, .body = std::move(body)};
 }
 
+Problem DoubtProblem(const std::string& shard, const MovesInDoubt::Doubt& doubt, bool gave_up) {
+  const std::string moves =
+      doubt.path.empty()
+          ? "an earlier sharder's moves may still commit, as the shard may have objects left"
+          : absl::StrCat("the move of ", Printable(doubt.path),
+                         doubt.cluster.empty() ? "" : " in cluster " + Quoted(doubt.cluster),
+                         " got no definite answer, and may still commit");
+  const std::string bound = absl::FormatDuration(kMaxDoubt);
+  return {ProblemKind::kMoveInDoubt,
+          absl::StrCat("shard ", Quoted(shard),
+                       gave_up ? absl::StrCat(" was kept fenced for ", bound,
+                                              " and may start again now, although ")
+                               : absl::StrCat(" is kept fenced, for at most ", bound, ", because "),
+                       moves, "; check the API server and its etcd")};
+}
+
 }  // namespace
 
-LeaseKeeper::LeaseKeeper(ApiClient& client, LeaseView& view, const ObjectMeta& lease,
-                         std::string ring, const Membership::Callbacks& callbacks)
-    : client_(client),
-      env_(client.env()),
-      view_(view),
-      key_(lease.ns, lease.name),
-      uid_(lease.uid),
-      ring_(std::move(ring)),
-      callbacks_(callbacks),
-      reconcile_(env_, [this] { Reconcile(); }) {}
+LeaseKeeper::LeaseKeeper(LeaseContext& context, const Lease& lease, bool inherited)
+    : context_(context),
+      env_(context.client.env()),
+      key_(lease.meta.ns, lease.meta.name),
+      uid_(lease.meta.uid),
+      moves_(env_, [this] { reconcile_.RingSoon(); }),
+      writer_(context, [this] { Reconcile(); }),
+      reconcile_(env_, [this] { Reconcile(); }) {
+  if (inherited && IsFence(lease)) inherited_at_ = env_.Now();
+}
 
-void LeaseKeeper::Update(ShardState state) {
-  if (std::exchange(state_, state) != state) next_relabel_ = Instant::Past();
-  if (state == ShardState::kReady) fence_.OnShardReady();
-  if (state != ShardState::kOrphaned) {
-    search_ = Search::kIdle;
-    search_request_.reset();
+void LeaseKeeper::Update(ShardState state, bool superseded) {
+  superseded_ = superseded;
+  if (std::exchange(state_, state) != state) {
+    next_relabel_ = Instant::Past();
+    found_none_ = false;
+    search_.reset();
+    search_turn_.reset();
+  }
+  if (state == ShardState::kReady) {
+    fence_.OnShardReady();
+    moves_.Clear();
+    inherited_at_.reset();
+    keep_until_ = Instant::Past();
+    gave_up_ = false;
   }
   Reconcile();
+}
+
+bool LeaseKeeper::OnRenewed() {
+  if (state_ != ShardState::kReady) return false;
+  reconcile_.RingSoon();
+  return true;
 }
 
 void LeaseKeeper::RequestFence(const std::string& cluster) {
   if (fence_.Request(cluster, env_.Now())) reconcile_.RingSoon();
 }
 
-// The fence comes first, then the state label, then the deletion of an orphaned Lease.
+WriteLimits LeaseKeeper::BeginMove(const FencedMove& move) {
+  const WriteLimits limits = fence_.LimitsAt(env_.Now());
+  if (!gave_up_) moves_.OnSent(move, limits.send_by + limits.timeout);
+  return limits;
+}
+
+void LeaseKeeper::EndMove(const FencedMove& move, const absl::Status& status, bool timed_out) {
+  if (timed_out) fence_.OnTimedOut();
+  moves_.OnReply(move, status);
+}
+
 void LeaseKeeper::Reconcile() {
-  const auto found = view_.leases().find(key_);
-  if (!view_.current() || found == view_.leases().end()) return;
+  fence_.SetSlowRenewals(writer_.slow());
+  const bool keep_fence = MustKeepFence();
+  // This must not wait for the view. If the Lease has changed, the compare-and-swap fails.
+  if (keep_fence && writer_.own_fence()) {
+    const Lease own = *writer_.own_fence();
+    if (writer_.IsReadyFor(own)) TakeFence(own);
+    return;
+  }
+
+  const LeaseView& view = context_.view;
+  const auto found = view.leases().find(key_);
+  if (!view.current() || found == view.leases().end()) return;
   const Lease& lease = found->second.lease;
-  if (!SettleLastWrite(lease)) return;
-  const absl::Duration unchanged_for = view_.UnchangedFor(found->second);
-  const Instant now = env_.Now();
+  if (!writer_.IsReadyFor(lease)) return;
+  const absl::Duration unchanged_for = view.UnchangedFor(found->second);
 
   // The state can be a moment behind the view, and is not to be applied to a newer version.
   if (IsHeldByShard(lease) && !IsAvailable(state_)) return;
@@ -59,115 +115,119 @@ void LeaseKeeper::Reconcile() {
     if (IsHeldByShard(lease) && unchanged_for >= 2 * lease.spec.duration) TakeFence(lease);
     return;
   }
-  if (fence_.HasRequests(now) && !IsAvailable(state_)) return TakeFence(lease);
+  if ((fence_.HasRequests(env_.Now()) || keep_fence) && !IsAvailable(state_)) {
+    return TakeFence(lease);
+  }
+  KeepUp(lease, unchanged_for);
+}
 
+bool LeaseKeeper::MustKeepFence() {
+  const Instant now = env_.Now();
+  if (gave_up_) {
+    if (fence_.phase(now) != FenceWindow::Phase::kClosed) {
+      reconcile_.RingWithin(absl::Seconds(1));
+      return false;
+    }
+    gave_up_ = false;
+  }
+  if (inherited_at_ && IsEmpty(kInheritedSearchInterval)) inherited_at_.reset();
+  const std::optional<MovesInDoubt::Doubt> doubt =
+      inherited_at_ ? MovesInDoubt::Doubt{*inherited_at_} : moves_.oldest();
+  if (!doubt || now < doubt->since + kReportDoubtAfter) {
+    ReportDoubt(std::nullopt);
+  } else {
+    gave_up_ = now >= doubt->since + kMaxDoubt;
+    ReportDoubt(DoubtProblem(key_.second, *doubt, gave_up_));
+  }
+  if (!doubt) {
+    if (keep_until_ == Instant::Future()) keep_until_ = now + kShardCacheLag;
+    return std::max(now, fence_.end()) < keep_until_;
+  }
+  const bool early = inherited_at_ && now < *inherited_at_ + kRenewInheritedAfter;
+  keep_until_ = gave_up_ || (early && !moves_.oldest()) ? Instant::Past() : Instant::Future();
+  reconcile_.RingWithin(absl::Seconds(1));
+  if (gave_up_) {
+    env_.log().Warning("Let a shard start again with a move in doubt",
+                       {{"ring", context_.ring}, {"reason", doubt_problem_->message}});
+    moves_.Clear();
+    inherited_at_.reset();
+    return false;
+  }
+  return keep_until_ == Instant::Future() && now >= fence_.renewable_at();
+}
+
+// The message names the oldest move at the time, and is not reworded for each that follows it.
+void LeaseKeeper::ReportDoubt(std::optional<Problem> problem) {
+  if (problem.has_value() == doubt_problem_.has_value() && !gave_up_) return;
+  doubt_problem_ = std::move(problem);
+  context_.callbacks.on_change();
+}
+
+void LeaseKeeper::TakeFence(const Lease& lease) {
+  SHARDER_ASSERT(!IsHeldByShard(lease) || state_ == ShardState::kUncertain);
+  const absl::Duration duration = std::max(FenceDuration(lease), fence_.NeededDuration());
+  writer_.Write(
+      Purpose::kFence, lease, LeasePatch(TakeFencePatch(lease, duration, env_.WallTime())),
+      [this, sent = env_.Now(), duration, renewal = IsFence(lease)] {
+        fence_.OnTaken(sent, duration);
+        if (!renewal) {
+          env_.metrics().CountFence(context_.ring);
+          env_.log().Info("Fenced a shard", {{"ring", context_.ring},
+                                             {"shard", key_.second},
+                                             {"duration", absl::FormatDuration(duration)}});
+        }
+        context_.callbacks.on_fenced();
+      });
+}
+
+// The release of a fence that has run out, then the state label, then the deletion of an orphan.
+void LeaseKeeper::KeepUp(const Lease& lease, absl::Duration unchanged_for) {
   if (IsFence(lease)) {
     // Whichever sharder took it may be counting on all of it.
     const absl::Duration left = FenceDuration(lease) - unchanged_for;
     if (left <= absl::ZeroDuration()) {
-      return Write(lease, LeasePatch(ReleaseFencePatch(lease, env_.WallTime())));
+      return writer_.Write(Purpose::kUpkeep, lease,
+                           LeasePatch(ReleaseFencePatch(lease, env_.WallTime())));
     }
     reconcile_.RingWithin(left);
   }
   const std::string* label = FindLabel(lease.meta.labels, kStateLabel);
   if (label == nullptr || *label != StateName(state_)) {
-    if (now >= next_relabel_) {
-      return Write(lease, LeasePatch(StateLabelPatch(lease, state_)), [this, written = state_] {
-        if (written == state_) next_relabel_ = env_.Now() + kRepairInterval;
-      });
+    if (env_.Now() >= next_relabel_) {
+      return writer_.Write(Purpose::kUpkeep, lease, LeasePatch(StateLabelPatch(lease, state_)),
+                           [this, written = state_] {
+                             if (written == state_) next_relabel_ = env_.Now() + kRepairInterval;
+                           });
     }
     reconcile_.RingBy(next_relabel_);
   }
-  if (state_ == ShardState::kOrphaned && !IsFence(lease)) DeleteIfEmpty(lease);
-}
-
-bool LeaseKeeper::SettleLastWrite(const Lease& lease) {
-  const Instant now = env_.Now();
-  if (last_write_ == LastWrite::kInFlight) return false;
-  if (last_write_ == LastWrite::kBackingOff && now < retry_at_) {
-    reconcile_.RingBy(retry_at_);
-    return false;
+  if (state_ != ShardState::kOrphaned || IsFence(lease) ||
+      !(superseded_ || IsEmpty(kOrphanSearchInterval))) {
+    return writer_.Rest();
   }
-  // A list ends the wait too, because an admission plugin can report a conflict where none is.
-  if (last_write_ == LastWrite::kAwaitingWatch && lease.meta.resource_version == written_version_ &&
-      !view_.IsConfirmed(replied_at_)) {
-    if (now >= replied_at_ + kMaxWatchDelay) {  // The watch has gone silent.
-      replied_at_ = now;
-      view_.Relist();
-    }
-    reconcile_.RingBy(replied_at_ + kMaxWatchDelay);
-    return false;
+  writer_.Write(Purpose::kUpkeep, lease, {.method = "DELETE", .body = DeleteLeaseOptions(lease)},
+                [this] {
+                  env_.log().Info("Deleted an orphaned Lease",
+                                  {{"ring", context_.ring}, {"shard", key_.second}});
+                });
+}
+
+bool LeaseKeeper::IsEmpty(absl::Duration interval) {
+  if (search_turn_ != nullptr) return false;
+  if (env_.Now() < next_search_) {
+    reconcile_.RingBy(next_search_);
+    return found_none_;
   }
-  last_write_ = LastWrite::kSettled;
-  return true;
-}
-
-void LeaseKeeper::TakeFence(const Lease& lease) {
-  SHARDER_ASSERT(IsHeldByShard(lease) ? state_ == ShardState::kUncertain : !IsAvailable(state_));
-  const absl::Duration duration = FenceDuration(lease);
-  Write(lease, LeasePatch(TakeFencePatch(lease, env_.WallTime())),
-        [this, sent = env_.Now(), duration, renewal = IsFence(lease)] {
-          fence_.OnTaken(sent, duration);
-          if (!renewal) {
-            env_.metrics().CountFence(ring_);
-            env_.log().Info("Fenced a shard", {{"ring", ring_},
-                                               {"shard", key_.second},
-                                               {"duration", absl::FormatDuration(duration)}});
-          }
-          callbacks_.on_fenced();
-        });
-}
-
-void LeaseKeeper::DeleteIfEmpty(const Lease& lease) {
-  SHARDER_ASSERT(!IsHeldByShard(lease) && !IsFence(lease));
-  if (search_ == Search::kRunning) return;
-  if (search_ == Search::kFoundNone) {
-    search_ = Search::kIdle;
-    return Write(lease, {.method = "DELETE", .body = DeleteLeaseOptions(lease)}, [this] {
-      env_.log().Info("Deleted an orphaned Lease", {{"ring", ring_}, {"shard", key_.second}});
+  search_turn_ = context_.searches.Await([this, interval] {
+    search_ = context_.callbacks.has_objects(key_.second, [this, interval](bool has_objects) {
+      found_none_ = !has_objects;
+      next_search_ = env_.Now() + interval;
+      reconcile_.RingSoon();
+      search_turn_.reset();
+      search_.reset();
     });
-  }
-  if (env_.Now() < next_search_) return reconcile_.RingBy(next_search_);
-  search_ = Search::kRunning;
-  search_request_ = callbacks_.has_objects(key_.second, [this](bool has_objects) {
-    SHARDER_ASSERT(search_ == Search::kRunning && state_ == ShardState::kOrphaned);
-    search_ = has_objects ? Search::kIdle : Search::kFoundNone;
-    next_search_ = env_.Now() + kSearchInterval;
-    reconcile_.RingSoon();
-    search_request_.reset();
   });
-}
-
-void LeaseKeeper::Write(const Lease& lease, ApiRequest request, std::function<void()> on_success) {
-  SHARDER_ASSERT(last_write_ == LastWrite::kSettled && view_.current());
-  last_write_ = LastWrite::kInFlight;
-  written_version_ = lease.meta.resource_version;
-  request.target = LeaseResource().Path(key_.first, key_.second);
-  request.timeout = kWriteTimeout;
-  write_request_ = client_.Call(std::move(request),
-                                [this, on_success = std::move(on_success)](const auto& reply) {
-                                  OnReply(reply.status());
-                                  if (reply.ok()) on_success();
-                                });
-}
-
-void LeaseKeeper::OnReply(const absl::Status& status) {
-  SHARDER_ASSERT(last_write_ == LastWrite::kInFlight);
-  write_request_.reset();
-  reconcile_.RingSoon();
-  const absl::Status refusal = absl::IsPermissionDenied(status) ? status : absl::OkStatus();
-  if (std::exchange(refusal_, refusal).ok() != refusal.ok()) callbacks_.on_change();
-  if (status.ok() || absl::IsAborted(status) || absl::IsNotFound(status)) {
-    last_write_ = LastWrite::kAwaitingWatch;
-    replied_at_ = env_.Now();
-    return backoff_.Reset();
-  }
-  env_.log().Warning("Cannot write a shard's Lease",
-                     {{"ring", ring_}, {"shard", key_.second}, {"error", status}});
-  last_write_ = LastWrite::kBackingOff;
-  retry_at_ = env_.Now() + std::max(backoff_.Next(env_), RetryAfterOf(status));
-  // If the server is out of reach, the view must learn that it is behind.
-  if (HttpCodeOf(status) == 0) view_.Relist();
+  return false;
 }
 
 }  // namespace sharder

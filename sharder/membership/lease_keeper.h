@@ -1,78 +1,74 @@
-// Makes every write to one shard's Lease: the fence, the state label, and its deletion.
+// Decides every write to one shard's Lease: the fence, the state label, and its deletion.
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <string>
 
 #include "sharder/base/alarm.h"
-#include "sharder/base/backoff.h"
 #include "sharder/membership/fence_window.h"
-#include "sharder/membership/lease_view.h"
-#include "sharder/membership/membership.h"
+#include "sharder/membership/lease_writer.h"
+#include "sharder/membership/moves_in_doubt.h"
 
 namespace sharder {
 
-// One write at a time, each conditional on the version that it was decided on.
 class LeaseKeeper {
  public:
-  // `callbacks` must outlive the keeper.
-  LeaseKeeper(ApiClient& client, LeaseView& view, const ObjectMeta& lease, std::string ring,
-              const Membership::Callbacks& callbacks);
+  // `inherited` says that the Lease was there before we were.
+  LeaseKeeper(LeaseContext& context, const Lease& lease, bool inherited);
 
-  // The Lease or its state may have changed.
-  void Update(ShardState state);
+  // The Lease or its state may have changed. `superseded` says that the shard is ready under
+  // another Lease, so that its objects are no reason to keep this one.
+  void Update(ShardState state, bool superseded);
+  // The shard has renewed the Lease. False if that may change its state.
+  bool OnRenewed();
 
   // As in Membership.
   bool IsFenced() const { return fence_.AllowsMoves(env_.Now()); }
   void RequestFence(const std::string& cluster);
   void NoteProgress(const std::string& cluster) { fence_.OnMoved(cluster); }
+  WriteLimits BeginMove(const FencedMove& move);
+  void EndMove(const FencedMove& move, const absl::Status& status, bool timed_out);
 
   const std::string& uid() const { return uid_; }
-  // Why the last write failed, if it was forbidden.
-  const absl::Status& refusal() const { return refusal_; }
+  const absl::Status& write_failure() const { return writer_.failure(); }
+  // What to tell of moves in doubt that have kept the fence for long, or could not be settled.
+  const std::optional<Problem>& doubt_problem() const { return doubt_problem_; }
 
  private:
-  enum class LastWrite {
-    kSettled,
-    kInFlight,
-    kAwaitingWatch,  // Since `replied_at_` we know that `written_version_` has been replaced.
-    kBackingOff,     // Until `retry_at_`.
-  };
-  // The search for the shard's objects that precedes each attempt to delete its Lease.
-  enum class Search { kIdle, kRunning, kFoundNone };
-
   void Reconcile();
-  // Says whether the next write may go out, and else sees to it that we are woken.
-  bool SettleLastWrite(const Lease& lease);
+  // Whether moves in doubt call for a renewal now. Sees to it that we are woken when they will.
+  bool MustKeepFence();
+  void ReportDoubt(std::optional<Problem> problem);
   void TakeFence(const Lease& lease);
-  void DeleteIfEmpty(const Lease& lease);
-  void Write(
-      const Lease& lease, ApiRequest request, std::function<void()> on_success = [] {});
-  void OnReply(const absl::Status& status);
+  void KeepUp(const Lease& lease, absl::Duration unchanged_for);
+  // Whether a search has just found none of the shard's objects. If not, one is under way or due.
+  bool IsEmpty(absl::Duration interval);
 
-  ApiClient& client_;
+  LeaseContext& context_;
   Env& env_;
-  LeaseView& view_;
   const LeaseView::Key key_;
   const std::string uid_;
-  const std::string ring_;
-  const Membership::Callbacks& callbacks_;
 
   ShardState state_ = ShardState::kReady;
+  bool superseded_ = false;
   FenceWindow fence_;
   Instant next_relabel_ = Instant::Past();
 
-  LastWrite last_write_ = LastWrite::kSettled;
-  std::string written_version_;  // On which the last write was conditional.
-  Instant replied_at_;
-  Instant retry_at_;
-  Backoff backoff_{absl::Milliseconds(200), absl::Seconds(5)};
-  absl::Status refusal_;
-  Handle write_request_;
+  MovesInDoubt moves_;
+  // An earlier sharder's fence stands for moves of which we know nothing.
+  std::optional<Instant> inherited_at_;
+  // The last move to be settled may have committed only just, and the caches need time to show it.
+  Instant keep_until_ = Instant::Past();
+  // The fence was kept for as long as it may be, and doubt does not count until it has ended.
+  bool gave_up_ = false;
+  std::optional<Problem> doubt_problem_;
 
-  Search search_ = Search::kIdle;
+  bool found_none_ = false;
   Instant next_search_ = Instant::Past();
-  Handle search_request_;
+  Handle search_turn_;
+  Handle search_;
+
+  LeaseWriter writer_;
   Alarm reconcile_;
 };
 

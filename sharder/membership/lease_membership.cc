@@ -1,5 +1,6 @@
 #include "sharder/membership/lease_membership.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "sharder/base/assert.h"
@@ -10,8 +11,14 @@ LeaseMembership::LeaseMembership(ApiClient& client, RingSpec spec, absl::Duratio
                                  Callbacks callbacks)
     : spec_(std::move(spec)),
       callbacks_(std::move(callbacks)),
-      view_(client, spec_, [this] { Invalidate(); }),
-      missing_(client.env(), view_, lease_duration),
+      view_(client, spec_,
+            {.on_change = [this] { Invalidate(); },
+             .on_renewed =
+                 [this](const Lease& lease) {
+                   if (!TakeRenewal(lease)) Invalidate();
+                 }}),
+      missing_(client.env(), view_),
+      lease_duration_(lease_duration),
       publish_(client.env(), [this] { Publish(); }) {}
 
 bool LeaseMembership::Configure(const RingSpec& spec) {
@@ -35,6 +42,10 @@ std::vector<Problem> LeaseMembership::Problems() const {
 std::string LeaseMembership::WhyNotFenced(const std::string& /*shard*/) const {
   if (std::optional<Problem> problem = view_.problem()) return problem->message;
   return "its Lease is missing, and a running shard gets time to create it again";
+}
+
+void LeaseMembership::NotePresent(const std::vector<const LeaseView::Entry*>& leases) {
+  missing_.Observe(leases, std::max(lease_duration_, spec_.missing_lease_timeout));
 }
 
 void LeaseMembership::JudgeAgainAfter(const Verdict& verdict) {

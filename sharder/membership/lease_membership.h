@@ -32,6 +32,11 @@ class LeaseMembership : public Membership {
 
   // Called when the view or the spec has changed, and when a verdict runs out.
   virtual Roster JudgeLeases() = 0;
+  // Says whether the renewal leaves the roster as it is. That keeps the cost of most renewals from
+  // growing with the ring.
+  virtual bool TakeRenewal(const Lease& /*lease*/) { return false; }
+  // JudgeLeases calls this with the Leases that count.
+  void NotePresent(const std::vector<const LeaseView::Entry*>& leases);
   void JudgeAgainAfter(const Verdict& verdict);
   static Shard MakeShard(const std::string& name, const Lease& lease, const Verdict& verdict);
 
@@ -46,6 +51,7 @@ class LeaseMembership : public Membership {
   void Invalidate();
   void Publish();
 
+  const absl::Duration lease_duration_;
   Roster roster_;
   bool synced_ = false;
   bool view_failing_ = false;

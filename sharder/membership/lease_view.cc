@@ -12,6 +12,12 @@ constexpr absl::Duration kConfirmationLifetime = absl::Seconds(5);
 // A shorter gap is only a watch that had to be replaced.
 constexpr absl::Duration kMinOutage = absl::Seconds(2);
 
+bool IsRenewal(const Lease& before, const Lease& after) {
+  return before.meta.uid == after.meta.uid && before.spec.holder == after.spec.holder &&
+         before.spec.duration == after.spec.duration && before.weight == after.weight &&
+         before.cordoned == after.cordoned;
+}
+
 }  // namespace
 
 Query LeaseQuery(const RingSpec& ring) {
@@ -21,20 +27,12 @@ Query LeaseQuery(const RingSpec& ring) {
           .whole_objects = true};
 }
 
-LeaseView::LeaseView(ApiClient& client, const RingSpec& ring, std::function<void()> on_change)
-    : env_(client.env()), on_change_(std::move(on_change)) {
-  const auto on_update = [this](const Object& object) {
-    Lease lease = ParseLease(object.whole);
-    Entry& entry = leases_[{lease.meta.ns, lease.meta.name}];
-    if (entry.lease.spec != lease.spec || entry.lease.meta.uid != lease.meta.uid) {
-      entry.changed = env_.Now();
-    }
-    entry.lease = std::move(lease);
-    on_change_();
-  };
+LeaseView::LeaseView(ApiClient& client, const RingSpec& ring, Callbacks callbacks)
+    : env_(client.env()), callbacks_(std::move(callbacks)), outage_(env_, callbacks_.on_change) {
+  const auto on_update = [this](const Object& object) { OnUpdate(ParseLease(object.whole)); };
   const auto on_remove = [this](const std::string& ns, const std::string& name) {
     leases_.erase({ns, name});
-    on_change_();
+    callbacks_.on_change();
   };
   reflector_ =
       Reflector::Start(client, LeaseQuery(ring), {on_update, on_remove, [this] { OnStatus(); }});
@@ -58,25 +56,45 @@ bool LeaseView::Confirm(Instant since) {
 std::optional<Problem> LeaseView::problem() const {
   const absl::Status status = reflector_->status();
   const bool forbidden = absl::IsPermissionDenied(status);
-  if (failures_ < 2 && !forbidden) return std::nullopt;
+  if (!forbidden && !(stale_since_ && env_.Now() - *stale_since_ >= kMinOutage))
+    return std::nullopt;
   return Problem{forbidden ? ProblemKind::kMissingPermission : ProblemKind::kStaleWatch,
                  absl::StrCat("cannot list and watch the shards' Leases, so no shard is evicted: ",
                               Printable(status.message()))};
 }
 
+void LeaseView::OnUpdate(Lease lease) {
+  const auto [position, added] = leases_.try_emplace({lease.meta.ns, lease.meta.name});
+  Entry& entry = position->second;
+  const bool renewal = !added && IsRenewal(entry.lease, lease);
+  if (added || entry.lease.spec != lease.spec || entry.lease.meta.uid != lease.meta.uid) {
+    entry.changed = env_.Now();
+    entry.restarted = false;
+  }
+  entry.lease = std::move(lease);
+  renewal ? callbacks_.on_renewed(entry.lease) : callbacks_.on_change();
+}
+
 void LeaseView::OnStatus() {
   const Instant now = env_.Now();
   if (!reflector_->status().ok()) {
-    ++failures_;
-    if (!stale_since_) stale_since_ = now;
-    return on_change_();
+    if (!stale_since_) {
+      stale_since_ = now;
+      outage_.RingAfter(kMinOutage);
+    }
+    return callbacks_.on_change();
   }
-  failures_ = 0;
-  // What kept us from the server has likely kept the shards from renewing. They get time to.
-  if (now - std::exchange(stale_since_, std::nullopt).value_or(now) >= kMinOutage) {
-    for (auto& [key, entry] : leases_) entry.changed = now;
+  outage_.Cancel();
+  const absl::Duration outage = now - std::exchange(stale_since_, std::nullopt).value_or(now);
+  // What kept us from the server has likely kept the shards from renewing, so they get a fresh
+  // start. But only one, or a run of outages would keep a crashed shard alive.
+  if (outage >= kMinOutage) {
+    for (auto& [key, entry] : leases_) {
+      entry.changed =
+          std::exchange(entry.restarted, true) ? std::min(entry.changed + outage, now) : now;
+    }
   }
-  on_change_();
+  callbacks_.on_change();
 }
 
 }  // namespace sharder

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "sharder/base/alarm.h"
 #include "sharder/kube/reflector.h"
 #include "sharder/protocol/lease.h"
 #include "sharder/status/report.h"
@@ -22,11 +23,17 @@ class LeaseView {
   using Key = std::pair<std::string, std::string>;  // Namespace and name.
   struct Entry {
     Lease lease;
-    Instant changed;  // When we saw the spec change; or when the view came back from an outage.
+    Instant changed;         // When we saw the spec change, moved on by the view's outages.
+    bool restarted = false;  // An outage has given it a fresh start since.
+  };
+  // Neither may destroy the view.
+  struct Callbacks {
+    std::function<void()> on_change;
+    // In place of on_change, when the holder, the duration and the annotations are as they were.
+    std::function<void(const Lease&)> on_renewed;
   };
 
-  // `on_change` must not destroy the view.
-  LeaseView(ApiClient& client, const RingSpec& ring, std::function<void()> on_change);
+  LeaseView(ApiClient& client, const RingSpec& ring, Callbacks callbacks);
 
   const std::map<Key, Entry>& leases() const { return leases_; }
   bool synced() const { return reflector_->synced(); }
@@ -44,13 +51,14 @@ class LeaseView {
   std::optional<Problem> problem() const;
 
  private:
+  void OnUpdate(Lease lease);
   void OnStatus();
 
   Env& env_;
-  std::function<void()> on_change_;
+  const Callbacks callbacks_;
   std::map<Key, Entry> leases_;
   std::optional<Instant> stale_since_;
-  int failures_ = 0;  // In a row.
+  Alarm outage_;
   std::unique_ptr<Reflector> reflector_;
 };
 

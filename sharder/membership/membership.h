@@ -3,16 +3,27 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "sharder/kube/api_client.h"
 #include "sharder/kube/event_recorder.h"
+#include "sharder/protocol/fence.h"
 #include "sharder/protocol/ring.h"
 #include "sharder/protocol/ring_view.h"
 #include "sharder/status/report.h"
 
 namespace sharder {
+
+// One object's move off a shard that is not available.
+struct FencedMove {
+  std::string shard;
+  std::string label;  // The key of the label that names the shard.
+  std::string cluster;
+  std::string path;
+  std::shared_ptr<ApiClient> client;
+};
 
 class Membership {
  public:
@@ -21,7 +32,7 @@ class Membership {
     std::function<void()> on_change;
     // A RequestFence that was refused may now succeed.
     std::function<void()> on_fenced;
-    // Finds out whether a reachable cluster still has objects on a shard.
+    // Finds out whether a cluster may still have objects on a shard. One that cannot tell, may.
     std::function<Handle(const std::string& shard, std::function<void(bool)> done)> has_objects;
   };
 
@@ -47,6 +58,11 @@ class Membership {
   virtual bool RequestFence(const std::string& shard, const std::string& cluster) = 0;
   // A clause that says what a refused RequestFence waits for.
   virtual std::string WhyNotFenced(const std::string& shard) const = 0;
+  // Such a move is about to be sent. Returns the limits within which a Lease that we hold protects
+  // it, if there is one. A move that is cancelled needs no EndMove.
+  virtual std::optional<WriteLimits> BeginMove(const FencedMove& /*move*/) { return std::nullopt; }
+  virtual void EndMove(const FencedMove& /*move*/, const absl::Status& /*status*/,
+                       bool /*timed_out*/) {}
   // Such a move has succeeded.
   virtual void NoteProgress(const std::string& shard, const std::string& cluster) = 0;
 

@@ -1,7 +1,11 @@
 // Membership for shards that announce themselves with a Lease that carries the ring's label.
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <optional>
+#include <set>
 #include <utility>
+#include <vector>
 
 #include "sharder/base/text.h"
 #include "sharder/membership/lease_keeper.h"
@@ -15,19 +19,20 @@ class NativeMembership : public LeaseMembership {
  public:
   NativeMembership(ApiClient& client, EventRecorder& events, RingSpec spec, Callbacks callbacks)
       : LeaseMembership(client, std::move(spec), kDefaultLeaseDuration, std::move(callbacks)),
-        client_(client),
+        context_{client, view_, spec_.name, callbacks_},
         events_(events) {}
 
   std::vector<Problem> Problems() const override {
     std::vector<Problem> problems = LeaseMembership::Problems();
-    for (const auto& [shard, keepers] : keepers_) {
-      for (const auto& [ns, keeper] : keepers) {
-        if (keeper->refusal().ok()) continue;
-        problems.push_back({ProblemKind::kMissingPermission,
-                            absl::StrCat("cannot write the shards' Leases, so no shard can fail ",
-                                         "over: ", Printable(keeper->refusal().message()))});
-        return problems;
-      }
+    // One cause tends to fail the writes to all Leases, so one of them is named.
+    bool named = false;
+    for (const auto& [key, keeper] : keepers_) {
+      if (keeper->doubt_problem()) problems.push_back(*keeper->doubt_problem());
+      const absl::Status& failure = keeper->write_failure();
+      if (failure.ok() || std::exchange(named, true)) continue;
+      problems.push_back({absl::IsPermissionDenied(failure) ? ProblemKind::kMissingPermission
+                                                            : ProblemKind::kCannotFence,
+                          DescribeWriteFailure(key, failure)});
     }
     return problems;
   }
@@ -38,26 +43,46 @@ class NativeMembership : public LeaseMembership {
   }
 
   bool IsFenced(const std::string& shard) const override {
-    const auto found = keepers_.find(shard);
-    if (found == keepers_.end()) return !outdated_ && missing_.IsGone(shard);
-    return std::all_of(found->second.begin(), found->second.end(),
-                       [](const auto& entry) { return entry.second->IsFenced(); });
+    const std::vector<LeaseKeeper*> keepers = KeepersOf(shard);
+    return !outdated_ && missing_.IsGone(shard) &&
+           std::all_of(keepers.begin(), keepers.end(), std::mem_fn(&LeaseKeeper::IsFenced));
   }
 
   bool RequestFence(const std::string& shard, const std::string& cluster) override {
-    const auto found = keepers_.find(shard);
-    if (found == keepers_.end()) {
+    if (outdated_ || !missing_.ConfirmGone(shard)) {
       list_awaited_ = true;
-      return !outdated_ && missing_.ConfirmGone(shard);
+      return false;
     }
-    for (auto& [ns, keeper] : found->second) keeper->RequestFence(cluster);
+    for (LeaseKeeper* keeper : KeepersOf(shard)) keeper->RequestFence(cluster);
     return IsFenced(shard);
   }
 
+  std::string WhyNotFenced(const std::string& shard) const override {
+    for (auto entry = FirstOf(shard); entry != keepers_.end() && entry->first.first == shard;
+         ++entry) {
+      const absl::Status& failure = entry->second->write_failure();
+      if (!failure.ok()) return DescribeWriteFailure(entry->first, failure);
+    }
+    if (view_.problem() || !missing_.IsGone(shard)) return LeaseMembership::WhyNotFenced(shard);
+    return "no move succeeded under its last fence, so it gets time to start again before the next";
+  }
+
+  std::optional<WriteLimits> BeginMove(const FencedMove& move) override {
+    std::optional<WriteLimits> tightest;
+    for (LeaseKeeper* keeper : KeepersOf(move.shard)) {
+      const WriteLimits limits = keeper->BeginMove(move);
+      tightest = {std::min(limits.send_by, tightest.value_or(limits).send_by),
+                  std::min(limits.timeout, tightest.value_or(limits).timeout)};
+    }
+    return tightest;
+  }
+
+  void EndMove(const FencedMove& move, const absl::Status& status, bool timed_out) override {
+    for (LeaseKeeper* keeper : KeepersOf(move.shard)) keeper->EndMove(move, status, timed_out);
+  }
+
   void NoteProgress(const std::string& shard, const std::string& cluster) override {
-    const auto found = keepers_.find(shard);
-    if (found == keepers_.end()) return;
-    for (auto& [ns, keeper] : found->second) keeper->NoteProgress(cluster);
+    for (LeaseKeeper* keeper : KeepersOf(shard)) keeper->NoteProgress(cluster);
   }
 
   bool MayBeRunning(const std::string& shard) const override {
@@ -65,13 +90,39 @@ class NativeMembership : public LeaseMembership {
   }
 
  private:
-  // By shard and namespace: a name has one Lease, unless there are others like it elsewhere.
-  using Keepers = std::map<std::string, std::map<std::string, std::unique_ptr<LeaseKeeper>>>;
+  // By name and then namespace: a shard has one Lease, unless there are others like it elsewhere.
+  using Keepers = std::map<std::pair<std::string, std::string>, std::unique_ptr<LeaseKeeper>>;
   using Complaints = std::map<LeaseView::Key, Problem>;
+
+  static std::string DescribeWriteFailure(const Keepers::key_type& key,
+                                          const absl::Status& failure) {
+    return absl::StrCat("cannot write the shards' Leases, such as ",
+                        Quoted(QualifiedName(key.second, key.first)),
+                        ", so no shard can fail over: ", Printable(failure.message()));
+  }
+
+  Keepers::const_iterator FirstOf(const std::string& shard) const {
+    return keepers_.lower_bound({shard, ""});
+  }
+
+  std::vector<LeaseKeeper*> KeepersOf(const std::string& shard) const {
+    std::vector<LeaseKeeper*> keepers;
+    for (auto entry = FirstOf(shard); entry != keepers_.end() && entry->first.first == shard;
+         ++entry) {
+      keepers.push_back(entry->second.get());
+    }
+    return keepers;
+  }
+
+  bool TakeRenewal(const Lease& lease) override {
+    const auto found = keepers_.find({lease.meta.name, lease.meta.ns});
+    return found != keepers_.end() && found->second->OnRenewed();
+  }
 
   Roster JudgeLeases() override {
     std::map<std::string, Shard> shards;
-    Keepers keepers;
+    std::vector<const LeaseView::Entry*> present;
+    std::vector<ShardState> states;
     Complaints complaints;
     for (const auto& [key, entry] : view_.leases()) {
       const Lease& lease = entry.lease;
@@ -81,8 +132,8 @@ class NativeMembership : public LeaseMembership {
       }
       const Verdict verdict = Judge(lease, view_.UnchangedFor(entry), spec_.failover_grace_period);
       JudgeAgainAfter(verdict);
-      missing_.NotePresent(lease);
-      CarryOverKeeper(lease.meta, keepers).Update(verdict.state);
+      present.push_back(&entry);
+      states.push_back(verdict.state);
       if (!lease.weight) {
         Complain(lease.meta,
                  absl::StrCat("has weight 1, because the annotation ", kWeightAnnotation,
@@ -101,6 +152,17 @@ class NativeMembership : public LeaseMembership {
       }
       if (shard.state < known->second.state) known->second = shard;
     }
+    NotePresent(present);
+    Keepers keepers;
+    for (size_t i = 0; i < present.size(); ++i) {
+      const Lease& lease = present[i]->lease;
+      const bool superseded = shards.at(lease.meta.name).state == ShardState::kReady;
+      // Objects on a shard that was given up before our time may be a live twin's.
+      if (!synced() && !superseded && lease.spec.holder.empty() && WasGivenUp(lease)) {
+        missing_.Suspect(lease.meta.name);
+      }
+      CarryOverKeeper(lease, keepers).Update(states[i], superseded);
+    }
     keepers_ = std::move(keepers);
     complaints_ = std::move(complaints);
 
@@ -110,12 +172,12 @@ class NativeMembership : public LeaseMembership {
     return roster;
   }
 
-  LeaseKeeper& CarryOverKeeper(const ObjectMeta& lease, Keepers& keepers) {
-    std::unique_ptr<LeaseKeeper>& keeper = keepers[lease.name][lease.ns];
-    keeper = std::move(keepers_[lease.name][lease.ns]);
+  LeaseKeeper& CarryOverKeeper(const Lease& lease, Keepers& keepers) {
+    const Keepers::key_type key(lease.meta.name, lease.meta.ns);
+    std::unique_ptr<LeaseKeeper>& keeper = keepers[key] = std::move(keepers_[key]);
     // A fence on a Lease that has been deleted since holds nobody back.
-    if (keeper == nullptr || keeper->uid() != lease.uid) {
-      keeper = std::make_unique<LeaseKeeper>(client_, view_, lease, spec_.name, callbacks_);
+    if (keeper == nullptr || keeper->uid() != lease.meta.uid) {
+      keeper = std::make_unique<LeaseKeeper>(context_, lease, /*inherited=*/!synced());
     }
     return *keeper;
   }
@@ -133,7 +195,7 @@ class NativeMembership : public LeaseMembership {
                  problem.message);
   }
 
-  ApiClient& client_;
+  LeaseContext context_;
   EventRecorder& events_;
   Keepers keepers_;
   Complaints complaints_;

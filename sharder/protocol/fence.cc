@@ -31,10 +31,10 @@ absl::Duration FenceDuration(const Lease& lease) {
   return std::clamp(2 * lease.spec.duration, kMinFenceDuration, kMaxFenceDuration);
 }
 
-std::string TakeFencePatch(const Lease& lease, absl::Time now) {
+std::string TakeFencePatch(const Lease& lease, absl::Duration duration, absl::Time now) {
   const std::string timestamp = FormatMicroTimestamp(now);
   Json::Members spec = {{"holderIdentity", kFenceHolder},
-                        {"leaseDurationSeconds", absl::ToInt64Seconds(FenceDuration(lease))},
+                        {"leaseDurationSeconds", absl::ToInt64Seconds(duration)},
                         {"renewTime", timestamp}};
   if (!IsFence(lease)) {
     spec.emplace_back("acquireTime", timestamp);

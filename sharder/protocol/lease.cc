@@ -21,14 +21,6 @@ std::optional<int> ParseWeight(JsonView annotation) {
   return weight;
 }
 
-// The state label outlives a restart of the sharder, so a shard that was given up gets no second
-// grace period.
-bool WasAvailable(const Lease& lease) {
-  const std::string* state = FindLabel(lease.meta.labels, kStateLabel);
-  return state != nullptr && *state != StateName(ShardState::kDead) &&
-         *state != StateName(ShardState::kOrphaned);
-}
-
 }  // namespace
 
 Lease ParseLease(JsonView lease) {
@@ -68,6 +60,12 @@ absl::string_view StateName(ShardState state) {
   return "";
 }
 
+bool WasGivenUp(const Lease& lease) {
+  const std::string* state = FindLabel(lease.meta.labels, kStateLabel);
+  return state != nullptr &&
+         (*state == StateName(ShardState::kDead) || *state == StateName(ShardState::kOrphaned));
+}
+
 Verdict JudgeHeld(absl::Duration duration, absl::Duration unchanged_for,
                   absl::Duration grace_period) {
   if (unchanged_for < duration) return {ShardState::kReady, false, duration - unchanged_for};
@@ -80,7 +78,10 @@ Verdict JudgeHeld(absl::Duration duration, absl::Duration unchanged_for,
 Verdict Judge(const Lease& lease, absl::Duration unchanged_for, absl::Duration grace_period) {
   const LeaseSpec& spec = lease.spec;
   if (IsHeldByShard(lease)) return JudgeHeld(spec.duration, unchanged_for, grace_period);
-  if (spec.holder.empty() && unchanged_for < grace_period && WasAvailable(lease)) {
+  // A shard that was given up gets no second grace period.
+  const bool was_available =
+      FindLabel(lease.meta.labels, kStateLabel) != nullptr && !WasGivenUp(lease);
+  if (spec.holder.empty() && unchanged_for < grace_period && was_available) {
     return {ShardState::kExpired, true, grace_period - unchanged_for};
   }
   const absl::Duration orphaned_after = spec.duration + kOrphanedAfter;

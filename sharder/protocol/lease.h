@@ -35,6 +35,9 @@ absl::string_view StateName(ShardState state);
 // Whether a shard in this state gets and keeps objects.
 inline bool IsAvailable(ShardState state) { return state < ShardState::kDead; }
 
+// Whether the state label, which outlives a restart of the sharder, says dead or orphaned.
+bool WasGivenUp(const Lease& lease);
+
 struct Verdict {
   ShardState state = ShardState::kDead;
   // The shard is known to be down, and keeps its place only because of the grace period.

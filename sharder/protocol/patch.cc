@@ -1,11 +1,16 @@
 #include "sharder/protocol/patch.h"
 
+#include <vector>
+
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "sharder/base/json.h"
 
 namespace sharder {
 namespace {
+
+constexpr absl::string_view kMarkPrefix = "move-";
 
 Json PatchOperation(const char* op, absl::string_view path, const Json& value) {
   return Json::Object({{"op", op}, {"path", path}, {"value", value}});
@@ -15,13 +20,21 @@ std::string LabelPointer(absl::string_view key) {
   return absl::StrCat("/metadata/labels/", absl::StrReplaceAll(key, {{"~", "~0"}, {"/", "~1"}}));
 }
 
+std::vector<Json> TestUidAndShard(const LabelKeys& keys, const ObjectMeta& object) {
+  const std::string* shard = FindLabel(object.labels, keys.shard);
+  return {
+      PatchOperation("test", "/metadata/uid", object.uid),
+      PatchOperation("test", object.labels.empty() ? "/metadata/labels" : LabelPointer(keys.shard),
+                     shard == nullptr ? Json(nullptr) : Json(*shard))};
+}
+
 }  // namespace
 
 std::string VersionedPatch(const LabelKeys& keys, const ObjectMeta& object,
                            const Decision& decision) {
   Json::Members labels;
   if (decision.action == Action::kAssign || decision.action == Action::kMove) {
-    labels.emplace_back(keys.shard, decision.to);
+    labels.emplace_back(keys.shard, decision.to.empty() ? Json(nullptr) : Json(decision.to));
   }
   if (decision.action == Action::kDrain) {
     labels.emplace_back(keys.drain, "true");
@@ -35,26 +48,37 @@ std::string VersionedPatch(const LabelKeys& keys, const ObjectMeta& object,
 
 std::optional<std::string> LabelTestingPatch(const LabelKeys& keys, const ObjectMeta& object,
                                              const Decision& decision) {
-  if (decision.action != Action::kAssign && decision.action != Action::kDrain) return std::nullopt;
-  if (decision.review != ReviewState::kNotNeeded) return std::nullopt;
-  std::vector<Json> operations = {PatchOperation("test", "/metadata/uid", object.uid)};
+  if (decision.holder_running || decision.to.empty()) return std::nullopt;
+  std::vector<Json> operations = TestUidAndShard(keys, object);
   if (object.labels.empty()) {
-    operations.push_back(PatchOperation("test", "/metadata/labels", nullptr));
     operations.push_back(
         PatchOperation("add", "/metadata/labels", Json::Object({{keys.shard, decision.to}})));
     return Json::Array(operations).text();
   }
-  const std::string* shard = FindLabel(object.labels, keys.shard);
-  operations.push_back(PatchOperation("test", LabelPointer(keys.shard),
-                                      shard == nullptr ? Json(nullptr) : Json(*shard)));
   if (decision.action == Action::kDrain) {
     operations.push_back(PatchOperation("add", LabelPointer(keys.drain), "true"));
     return Json::Array(operations).text();
   }
-  operations.push_back(PatchOperation("add", LabelPointer(keys.shard), decision.to));
-  if (FindLabel(object.labels, keys.drain) != nullptr) {
+  if (decision.action != Action::kWithdraw) {
+    operations.push_back(PatchOperation("add", LabelPointer(keys.shard), decision.to));
+  }
+  if (const std::string* drain = FindLabel(object.labels, keys.drain)) {
+    operations.push_back(PatchOperation("test", LabelPointer(keys.drain), *drain));
     operations.push_back(Json::Object({{"op", "remove"}, {"path", LabelPointer(keys.drain)}}));
   }
+  return Json::Array(operations).text();
+}
+
+bool IsMarked(const LabelKeys& keys, const ObjectMeta& object) {
+  const std::string* drain = FindLabel(object.labels, keys.drain);
+  return drain != nullptr && absl::StartsWith(*drain, kMarkPrefix);
+}
+
+std::string MarkingPatch(const LabelKeys& keys, const ObjectMeta& object, uint64_t random) {
+  std::vector<Json> operations = TestUidAndShard(keys, object);
+  operations.push_back(
+      PatchOperation("add", LabelPointer(keys.drain),
+                     absl::StrCat(kMarkPrefix, absl::Hex(random, absl::kZeroPad16))));
   return Json::Array(operations).text();
 }
 

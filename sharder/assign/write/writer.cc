@@ -6,6 +6,7 @@
 
 #include "sharder/base/assert.h"
 #include "sharder/kube/wire/codec.h"
+#include "sharder/protocol/decide.h"
 #include "sharder/protocol/fence.h"
 #include "sharder/protocol/patch.h"
 
@@ -52,36 +53,87 @@ void Writer::ReadWhole(Item& item, Callback done) {
 
 void Writer::Patch(Item& item, const Decision& decision, Callback done) {
   SHARDER_ASSERT(decision.writes() && decision.review != ReviewState::kPending && !item.stale());
-  ApiRequest request = MakePatch(item, decision);
-  const bool tests_labels = request.content_type == kJsonPatchType;
-  if (decision.action == Action::kDrain) overwrites_.NoteDrained(item.object());
-  queue_.Send(item, std::move(request),
-              [this, &item, decision, tests_labels, asked = queue_.Tick(),
-               done = std::move(done)](absl::StatusOr<HttpResponse> reply) {
-                absl::StatusOr<ObjectMeta> object = DecodeMetadata(std::move(reply));
-                if (!object.ok()) return done(ErrorReply(object.status(), tests_labels));
-                Record(item, decision);
-                done({.object = *std::move(object), .asked = asked});
-              });
+  const LabelKeys& keys = context_.ring().keys();
+  // Nobody reconciles a child, and a shard that acknowledges nothing does not know the drain label.
+  const bool needs_mark = decision.action == Action::kMove &&
+                          context_.site().IsMain(item.id().resource) &&
+                          decision.review == ReviewState::kNotNeeded;
+  const bool marked = needs_mark && IsMarked(keys, item.object());
+  if (item.conflicts < kConflictsBeforeLabelTest && !marked) {
+    return Send(item, decision, std::nullopt, std::move(done));
+  }
+  if (needs_mark && !marked) return MarkAndMove(item, decision, std::move(done));
+  Send(item, decision, LabelTestingPatch(keys, item.object(), decision), std::move(done));
 }
 
-ApiRequest Writer::MakePatch(const Item& item, const Decision& decision) const {
+void Writer::MarkAndMove(Item& item, const Decision& decision, Callback done) {
+  const LabelKeys keys = context_.ring().keys();
+  queue_.Send(
+      item,
+      MakeRequest(item, kJsonPatchType, MarkingPatch(keys, item.object(), context_.env.Random())),
+      [this, &item, decision, keys, sent = context_.env.Now(),
+       done = std::move(done)](absl::StatusOr<HttpResponse> reply) {
+        NotePace(item, sent, reply.status());
+        const absl::StatusOr<ObjectMeta> object = DecodeMetadata(std::move(reply));
+        if (!object.ok()) return done(ErrorReply(object.status(), /*tests_labels=*/true));
+        if (!IsMarked(keys, *object) || ShardOf(context_.ring(), *object) != decision.from) {
+          return done(ErrorReply(absl::UnavailableError("an admission plugin undid the change")));
+        }
+        queue_.CatchUp(item);
+        Send(item, decision, LabelTestingPatch(keys, *object, decision), done);
+      });
+}
+
+void Writer::Send(Item& item, const Decision& decision, std::optional<std::string> testing_patch,
+                  Callback done) {
   const LabelKeys& keys = context_.ring().keys();
-  std::optional<std::string> testing_patch;
-  if (item.conflicts >= kConflictsBeforeLabelTest) {
-    testing_patch = LabelTestingPatch(keys, item.object(), decision);
-  }
-  ApiRequest request{.method = "PATCH",
-                     .target = context_.site().PathOf(item.id()),
-                     .accept = Accept::kMetadata,
-                     .content_type = testing_patch ? kJsonPatchType : kMergePatchType,
-                     .body = testing_patch ? *std::move(testing_patch)
-                                           : VersionedPatch(keys, item.object(), decision),
-                     .timeout = kWriteTimeout};
+  const bool tests_labels = testing_patch.has_value();
+  ApiRequest request = tests_labels ? MakeRequest(item, kJsonPatchType, *std::move(testing_patch))
+                                    : MakeRequest(item, kMergePatchType,
+                                                  VersionedPatch(keys, item.object(), decision));
+  std::optional<FencedMove> move;
   if (decision.needs_fence) {
+    move = {decision.from, keys.shard, context_.site().cluster, request.target,
+            context_.client.shared_from_this()};
     request.precondition = [this, shard = decision.from] { return membership_.IsFenced(shard); };
+    if (const std::optional<WriteLimits> limits = membership_.BeginMove(*move)) {
+      request.send_by = limits->send_by;
+      request.timeout = limits->timeout;
+    }
   }
-  return request;
+  queue_.Send(
+      item, std::move(request),
+      [this, &item, decision, move = std::move(move), tests_labels, asked = queue_.Tick(),
+       sent = context_.env.Now(), done = std::move(done)](absl::StatusOr<HttpResponse> reply) {
+        const bool timed_out = NotePace(item, sent, reply.status());
+        absl::StatusOr<ObjectMeta> object = DecodeMetadata(std::move(reply));
+        if (move) membership_.EndMove(*move, object.status(), timed_out);
+        if (!object.ok()) return done(ErrorReply(object.status(), tests_labels));
+        Record(item, decision);
+        done({.object = *std::move(object), .asked = asked});
+      });
+}
+
+ApiRequest Writer::MakeRequest(const Item& item, absl::string_view content_type,
+                               std::string body) const {
+  const bool slow = item.failures > 0 || slow_resources_.contains(item.id().resource);
+  const WritePace& pace = slow ? kSlowPace : kQuickPace;
+  return {.method = "PATCH",
+          .target = context_.site().PathOf(item.id()),
+          .accept = Accept::kMetadata,
+          .content_type = content_type,
+          .body = std::move(body),
+          .timeout = pace.timeout,
+          .send_by = context_.env.Now() + pace.to_connect};
+}
+
+bool Writer::NotePace(const Item& item, Instant sent, const absl::Status& status) {
+  if (context_.env.Now() - sent < kSlowAfter) {
+    if (status.ok()) slow_resources_.erase(item.id().resource);
+    return false;
+  }
+  slow_resources_.insert(item.id().resource);
+  return absl::IsDeadlineExceeded(status) || HttpCodeOf(status) >= 500;
 }
 
 void Writer::Record(const Item& item, const Decision& decision) {
@@ -95,7 +147,6 @@ void Writer::Record(const Item& item, const Decision& decision) {
   }
   if (decision.action == Action::kAssign) {
     env.metrics().ObserveAssignment(ring, env.Now() - item.first_seen());
-    overwrites_.NoteAssigned(id, item.object(), decision.to);
   }
   if (decision.needs_fence) membership_.NoteProgress(decision.from, site.cluster);
   context_.listener.OnWrite(

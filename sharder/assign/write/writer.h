@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <set>
+#include <string>
 
 #include "sharder/assign/queue/work_queue.h"
-#include "sharder/assign/write/overwrites.h"
 #include "sharder/assign/write/site_context.h"
 #include "sharder/membership/membership.h"
 
@@ -29,23 +31,27 @@ class Writer {
   using Callback = std::function<void(ObjectReply)>;
 
   Writer(const SiteContext& context, WorkQueue& queue, Membership& membership)
-      : context_(context), queue_(queue), membership_(membership), overwrites_(context) {}
+      : context_(context), queue_(queue), membership_(membership) {}
 
   void Read(Item& item, Callback done);
   void ReadWhole(Item& item, Callback done);
   // Conditional on the object as the item knows it, and on the fence if the decision needs one.
   void Patch(Item& item, const Decision& decision, Callback done);
 
-  const Overwrites& overwrites() const { return overwrites_; }
-
  private:
-  ApiRequest MakePatch(const Item& item, const Decision& decision) const;
+  void MarkAndMove(Item& item, const Decision& decision, Callback done);
+  // `testing_patch` is sent in place of a versioned one.
+  void Send(Item& item, const Decision& decision, std::optional<std::string> testing_patch,
+            Callback done);
+  ApiRequest MakeRequest(const Item& item, absl::string_view content_type, std::string body) const;
+  // Returns whether the write ran out of time.
+  bool NotePace(const Item& item, Instant sent, const absl::Status& status);
   void Record(const Item& item, const Decision& decision);
 
   const SiteContext& context_;
   WorkQueue& queue_;
   Membership& membership_;
-  Overwrites overwrites_;
+  std::set<size_t> slow_resources_;  // Their last write was slow.
 };
 
 }  // namespace sharder

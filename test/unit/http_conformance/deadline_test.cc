@@ -79,6 +79,50 @@ TEST_CASE_METHOD(LoopFixture, "The deadline ends a request wherever it hangs, an
   RunUntil([&] { return server.closed() == server.accepted(); });
 }
 
+TEST_CASE_METHOD(LoopFixture, "A request with no connection by its time to send is never sent") {
+  std::atomic<bool> given_up = false;
+  const LoopbackServer server([&](Peer& peer) {
+    while (!given_up && !peer.HungUp()) absl::SleepFor(absl::Milliseconds(1));
+    if (peer.AcceptTls(certificate)) AnswerOk(peer);
+  });
+  HttpRequest request = Patch();
+  request.send_by = loop.Now() + absl::Milliseconds(100);
+
+  const absl::Status error = Send(EndpointOf(server), request).status();
+  given_up = true;
+  CHECK(absl::IsDeadlineExceeded(error));
+  CHECK(WasNeverSent(error));
+  RunUntil([&] { return server.closed() == server.accepted(); });
+  CHECK(server.requests().empty());
+}
+
+TEST_CASE_METHOD(LoopFixture, "A request that was sent in time may have its reply later") {
+  const std::string scheme = GENERATE("http", "https");
+  WithEnoughTime(loop, [&](Instant send_by) {
+    std::atomic<bool> late = false;
+    const auto server = Serve(scheme, [&](Peer& peer) {
+      if (!peer.ReadRequest()) return;
+      while (!late && !peer.HungUp()) absl::SleepFor(absl::Milliseconds(1));
+      peer.Reply(200, "ok");
+    });
+    const Handle timer =
+        loop.After(send_by + absl::Milliseconds(50) - loop.Now(), [&] { late = true; });
+    HttpRequest request = Patch();
+    request.send_by = send_by;
+    const Outcome outcome = Send(EndpointOf(server, scheme), request);
+    if (WasNeverSent(outcome.status())) return false;
+    CHECK(BodyOf(outcome) == "ok");
+    return true;
+  });
+}
+
+TEST_CASE_METHOD(LoopFixture, "A request that may have arrived does not count as never sent") {
+  const auto server = Serve("https", [](Peer& peer) { peer.ReadRequest(); });
+  const absl::Status error = Send(EndpointOf(server), Patch()).status();
+  CHECK(absl::IsUnavailable(error));
+  CHECK(!WasNeverSent(error));
+}
+
 TEST_CASE_METHOD(LoopFixture, "A process that was frozen past the deadline sends nothing more") {
   const std::string scheme = GENERATE("http", "https");
   const bool pooled = GENERATE(false, true);

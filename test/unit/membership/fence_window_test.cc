@@ -14,8 +14,8 @@ TEST_CASE("a fence of 15 s goes through its phases in order") {
   CHECK(fence.phase(Second(0)) == Phase::kClosed);
 
   fence.OnTaken(Second(0), absl::Seconds(15));
-  CHECK(fence.phase(Second(2.9)) == Phase::kOpen);
-  CHECK(fence.phase(Second(3)) == Phase::kRenewable);
+  CHECK(fence.phase(Second(1.9)) == Phase::kOpen);
+  CHECK(fence.phase(Second(2)) == Phase::kRenewable);
   CHECK(fence.AllowsMoves(Second(4.9)));
   CHECK(!fence.AllowsMoves(Second(5)));
   CHECK(fence.phase(Second(24.9)) == Phase::kResting);

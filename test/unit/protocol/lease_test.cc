@@ -69,11 +69,13 @@ TEST_CASE("a fence lasts twice the duration, at least 15 s, and is never shorten
   CHECK(FenceDuration(LeaseHeldBy("", 1)) == absl::Seconds(15));
   CHECK(FenceDuration(LeaseHeldBy("a", 2'000'000'000)) == absl::Minutes(10));
   CHECK(FenceDuration(LeaseHeldBy(std::string(kFenceHolder), 30)) == absl::Seconds(30));
-  CHECK(FenceWindowEnd(Instant(), absl::Seconds(15)) == Instant() + absl::Seconds(5));
+  CHECK(FenceWindowEnd(Instant() + absl::Seconds(15), kWriteTimeout) ==
+        Instant() + absl::Seconds(5));
 }
 
 TEST_CASE("the fence is taken on the version that was judged") {
-  const Lease fenced = LeaseFrom(TakeFencePatch(LeaseHeldBy("a", 15), absl::UnixEpoch()));
+  const Lease fenced =
+      LeaseFrom(TakeFencePatch(LeaseHeldBy("a", 15), absl::Seconds(30), absl::UnixEpoch()));
   CHECK(fenced.meta.resource_version == "7");
   CHECK(fenced.spec == LeaseSpec{"shardlease-controller", absl::Seconds(30),
                                  "1970-01-01T00:00:00.000000Z", "1970-01-01T00:00:00.000000Z", 4});
