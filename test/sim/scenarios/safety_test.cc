@@ -41,6 +41,54 @@ TEST_CASE_METHOD(Story, "rule 2: a late assignment does not take an object from 
   CHECK(Placements() == placed);
 }
 
+// Another writer gets to each widget just before the sharder does.
+Handle KeepBusy(Story& story) {
+  return story.OnWidgetWrite([&story, count = 0](const Call& call, Fate&) mutable {
+    const absl::string_view name = call.path().substr(call.path().rfind('/') + 1);
+    const std::string patch = absl::StrCat(R"({"spec":{"count":)", ++count, "}}");
+    story.control.store().Patch(WidgetResource(), "shop", name, patch).value();
+  });
+}
+
+TEST_CASE_METHOD(Story, "rule 2: objects that are written all the time leave a dead shard") {
+  Begin({"a", "b"}, 10);
+  const Handle busy = KeepBusy(*this);
+  network.SetLatency(Milliseconds(GENERATE(75, 600)), Milliseconds(600));
+  shard("b").Crash();
+  Settle();
+  CHECK(Draining().empty());
+}
+
+TEST_CASE_METHOD(Story, "rule 2: a busy object's move does not apply once the object is back") {
+  Begin({"a", "b"}, 0);
+  CreateWidget("cart", {{keys.pin, "b"}});
+  Settle();
+  const Handle busy = KeepBusy(*this);
+  int held = 0;
+  const Handle late = OnWidgetWrite([&](const Call& call, Fate& fate) {
+    const bool moves = absl::StrContains(call.request.body, R"("op":"remove")");
+    if (moves && held++ == 0) fate.request_delay = Minutes(3);
+  });
+  shard("b").Stop();
+  REQUIRE(Within(Minutes(1), [&] { return ShardOf("cart") == "a"; }));
+  REQUIRE(held > 1);
+  shard("b").Start();
+  REQUIRE(Within(Minutes(2), [&] { return ShardOf("cart") == "b"; }));
+  CHECK_FALSE(Within(Minutes(3), [&] { return ShardOf("cart") != "b"; }));
+}
+
+TEST_CASE_METHOD(Story, "rule 3: an orphaned Lease stays while its objects cannot be listed") {
+  Begin({"a", "b"}, 10);
+  control.Deny("list", "widgets.example.com");
+  shard("b").Stop();
+  SECTION("by a sharder that has seen them") {}
+  SECTION("by a sharder that starts then") {
+    replica().Crash();
+    StartSharder();
+  }
+  CHECK_FALSE(Within(Minutes(5), [&] { return LeaseOf("b") == nullptr; }));
+}
+
 TEST_CASE_METHOD(Story, "rule 3: a shard that is back before the fence lands keeps everything") {
   Begin({"a", "b"}, 20);
   const int writes = referee.object_writes();
@@ -105,6 +153,52 @@ TEST_CASE_METHOD(Story, "rule 4: a sharder that wakes up late sends no move on i
   Settle(Minutes(3));
 }
 
+TEST_CASE_METHOD(Story, "rule 4: a move leaves within its fence's window, however slow the way") {
+  Begin({"a", "b"}, 10);
+  const absl::Duration connecting = Seconds(GENERATE(2.9, 4.6, 9.0));
+  const absl::Duration admission = Seconds(GENERATE(0, 10, 30));
+  const Handle slow = OnWidgetWrite([&](const Call&, Fate& fate) {
+    fate.connect_delay = connecting;
+    fate.server_delay = admission;
+  });
+  shard("b").Stop();
+  REQUIRE(Within(Seconds(1), [&] { return HolderOf("b") == kFence; }));
+  shard("b").Start();
+  CHECK(Within(Minutes(1), [&] { return CountOn("b") == 0; }));
+
+  CreateWidget("new");
+  CHECK(Within(Minutes(1), [&] { return !ShardOf("new").empty(); }));
+  Settle(Minutes(5));
+}
+
+TEST_CASE_METHOD(Story, "rule 6: a shard stays down until a move with no reply has committed") {
+  ApiServer& eu = AddCluster("eu");
+  CreateWidgets(10, "shop", &eu);
+  Begin({"a", "b"}, 0);
+  // Its etcd accepts the first moves, and then has no quorum for three minutes.
+  Handle no_quorum;
+  const absl::Duration recovery = world.now() + Minutes(3);
+  const Handle late = OnWidgetWrite([&](const Call&, Fate& fate) {
+    if (world.now() >= recovery) return;
+    fate.commit_delay = recovery - world.now();
+    if (no_quorum != nullptr) return;
+    no_quorum = network.Intercept([&](const Call& call, Fate& read) {
+      if (call.url == eu.url() && !call.is_write()) read.server_delay = recovery - world.now();
+    });
+  });
+  shard("b").Stop();
+  world.RunFor(Seconds(10));
+  SECTION("the sharder goes on") {}
+  SECTION("the ring is edited") { EditRing(R"({"namespaceSelector": {}})"); }
+  shard("b").Start();
+
+  CHECK_FALSE(Within(recovery - world.now(), [&] { return shard("b").leading(); }));
+  CHECK_THAT(EventsAbout("MoveInDoubt"), Contains("\"b\" is kept fenced"));
+  no_quorum.reset();
+  CHECK(Within(Minutes(2), [&] { return shard("b").leading(); }));
+  Settle();
+}
+
 TEST_CASE_METHOD(Story, "rule 5: a fence is renewed during a long failover, and then runs out") {
   options.concurrent_moves = 1;
   Begin({"a", "b"}, 60);
@@ -130,7 +224,7 @@ TEST_CASE_METHOD(Story, "rule 5: moves that make no progress do not keep a shard
   CHECK(Within(Minutes(1), [&] { return shard("b").leading(); }));
 }
 
-TEST_CASE_METHOD(Story, "rule 6: a shard with no objects is not fenced") {
+TEST_CASE_METHOD(Story, "rule 9: a shard with no objects is not fenced") {
   Begin({"a", "b"}, 0);
   shard("b").Stop();
   world.RunFor(Minutes(3));
@@ -139,7 +233,7 @@ TEST_CASE_METHOD(Story, "rule 6: a shard with no objects is not fenced") {
 }
 
 TEST_CASE_METHOD(Story,
-                 "rule 6: an unreachable cluster neither keeps a shard down nor strands objects") {
+                 "rule 9: an unreachable cluster neither keeps a shard down nor strands objects") {
   ApiServer& eu = AddCluster("eu");
   ApiServer& us = AddCluster("us");
   for (ApiServer* cluster : {&eu, &us}) CreateWidgets(20, "shop", cluster);
@@ -158,10 +252,11 @@ TEST_CASE_METHOD(Story,
     Settle(Seconds(40));
     CHECK(referee.fences() == 2);
   }
-  SECTION("the cluster returns after the Lease has been deleted") {
-    REQUIRE(Within(Minutes(3), [&] { return LeaseOf("b") == nullptr; }));
+  SECTION("the cluster returns long after the Lease is orphaned") {
+    CHECK_FALSE(Within(Minutes(10), [&] { return LeaseOf("b") == nullptr; }));
     us.Start();
     Settle();
+    CHECK(Within(Minutes(3), [&] { return LeaseOf("b") == nullptr; }));
   }
 }
 
@@ -202,6 +297,24 @@ TEST_CASE_METHOD(Story, "rule 8: other machines' clocks and our own wall clock c
 
   shard("b").Crash();
   Settle(Seconds(40));
+}
+
+TEST_CASE_METHOD(Story, "rule 8: a crashed shard fails over however bad the watch of Leases is") {
+  Begin({"a", "b"}, 10);
+  const auto watches_leases = [](const Call& call) {
+    return call.is_watch() && call.About("/leases");
+  };
+  const int refusal = GENERATE(0, 403, 500);
+  const Handle refuse = network.Intercept([&](const Call& call, Fate& fate) {
+    if (refusal != 0 && watches_leases(call)) fate.answer = StatusResponse(refusal);
+  });
+  for (int cuts = 0; cuts < 30; ++cuts) {
+    if (cuts == 10) shard("b").Crash();
+    network.Break(watches_leases);
+    world.RunFor(Seconds(3));
+  }
+  CHECK(CountOn("b") == 0);
+  CHECK(referee.fences() == 1);
 }
 
 TEST_CASE_METHOD(Story, "rule 8: a view that may be stale evicts nobody") {
