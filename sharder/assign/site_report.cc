@@ -75,6 +75,13 @@ std::vector<Problem> SiteRunner::Problems(const std::string& user) const {
     const std::optional<Probe::Result>& probed = resources_[index].probe->result();
     if (!probed) continue;
     auto problem = Diagnose(site, index, *probed, resources_[index].finder.get(), user);
+    if (const absl::Status error = sweeper_.StatusOf(index); !problem && !error.ok()) {
+      const std::string name = site.resources[index].spec.name.ToString();
+      problem = {KindOfFailure(error),
+                 Printable(absl::StrCat("cannot list ", name, site.Where(),
+                                        " to rebalance them: ", error.message())),
+                 site.cluster, name};
+    }
     if (!problem) continue;
     // The objects are not the problem while the permission is.
     if (problem->kind == ProblemKind::kMissingPermission) {
@@ -109,6 +116,8 @@ RingClusterReport SiteRunner::MakeReport() const {
     const Finder* finder = resources_[index].finder.get();
     Probe::Result probed = resources_[index].probe->result().value_or(Probe::Result());
     if (finder == nullptr ? !probed.not_served() : !finder->caught_up()) report.settled = false;
+    const ChildSearch* search = resources_[index].search.get();
+    if (search != nullptr && !search->idle()) report.settled = false;
     report.watches.push_back({.spec = site.resources[index].spec,
                               .served = std::move(probed.served),
                               .watching = finder != nullptr && finder->watching(),

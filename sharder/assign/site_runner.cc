@@ -26,9 +26,17 @@ std::vector<std::string> AwayShards(const RingView& ring) {
   return away;
 }
 
+// A cordoned shard is placed only if all are cordoned.
+bool AllCordoned(const RingView& ring) {
+  return !ring.placed().empty() && ring.Find(ring.placed().front().name)->cordoned;
+}
+
+bool SamePlacement(const RingView& a, const RingView& b) {
+  return a.placed() == b.placed() && AllCordoned(a) == AllCordoned(b) && a.spec() == b.spec();
+}
+
 bool SameBalance(const RingView& a, const RingView& b) {
-  return &a.placement() == &b.placement() && a.available() == b.available() &&
-         AwayShards(a) == AwayShards(b) && a.spec() == b.spec();
+  return SamePlacement(a, b) && a.available() == b.available() && AwayShards(a) == AwayShards(b);
 }
 
 }  // namespace
@@ -43,13 +51,14 @@ SiteRunner::SiteRunner(Shared& shared, Site site, Options options)
                .listener = *this,
                .rules = std::move(options.rules)},
       assigner_(context_, shared.membership, shared.budget),
-      sweeper_(context_, assigner_, shared.sync_period),
-      resume_(context_.env,
-              [this] {
-                for (Finder* finder : finders()) finder->Resume();
-                sweeper_.Resume();
-              }),
-      list_children_(context_.env, [this] { ListChildren(""); }) {
+      sweeper_(context_, assigner_, shared.stagger, shared.sync_period),
+      resume_(context_.env, [this] {
+        for (Finder* finder : finders()) finder->Resume();
+        for (const Resource& resource : resources_) {
+          if (resource.search != nullptr) resource.search->Resume();
+        }
+        sweeper_.Resume();
+      }) {
   for (const SiteResource& resource : site.resources) {
     resources_.push_back({.probe = std::make_unique<Probe>(context_.client, resource.spec.name,
                                                            context_.rules.ns, [this] { Sync(); })});
@@ -57,7 +66,6 @@ SiteRunner::SiteRunner(Shared& shared, Site site, Options options)
   site.namespaces = WatchNamespaces(site.ring().spec().namespace_selector);
   context_.current = std::make_shared<const Site>(std::move(site));
   Sync();
-  ListChildren("");
 }
 
 bool SiteRunner::CanSwitch(const RingSpec& from, const RingSpec& to) {
@@ -80,8 +88,24 @@ void SiteRunner::SetView(std::shared_ptr<const RingView> view) {
     }
   }
   Sync();
-  RestartSweep(some_joined ? absl::ZeroDuration() : kQuietPeriod);
+  if (NeedsSweep(*before)) RestartSweep(some_joined ? absl::ZeroDuration() : kQuietPeriod);
+  Reconsider();
+}
+
+// Whether the change from `before` can give an object on a live shard a reason to leave it.
+bool SiteRunner::NeedsSweep(const RingView& before) {
+  const RingView& ring = context_.ring();
+  const bool some_back = !Includes(AwayShards(ring), AwayShards(before));
+  if (some_back && std::exchange(shard_awaited_, false)) return true;
+  if (!SamePlacement(before, ring)) return true;
+  return std::any_of(ring.available().begin(), ring.available().end(), [&](const auto& shard) {
+    return !before.IsAvailable(shard) && sweeper_.MayHaveObjects(shard);
+  });
+}
+
+void SiteRunner::Reconsider() {
   assigner_.Reconsider();
+  resume_.RingSoon();
 }
 
 void SiteRunner::Rescan() {
@@ -102,6 +126,7 @@ std::shared_ptr<const std::set<std::string>> SiteRunner::WatchNamespaces(const S
       {.on_update = on_update,
        .on_remove = [names](const std::string&, const std::string& name) { names->erase(name); },
        .on_status = [this] { Sync(); }});
+  namespaces_->RelistEvery(shared_.sync_period);
   return names;
 }
 
@@ -132,8 +157,14 @@ void SiteRunner::Sync() {
     if (active != (resource.finder != nullptr) || site.api(index) != before->api(index)) {
       changed = true;
       resource.finder.reset();
+      resource.search.reset();
       assigner_.Forget(index);
+      sweeper_.Remove(index);
       if (!active) continue;
+      sweeper_.Add(index);
+      if (!site.IsMain(index)) {
+        resource.search = std::make_unique<ChildSearch>(context_, assigner_, index);
+      }
       resource.finder = std::make_unique<Finder>(context_, assigner_, index, shared_.stagger,
                                                  shared_.sync_period);
     } else if (granted && active) {
@@ -147,35 +178,9 @@ void SiteRunner::Sync() {
 }
 
 void SiteRunner::RestartSweep(absl::Duration quiet) {
-  if (context_.ring().available().empty()) {
-    sweeper_.Stop();
-    assigner_.drains().Clear();
-    assigner_.families().ForgetSweeps();
-    return;
-  }
-  std::vector<size_t> active;
-  for (size_t index = 0; index < resources_.size(); ++index) {
-    if (resources_[index].finder != nullptr) active.push_back(index);
-  }
   // A ring with a grace period expects rollouts, and can wait for the next shard to join.
   quiet = std::clamp(context_.ring().spec().failover_grace_period, quiet, kMaxQuietPeriod);
-  sweeper_.Restart(std::move(active), quiet);
-}
-
-void SiteRunner::ListChildren(const std::string& ns) {
-  for (size_t index = 0; index < resources_.size(); ++index) {
-    Finder* finder = resources_[index].finder.get();
-    if (finder == nullptr || context_.site().IsMain(index)) continue;
-    if (ns.empty()) {
-      finder->RestartWithin(absl::Seconds(1));
-    } else {
-      finder->ListNamespace(ns);
-    }
-  }
-  // An owner that comes back into the selection with its label is on no watch.
-  if (!context_.ring().spec().object_selector.requirements.empty()) {
-    list_children_.RingWithin(shared_.sync_period);
-  }
+  sweeper_.Restart(quiet);
 }
 
 std::vector<Finder*> SiteRunner::finders() const {
@@ -188,7 +193,7 @@ std::vector<Finder*> SiteRunner::finders() const {
 
 void SiteRunner::OnDropped() {
   sweeper_.NoteMisplaced();
-  for (Finder* finder : finders()) finder->RestartWithin(kRelistAfterDrop);
+  for (Finder* finder : finders()) finder->ListAgain(kRelistAfterDrop);
 }
 
 void SiteRunner::OnStraysWanted(size_t resource) {
@@ -198,10 +203,16 @@ void SiteRunner::OnStraysWanted(size_t resource) {
 // Whatever kept us from listing may also have brought back old labels.
 void SiteRunner::OnListRecovered() { RestartSweep(kQuietPeriod); }
 
-void SiteRunner::OnSwept() {
-  const bool stuck = assigner_.drains().stuck() > 0;
-  if (std::exchange(had_stuck_drains_, stuck) || stuck) shared_.on_status();
-  on_swept_();
+void SiteRunner::OnChildrenWanted(const ObjectId& owner, const std::string& shard) {
+  for (const Resource& resource : resources_) {
+    if (resource.search != nullptr) resource.search->Find(owner, shard);
+  }
+}
+
+void SiteRunner::OnOrphansWanted() {
+  for (const Resource& resource : resources_) {
+    if (resource.search != nullptr) resource.finder->ListAgain(absl::ZeroDuration());
+  }
 }
 
 }  // namespace sharder

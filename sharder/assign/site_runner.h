@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "sharder/assign/find/child_search.h"
 #include "sharder/assign/find/finder.h"
 #include "sharder/assign/find/probe.h"
 #include "sharder/assign/find/sweeper.h"
@@ -44,7 +45,8 @@ class SiteRunner : private SiteListener {
   static bool CanSwitch(const RingSpec& from, const RingSpec& to);
   void SetView(std::shared_ptr<const RingView> view);
 
-  void Reconsider() { assigner_.Reconsider(); }
+  // A fence or the move budget has changed.
+  void Reconsider();
   void SweepSoon() { sweeper_.Hurry(); }
   // Looks at every object again.
   void Rescan();
@@ -62,26 +64,29 @@ class SiteRunner : private SiteListener {
  private:
   struct Resource {
     std::unique_ptr<Probe> probe;
-    std::unique_ptr<Finder> finder;  // While the resource can be worked on.
+    std::unique_ptr<Finder> finder;       // While the resource can be worked on.
+    std::unique_ptr<ChildSearch> search;  // The same, for a controlled resource.
     bool lacked_verbs = false;
   };
 
   std::shared_ptr<const std::set<std::string>> WatchNamespaces(const Selector& selector);
   void Sync();
   void RestartSweep(absl::Duration quiet);
-  void ListChildren(const std::string& ns);
+  bool NeedsSweep(const RingView& before);
   std::vector<Finder*> finders() const;
 
   void OnRoom() override { resume_.RingSoon(); }
   void OnDropped() override;
   void OnStraysWanted(size_t resource) override;
-  void OnOwnerSelected(const std::string& ns) override { ListChildren(ns); }
+  void OnChildrenWanted(const ObjectId& owner, const std::string& shard) override;
+  void OnOrphansWanted() override;
   void OnRefused(size_t resource) override { resources_[resource].probe->Recheck(); }
   void OnMisplaced() override { sweeper_.NoteMisplaced(); }
-  void OnHandedOver() override { sweeper_.NoteProgress(); }
-  void OnPinsChanged() override { sweeper_.Hurry(); }
+  void OnShardAwaited() override { shard_awaited_ = true; }
+  void OnDrainsChanged() override { sweeper_.NoteDrainsChanged(); }
+  void OnPinsDropped() override { sweeper_.Hurry(); }
   void OnListRecovered() override;
-  void OnSwept() override;
+  void OnSwept() override { on_swept_(); }
   void OnProblemsChanged() override { shared_.on_status(); }
   void OnWrite(const WriteEvent& event) override { shared_.on_write(event); }
 
@@ -93,9 +98,8 @@ class SiteRunner : private SiteListener {
   Sweeper sweeper_;
   std::vector<Resource> resources_;        // As in the Site.
   std::unique_ptr<Reflector> namespaces_;  // Only if their names do not decide.
-  bool had_stuck_drains_ = false;
+  bool shard_awaited_ = false;             // Since a shard last came back.
   Alarm resume_;
-  Alarm list_children_;
 };
 
 }  // namespace sharder

@@ -31,6 +31,8 @@ class Finder {
   void FollowShards(bool some_left);
   // Offers the objects with the label of no live shard once more. May be called often.
   void ListStraysAgain();
+  // Offers all objects with no live shard once more, at least `spacing` after the last such list.
+  void ListAgain(absl::Duration spacing) { backstop_.Want(spacing); }
   // Offers all objects of a namespace that has entered the ring's selection.
   void ListNamespace(const std::string& ns);
   // The Assigner may have room again.

@@ -4,15 +4,20 @@
 #include <utility>
 
 #include "sharder/assign/find/queries.h"
+#include "sharder/assign/write/listed_object.h"
 #include "sharder/protocol/decide.h"
 
 namespace sharder {
 
+PinWatch::~PinWatch() {
+  std::erase_if(assigner_.families().pins(),
+                [this](const auto& pin) { return pin.first.resource == resource_; });
+}
+
 void PinWatch::Start() {
   if (reflector_ != nullptr) return;
   const auto on_remove = [this](const std::string& ns, const std::string& name) {
-    assigner_.families().pins().erase({resource_, ns, name});
-    context_.listener.OnPinsChanged();
+    OnRemoved({resource_, ns, name});
   };
   reflector_ = Reflector::Start(
       context_.client, MakeQuery(context_, resource_, {HasLabel(context_.ring().keys().pin)}),
@@ -20,26 +25,36 @@ void PinWatch::Start() {
        .on_remove = on_remove});
 }
 
-void PinWatch::Stop() {
-  reflector_.reset();
-  if (ForgetPins()) context_.listener.OnPinsChanged();
-}
-
 void PinWatch::OnPinned(ObjectMeta object) {
-  const std::string pin(PinOf(context_.ring(), object));
-  std::string& known = assigner_.families().pins()[ObjectId::Of(resource_, object)];
-  if (std::exchange(known, pin) == pin) return;
-  context_.listener.OnPinsChanged();
-  // The sweep would find it too, but may be busy for long.
-  if (reflector_->synced() && assigner_.HasRoom(resource_, Lane::kHandover)) {
-    assigner_.Offer(resource_, std::move(object), Lane::kHandover);
-  }
+  const ObjectId id = ObjectId::Of(resource_, object);
+  const Families::Pin pin = {.to = std::string(PinOf(context_.ring(), object)),
+                             .shard = std::string(ShardOf(context_.ring(), object)),
+                             .uid = object.uid};
+  const Families::Pin before = std::exchange(assigner_.families().pins()[id], pin);
+  // One with no shard is on the Finder's watch, which is all that a new object needs.
+  if ((before.to == pin.to && before.uid == pin.uid) || pin.shard.empty()) return;
+  if (context_.DecideMain(resource_, object).action == Action::kLeave) return;
+  // The first list shows all pins, and not changes, so they are left to a sweep.
+  if (!reflector_->synced()) return context_.listener.OnMisplaced();
+  Offer(std::move(object), pin.uid);
 }
 
-// Returns whether there were any.
-bool PinWatch::ForgetPins() {
-  const auto is_ours = [this](const auto& pin) { return pin.first.resource == resource_; };
-  return std::erase_if(assigner_.families().pins(), is_ours) > 0;
+// The watch does not say whether the object was deleted or has lost its pin. A read does.
+void PinWatch::OnRemoved(const ObjectId& id) {
+  const auto pin = assigner_.families().pins().extract(id);
+  if (pin.empty() || pin.mapped().shard.empty()) return;
+  Offer(UnreadObject(context_.ring(), id, pin.mapped().shard), pin.mapped().uid);
+}
+
+void PinWatch::Offer(ObjectMeta object, const std::string& uid) {
+  const ObjectId id = ObjectId::Of(resource_, object);
+  const std::string shard(ShardOf(context_.ring(), object));
+  // The children of an owner that is failing over may have gone ahead to any shard.
+  if (!context_.ring().IsAvailable(shard)) return assigner_.families().ExpectMove(id, uid, "");
+  // With this many at once, a sweep is the cheaper way.
+  if (!assigner_.HasRoom(resource_, Lane::kHandover)) return context_.listener.OnPinsDropped();
+  assigner_.families().ExpectMove(id, uid, shard);
+  assigner_.Offer(resource_, std::move(object), Lane::kHandover);
 }
 
 }  // namespace sharder

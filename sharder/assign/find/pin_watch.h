@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "sharder/assign/write/assigner.h"
 #include "sharder/kube/reflector.h"
@@ -15,16 +16,15 @@ class PinWatch {
       : context_(context), assigner_(assigner), resource_(resource) {}
   PinWatch(const PinWatch&) = delete;
   PinWatch& operator=(const PinWatch&) = delete;
-  ~PinWatch() { ForgetPins(); }
+  ~PinWatch();
 
   // Does nothing if it has started already.
   void Start();
-  // The resource's objects count as not pinned until the next Start.
-  void Stop();
 
  private:
   void OnPinned(ObjectMeta object);
-  bool ForgetPins();
+  void OnRemoved(const ObjectId& id);
+  void Offer(ObjectMeta object, const std::string& uid);
 
   const SiteContext& context_;
   Assigner& assigner_;

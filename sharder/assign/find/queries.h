@@ -28,10 +28,7 @@ inline Requirement HasLabel(std::string key) {
 inline Requirement Unlabelled(const RingView& ring) {
   return {ring.keys().shard, Requirement::Operator::kDoesNotExist};
 }
-// These two need a shard to be available. The second also matches objects with no label.
-inline Requirement OnLiveShard(const RingView& ring) {
-  return {ring.keys().shard, Requirement::Operator::kIn, ring.available()};
-}
+// Needs a shard to be available. It also matches objects with no label.
 inline Requirement OnNoLiveShard(const RingView& ring) {
   return {ring.keys().shard, Requirement::Operator::kNotIn, ring.available()};
 }

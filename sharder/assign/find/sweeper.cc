@@ -3,166 +3,160 @@
 #include <algorithm>
 #include <utility>
 
-#include "sharder/assign/find/queries.h"
+#include "sharder/assign/write/listed_object.h"
 #include "sharder/protocol/decide.h"
-#include "sharder/protocol/fence.h"
 
 namespace sharder {
 namespace {
 
-constexpr absl::Duration kFirstRepeat = absl::Milliseconds(500);
-constexpr absl::Duration kMaxRepeatAfterError = absl::Seconds(10);
-constexpr absl::Duration kWorkPoll = absl::Milliseconds(100);
+constexpr absl::Duration kFirstFollowUp = absl::Milliseconds(500);
+constexpr absl::Duration kGatherTime = absl::Milliseconds(100);
+constexpr absl::Duration kWorkPoll = absl::Seconds(1);
+// Nearly all writes have landed by then. The periodic sweep finds the others.
+constexpr absl::Duration kWritesLandWithin = absl::Seconds(6);
 // Placement that never stays as it is must not put off the sweep for ever.
 constexpr int kMaxQuietPeriods = 6;
 
 }  // namespace
 
-Sweeper::Sweeper(const SiteContext& context, Assigner& assigner, absl::Duration sync_period)
+Sweeper::Sweeper(const SiteContext& context, Assigner& assigner, const absl::Duration& stagger,
+                 absl::Duration sync_period)
     : context_(context),
       assigner_(assigner),
-      drains_(assigner.drains()),
       sync_period_(sync_period),
-      backoff_(kFirstRepeat, sync_period),
-      alarm_(context.env, [this] { OnAlarm(); }) {}
+      backoff_(kFirstFollowUp, sync_period),
+      backlog_(context, assigner),
+      lists_(context, assigner, backlog_, stagger, [this] { alarm_.RingSoon(); }),
+      alarm_(context.env, [this] { Advance(); }),
+      check_drains_(context.env, [this] { CheckDrains(); }) {}
 
-void Sweeper::Restart(std::vector<size_t> resources, absl::Duration quiet) {
-  resources_ = std::move(resources);
+void Sweeper::Restart(absl::Duration quiet) {
   last_change_ = context_.env.Now();
-  if (phase_ != Phase::kSettling) first_change_ = last_change_;
-  Stop();
-  phase_ = Phase::kSettling;
-  backoff_.Reset();
-  alarm_.RingAt(std::min(last_change_ + quiet, first_change_ + quiet * kMaxQuietPeriods));
-}
-
-void Sweeper::Stop() {
-  phase_ = Phase::kStopped;
-  list_.reset();
+  if (after_change_ == Instant::Future()) first_change_ = last_change_;
+  after_change_ = std::min(last_change_ + quiet, first_change_ + quiet * kMaxQuietPeriods);
+  follow_ups_ = 0;
+  lists_.Outdate();
+  backlog_.Clear();
   holders_.reset();
-  alarm_.Cancel();
-}
-
-void Sweeper::NoteMisplaced() {
-  if (clean()) alarm_.RingWithin(backoff_.Next(context_.env));
-  found_ = true;
+  alarm_.RingSoon();
 }
 
 void Sweeper::Hurry() {
-  found_ = true;
-  hurried_ = true;
-  backoff_.Reset();
-  if (phase_ == Phase::kResting) alarm_.RingWithin(kWorkPoll);
+  hurried_ = std::min(hurried_, context_.env.Now() + kGatherTime);
+  alarm_.RingBy(hurried_);
 }
 
-void Sweeper::NoteProgress() {
-  last_progress_ = context_.env.Now();
-  found_ = true;
-  backoff_.Reset();
-  if (phase_ == Phase::kResting) alarm_.RingWithin(kFirstRepeat);
+void Sweeper::NoteMisplaced() {
+  if (!std::exchange(found_, true)) alarm_.RingWithin(kGatherTime);
+}
+
+void Sweeper::NoteDrainsChanged() {
+  alarm_.RingWithin(kGatherTime);
+  check_drains_.RingWithin(kWorkPoll);
 }
 
 void Sweeper::Resume() {
-  if (list_ != nullptr) list_->Resume();
+  backlog_.Resume();
+  lists_.Resume();
+  if (found_) alarm_.RingWithin(kGatherTime);
 }
 
-void Sweeper::OnAlarm() {
-  // A sweep in the middle of a rebalance would only find what is known already.
-  const WorkQueue& queue = assigner_.queue();
-  const bool moving = queue.load(Lane::kDrain) + queue.load(Lane::kHandover) > 0 ||
-                      (drains_.size() > 0 && context_.env.Now() < last_progress_ + kFirstRepeat);
-  if (phase_ != Phase::kSettling && moving) return alarm_.RingAfter(kWorkPoll);
-  if (phase_ == Phase::kWorking) return Rest();
+bool Sweeper::clean() const {
+  return phase_ == Phase::kResting && !found_ && backlog_.empty() &&
+         std::min(after_change_, hurried_) == Instant::Future() &&
+         !context_.ring().available().empty();
+}
+
+bool Sweeper::MayHaveObjects(const std::string& shard) const {
+  const auto& items = assigner_.queue().items();
+  return lists_.SawObjectsOn(shard) ||
+         std::any_of(items.begin(), items.end(), [&](const auto& item) {
+           return ShardOf(context_.ring(), item.second.object()) == shard;
+         });
+}
+
+void Sweeper::Advance() {
+  if (context_.ring().available().empty()) return;
+  const bool ended = phase_ != Phase::kResting && !lists_.under_way() &&
+                     (phase_ == Phase::kListing || lists_.complete());
+  if (ended) NoteEnd();
+  std::optional<std::set<std::string>> holders = FindHolders();
+  if (std::exchange(holders_, holders) != holders || ended) context_.listener.OnSwept();
+  if (holders_ && !holders_->empty()) alarm_.RingWithin(kWorkPoll);
+  if (lists_.under_way()) return;
+
+  const Instant now = context_.env.Now();
+  const Instant due = std::min({after_change_, hurried_, periodic_});
+  if (due <= now) return Begin();
+  alarm_.RingBy(due);
+  // The sweep that a change is waiting for will do as a follow-up.
+  if (after_change_ < Instant::Future()) return;
+  if (NextFollowUp() > now) return alarm_.RingBy(NextFollowUp());
+  // In the middle of a rebalance, it would only find what is known already.
+  if (Busy()) return alarm_.RingWithin(kWorkPoll);
+  ++follow_ups_;
   Begin();
 }
 
+void Sweeper::NoteEnd() {
+  const Instant now = context_.env.Now();
+  phase_ = lists_.complete() ? Phase::kResting : Phase::kStalled;
+  follow_up_ = now + backoff_.Delay(context_.env, follow_ups_);
+  // What went wrong just behind this sweep must be found by the end of one that takes as long.
+  const absl::Duration period =
+      RandomBetween(context_.env, sync_period_ * 0.85, sync_period_ * 0.95);
+  periodic_ = std::max(began_ + period - (now - began_), now + sync_period_ / 10);
+}
+
+Instant Sweeper::NextFollowUp() const {
+  // A write from before the change, ours or an earlier leader's, may have landed behind the sweep.
+  const Instant all_landed = last_change_ + kWritesLandWithin;
+  return std::min(found_ ? follow_up_ : Instant::Future(),
+                  began_ < all_landed ? all_landed : Instant::Future());
+}
+
+bool Sweeper::Busy() const {
+  const WorkQueue& queue = assigner_.queue();
+  return !backlog_.empty() || assigner_.drains().size() > 0 ||
+         queue.load(Lane::kDrain) + queue.load(Lane::kHandover) > 0 ||
+         queue.count(ItemState::kAwaitingBudget) + queue.count(ItemState::kAwaitingIdle) > 0;
+}
+
 void Sweeper::Begin() {
-  // The drains that an earlier leader began count towards the budget before any new one.
-  const bool count_drains =
-      phase_ == Phase::kSettling && context_.ring().spec().max_concurrent_drains;
   phase_ = Phase::kListing;
   began_ = context_.env.Now();
-  found_ = false;
-  hurried_ = false;
-  holders_so_far_.clear();
-  steps_.clear();
-  for (const size_t resource : resources_) {
-    const bool main = context_.site().IsMain(resource);
-    if (main) steps_.push_back({resource});
-    if (!main || count_drains) steps_.push_front({resource, /*only_draining=*/main});
+  if (!std::exchange(found_, false)) follow_ups_ = 0;
+  after_change_ = hurried_ = periodic_ = Instant::Future();
+  lists_.Begin();
+}
+
+// No watch shows that a drained object was deleted, or is still waiting. So each is read.
+void Sweeper::CheckDrains() {
+  Drains& drains = assigner_.drains();
+  const Drains::Checks checks = drains.TakeChecks(assigner_.queue());
+  for (const auto& [id, shard] : checks.due) {
+    assigner_.Offer(id.resource, UnreadObject(context_.ring(), id, shard), Lane::kHandover);
   }
-  ListNext();
+  if (checks.failing) Hurry();
+  if (drains.size() > 0) check_drains_.RingWithin(kWorkPoll);
 }
 
-void Sweeper::ListNext() {
-  if (steps_.empty()) return End();
-  const Step step = steps_.front();
-  steps_.pop_front();
-  std::vector<Requirement> requirements = {OnLiveShard(context_.ring())};
-  if (step.only_draining) requirements.push_back(HasLabel(context_.ring().keys().drain));
-  list_ = std::make_unique<PacedList>(
-      context_, assigner_, step.resource, MakeQuery(context_, step.resource, requirements),
-      Lane::kDrain,
-      PacedList::Callbacks{
-          .on_object = [this, step](ObjectMeta object) { OnObject(step, std::move(object)); },
-          .on_done =
-              [this](const absl::Status& status) {
-                list_.reset();
-                status.ok() ? ListNext() : OnFailure(status);
-              }});
-}
-
-void Sweeper::OnObject(Step step, ObjectMeta object) {
-  if (!context_.site().IsMain(step.resource)) {
-    return assigner_.families().OnChildSwept(step.resource, std::move(object));
+std::optional<std::set<std::string>> Sweeper::FindHolders() const {
+  if (context_.ring().spec().partition_by != PartitionBy::kCluster || began_ == Instant::Past()) {
+    return std::nullopt;
   }
-  const ObjectId id = ObjectId::Of(step.resource, object);
-  if (step.only_draining) return drains_.Begin(id, std::string(ShardOf(context_.ring(), object)));
-
-  const Decision decision = context_.DecideMain(step.resource, object);
-  if (decision.awaits_handover()) holders_so_far_.insert(decision.from);
-  assigner_.families().OnOwnerSwept(id, decision);
-  if (decision.reason == Reason::kDraining) {
-    found_ = true;
-    drains_.Confirm(id, decision.from);
+  std::optional<std::set<std::string>> holders = lists_.ShardsLeftForLater();
+  if (!holders) return std::nullopt;
+  holders->merge(assigner_.drains().Shards());
+  for (const auto& [shard, owners] : backlog_.by_shard()) holders->insert(shard);
+  for (const auto& [id, item] : assigner_.queue().items()) {
+    if (!context_.site().IsMain(id.resource)) continue;
+    const Decision decision = context_.DecideMain(id.resource, item.object());
+    if (decision.awaits_handover()) holders->insert(decision.from);
   }
-  if (decision.writes()) assigner_.Offer(step.resource, std::move(object), Lane::kDrain);
-}
-
-void Sweeper::OnFailure(const absl::Status& status) {
-  context_.env.log().Warning("A sweep failed", {{"ring", context_.ring().spec().name},
-                                                {"cluster", context_.site().cluster},
-                                                {"error", status}});
-  // A cluster that we cannot see must not hold the other clusters' budget.
-  drains_.Clear();
-  phase_ = Phase::kSettling;
-  first_change_ = context_.env.Now();
-  alarm_.RingAfter(
-      std::max(std::min(backoff_.Next(context_.env), kMaxRepeatAfterError), RetryAfterOf(status)));
-}
-
-void Sweeper::End() {
-  assigner_.families().OnSweepEnd();
-  drains_.EndUnconfirmed(began_, assigner_.queue());
-  holders_ = holders_so_far_;
-  phase_ = Phase::kWorking;
-  alarm_.RingSoon();
-  context_.listener.OnSwept();
-}
-
-void Sweeper::Rest() {
-  phase_ = Phase::kResting;
-  found_ = found_ || drains_.size() > 0;
-  if (hurried_) return alarm_.RingAfter(kWorkPoll);
-  if (found_) {
-    return alarm_.RingAt(
-        std::min(context_.env.Now() + backoff_.Next(context_.env), drains_.NextOverdue()));
-  }
-  backoff_.Reset();
-  // A write from before the change, ours or an earlier leader's, may have landed behind this sweep.
-  const Instant all_landed = last_change_ + kWriteTimeout + absl::Seconds(1);
-  if (began_ < all_landed) return alarm_.RingAt(all_landed);
-  alarm_.RingAfter(RandomBetween(context_.env, sync_period_ * 0.9, sync_period_));
+  std::erase_if(*holders,
+                [this](const auto& shard) { return !context_.ring().IsAvailable(shard); });
+  return holders;
 }
 
 }  // namespace sharder

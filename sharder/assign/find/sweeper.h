@@ -1,83 +1,85 @@
-// Finds the objects that are on a live shard which should no longer have them.
+// Decides when to sweep for objects that are on a live shard which should no longer have them.
 #pragma once
 
-#include <list>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
-#include "sharder/assign/find/paced_list.h"
+#include "sharder/assign/find/drain_backlog.h"
+#include "sharder/assign/find/sweep_lists.h"
 #include "sharder/assign/write/assigner.h"
 #include "sharder/base/alarm.h"
 #include "sharder/base/backoff.h"
 
 namespace sharder {
 
-// A sweep lists the children and then the owners, so that an owner's children are known by the time
-// it is handed over. Sweeps repeat until one finds nothing.
+// A sweep is due after a change of placement, and once in each sync period, whatever else goes on.
+// One that has found something is followed by another only when all that work is done, however
+// long that takes. A sweep that has begun is never given up.
 class Sweeper {
  public:
-  Sweeper(const SiteContext& context, Assigner& assigner, absl::Duration sync_period);
+  // `stagger` is as for a Finder.
+  Sweeper(const SiteContext& context, Assigner& assigner, const absl::Duration& stagger,
+          absl::Duration sync_period);
 
-  // Placement has changed, or which `resources` can be worked on. The sweep starts once all has
-  // stayed as it is for `quiet`.
-  void Restart(std::vector<size_t> resources, absl::Duration quiet);
-  void Stop();
-  // Something may be misplaced: sweep again, at the usual pace.
-  void NoteMisplaced();
-  // Sweep again soon, even if earlier sweeps have found nothing.
+  // The resources that can be worked on. A Restart must follow.
+  void Add(size_t resource) { lists_.Add(resource); }
+  void Remove(size_t resource) { lists_.Remove(resource); }
+  // Placement has changed. The next sweep starts once it has stayed as it is for `quiet`.
+  void Restart(absl::Duration quiet);
+  // Sweep again soon, even if a rebalance is under way.
   void Hurry();
-  void NoteProgress();
-  // The Assigner may have room again.
+  // Something was or may be misplaced: sweep again when the work in hand is done.
+  void NoteMisplaced();
+  void NoteDrainsChanged();
+  // The Assigner or the move budget may have room again.
   void Resume();
 
   // The last sweep was made with the current placement, and nothing has turned up since it began.
-  bool clean() const { return phase_ == Phase::kResting && !found_; }
-  // The live shards that objects have yet to leave. Empty until a sweep has been completed.
+  bool clean() const;
+  absl::Status StatusOf(size_t resource) const { return lists_.StatusOf(resource); }
+  // Whether a shard that placement leaves out may have objects.
+  bool MayHaveObjects(const std::string& shard) const;
+  // The live shards that objects have yet to leave. Only for a ring that is partitioned by
+  // cluster, and empty until the owners have been listed with the current placement.
   const std::optional<std::set<std::string>>& holders() const { return holders_; }
 
  private:
   enum class Phase {
-    kStopped,
-    kSettling,  // Waiting for placement to stay as it is.
-    kListing,
-    kWorking,  // The Assigner is busy with what was found.
     kResting,
-  };
-  struct Step {
-    size_t resource;
-    bool only_draining = false;
+    kListing,
+    kStalled,  // The lists that are left fail or hang.
   };
 
-  void OnAlarm();
+  void Advance();
+  void NoteEnd();
+  Instant NextFollowUp() const;
+  bool Busy() const;
   void Begin();
-  void ListNext();
-  void OnObject(Step step, ObjectMeta object);
-  void OnFailure(const absl::Status& status);
-  void End();
-  void Rest();
+  void CheckDrains();
+  std::optional<std::set<std::string>> FindHolders() const;
 
   const SiteContext& context_;
   Assigner& assigner_;
-  Drains& drains_;
   const absl::Duration sync_period_;
+  const Backoff backoff_;
+  DrainBacklog backlog_;
+  SweepLists lists_;
 
-  std::vector<size_t> resources_;
-  Phase phase_ = Phase::kStopped;
-  std::list<Step> steps_;
-  std::unique_ptr<PacedList> list_;
+  Phase phase_ = Phase::kResting;
   bool found_ = false;
-  bool hurried_ = false;
-  Instant first_change_;  // Of those that the next sweep is for.
+  int follow_ups_ = 0;  // In a row.
+  // When a sweep is due for each of the reasons.
+  Instant after_change_ = Instant::Future();
+  Instant hurried_ = Instant::Future();
+  Instant periodic_ = Instant::Future();
+  Instant follow_up_ = Instant::Past();  // At the earliest.
+  Instant first_change_;                 // Of those that the next sweep is for.
   Instant last_change_;
-  Instant began_;
-  Instant last_progress_ = Instant::Past();
-  std::set<std::string> holders_so_far_;
+  Instant began_ = Instant::Past();
   std::optional<std::set<std::string>> holders_;
-  Backoff backoff_;
   Alarm alarm_;
+  Alarm check_drains_;
 };
 
 }  // namespace sharder

@@ -133,7 +133,6 @@ void Assigner::Act(Item& item, const Decision& decision) {
   if (decision.reason == Reason::kDraining) {
     // The acknowledgement will bring it back, on the watch.
     drains_.Begin(item.id(), decision.from);
-    context_.listener.OnMisplaced();
     return Erase(item);
   }
   if (decision.reason == Reason::kReconciling) {
@@ -151,7 +150,6 @@ void Assigner::Act(Item& item, const Decision& decision) {
   if (decision.review == ReviewState::kPending) return Review(item);
   if (decision.needs_fence && AwaitFence(item, decision.from)) return;
   const bool drain = decision.action == Action::kDrain;
-  if (drain || item.lane() == Lane::kDrain) context_.listener.OnMisplaced();
   if (drain && !drains_.TryBegin(item.id(), decision.from)) return AwaitBudget(item, decision.from);
   Write(item, decision);
 }
@@ -203,10 +201,7 @@ void Assigner::OnWritten(Item& item, const Decision& decision, ObjectReply reply
   if (decision.action == Action::kAssign) overwrites_.NoteAssigned(id, item.object(), decision.to);
   item.conflicts = 0;
   item.failures = 0;
-  if (decision.action != Action::kDrain) {
-    if (drains_.Has(id) || item.lane() == Lane::kDrain) context_.listener.OnHandedOver();
-    drains_.End(id);
-  }
+  if (decision.action != Action::kDrain) drains_.End(id);
   const bool main = context_.site().IsMain(id.resource);
   if (main) families_.OnOwnerWritten(id, reply.object, reply.asked);
   if (queue_.Overtaken(item)) {

@@ -13,6 +13,10 @@ namespace {
 
 // Bounds our memory where the ring sets no budget.
 constexpr size_t kMaxDrainsPerShard = 10'000;
+constexpr absl::Duration kFirstDrainCheck = absl::Seconds(5);
+constexpr size_t kFewDrains = 100;
+constexpr size_t kMaxChecksAtOnce = 100;
+constexpr int kFailuresBeforeSweep = 3;
 
 size_t Headroom(size_t limit, size_t used) { return limit - std::min(limit, used); }
 
@@ -31,18 +35,38 @@ size_t DrainBudget::Room(const RingView& ring, const std::string& shard) {
   return room;
 }
 
+void DrainBudget::NoteRoom() {
+  if (std::exchange(refused_, false)) on_room_();
+}
+
+Drains::~Drains() {
+  for (const auto& [id, entry] : entries_) Release(entry);
+}
+
 void Drains::Begin(const ObjectId& id, const std::string& shard) {
-  const auto found = entries_.find(id);
-  if (found != entries_.end() && found->second.shard == shard) return;
-  End(id);
   const Instant now = context_.env.Now();
-  entries_[id] = {.shard = shard, .since = now, .confirmed = now};
-  ++budget_.by_shard_[shard];
-  ++budget_.moving_;
+  const auto found = entries_.find(id);
+  if (found == entries_.end() || found->second.shard != shard) {
+    End(id);
+    entries_[id] = {.shard = shard, .since = now, .confirmed = now, .checked = now};
+    ++budget_.by_shard_[shard];
+    ++budget_.moving_;
+    return context_.listener.OnDrainsChanged();
+  }
+  Entry& entry = found->second;
+  entry.confirmed = entry.checked = now;
+  if (entry.stuck || now - entry.since < kDrainStuckAfter) return;
+  entry.stuck = true;
+  ++stuck_;
+  --budget_.moving_;
+  budget_.NoteRoom();
+  context_.listener.OnProblemsChanged();
 }
 
 bool Drains::TryBegin(const ObjectId& id, const std::string& shard) {
-  if (!Has(id) && Room(shard) == 0) return false;
+  const auto found = entries_.find(id);
+  if (found != entries_.end() && found->second.shard == shard) return true;
+  if (found == entries_.end() && Room(shard) == 0) return false;
   Begin(id, shard);
   return true;
 }
@@ -50,43 +74,65 @@ bool Drains::TryBegin(const ObjectId& id, const std::string& shard) {
 void Drains::End(const ObjectId& id) {
   const auto node = entries_.extract(id);
   if (node.empty()) return;
-  const Entry& entry = node.mapped();
+  Release(node.mapped());
+  if (node.mapped().stuck) context_.listener.OnProblemsChanged();
+  context_.listener.OnDrainsChanged();
+}
+
+void Drains::Release(const Entry& entry) {
   SHARDER_ASSERT(budget_.by_shard_.contains(entry.shard));
   if (--budget_.by_shard_[entry.shard] == 0) budget_.by_shard_.erase(entry.shard);
   --(entry.stuck ? stuck_ : budget_.moving_);
-  if (std::exchange(budget_.refused_, false)) budget_.on_room_();
+  budget_.NoteRoom();
 }
 
-void Drains::Clear() {
-  while (!entries_.empty()) End(ObjectId(entries_.begin()->first));
+void Drains::Forget(size_t resource) {
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const ObjectId id = (next++)->first;
+    if (id.resource == resource) End(id);
+  }
 }
 
-void Drains::Confirm(const ObjectId& id, const std::string& shard) {
-  Begin(id, shard);
-  Entry& entry = entries_[id];
-  entry.confirmed = context_.env.Now();
-  if (entry.stuck || entry.confirmed - entry.since < kDrainStuckAfter) return;
-  entry.stuck = true;
-  ++stuck_;
-  --budget_.moving_;
-}
-
-void Drains::EndUnconfirmed(Instant sweep_began, const WorkQueue& queue) {
+void Drains::EndUnconfirmed(size_t resource, Instant list_began, const WorkQueue& queue) {
   std::vector<ObjectId> gone;
   for (const auto& [id, entry] : entries_) {
-    if (entry.confirmed < sweep_began && !queue.items().contains(id)) gone.push_back(id);
+    if (id.resource != resource || entry.confirmed >= list_began) continue;
+    if (!queue.items().contains(id)) gone.push_back(id);
   }
   for (const ObjectId& id : gone) End(id);
 }
 
-Instant Drains::NextOverdue() const {
+Drains::Checks Drains::TakeChecks(const WorkQueue& queue) {
   const Instant now = context_.env.Now();
-  Instant next = Instant::Future();
-  for (const auto& [id, entry] : entries_) {
-    const Instant overdue = entry.since + kDrainStuckAfter;
-    if (!entry.stuck && overdue > now) next = std::min(next, overdue);
+  Checks checks;
+  for (auto& [id, entry] : entries_) {
+    if (const auto item = queue.items().find(id); item != queue.items().end()) {
+      if (item->second.state() != ItemState::kBackingOff) continue;
+      if (item->second.failures < kFailuresBeforeSweep) continue;
+      if (!std::exchange(entry.failing, true)) checks.failing = true;
+    } else if (NextCheck(entry) <= now &&
+               queue.load(Lane::kHandover) + checks.due.size() < kMaxChecksAtOnce) {
+      entry.checked = now;
+      entry.failing = false;
+      checks.due.emplace_back(id, entry.shard);
+    }
   }
-  return next;
+  return checks;
+}
+
+Instant Drains::NextCheck(const Entry& entry) const {
+  const Instant overdue = entry.since + kDrainStuckAfter;
+  const Instant doubled = entry.checked + std::max(entry.checked - entry.since, kFirstDrainCheck);
+  const bool few = entries_.size() <= kFewDrains;
+  if (entry.checked < overdue) return few ? std::min(doubled, overdue) : overdue;
+  // The periodic sweep confirms many stuck drains with fewer requests.
+  return few || !entry.stuck ? doubled : Instant::Future();
+}
+
+std::set<std::string> Drains::Shards() const {
+  std::set<std::string> shards;
+  for (const auto& [id, entry] : entries_) shards.insert(entry.shard);
+  return shards;
 }
 
 std::vector<Problem> Drains::Problems() const {

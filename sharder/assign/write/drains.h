@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "sharder/assign/queue/work_queue.h"
@@ -19,7 +21,7 @@ inline constexpr absl::Duration kDrainStuckAfter = absl::Seconds(30);
 // their shard's share and no more, so a shard that does not acknowledge holds up only itself.
 class DrainBudget {
  public:
-  // `on_room` is called when a drain ends after one was refused. It must only set an alarm.
+  // `on_room` is called when there may be room after a refusal. It must only set an alarm.
   explicit DrainBudget(std::function<void()> on_room) : on_room_(std::move(on_room)) {}
 
   // How many more objects may be drained off `shard` now.
@@ -27,6 +29,8 @@ class DrainBudget {
 
  private:
   friend class Drains;
+
+  void NoteRoom();
 
   std::function<void()> on_room_;
   std::map<std::string, size_t> by_shard_;
@@ -40,24 +44,30 @@ class Drains {
   Drains(const SiteContext& context, DrainBudget& budget) : context_(context), budget_(budget) {}
   Drains(const Drains&) = delete;
   Drains& operator=(const Drains&) = delete;
-  ~Drains() { Clear(); }
+  ~Drains();
 
   bool Has(const ObjectId& id) const { return entries_.contains(id); }
   size_t Room(const std::string& shard) { return budget_.Room(context_.ring(), shard); }
 
+  // The object was seen with its drain label. If that has been so for too long, it is stuck.
   void Begin(const ObjectId& id, const std::string& shard);
   // Begins one only if the budget has room, or counts the object already.
   bool TryBegin(const ObjectId& id, const std::string& shard);
   void End(const ObjectId& id);
-  void Clear();
+  void Forget(size_t resource);
 
-  // No watch shows an object that is deleted while it is drained. So only a sweep can tell that a
-  // drain is stuck, and it ends those that it no longer finds and that are not in the queue.
-  void Confirm(const ObjectId& id, const std::string& shard);
-  void EndUnconfirmed(Instant sweep_began, const WorkQueue& queue);
-  // When a sweep could next find a drain to be stuck.
-  Instant NextOverdue() const;
+  // Ends the drains that a list of the resource no longer shows, unless they are in the queue.
+  void EndUnconfirmed(size_t resource, Instant list_began, const WorkQueue& queue);
 
+  struct Checks {
+    std::vector<std::pair<ObjectId, std::string>> due;  // Each with its shard.
+    bool failing = false;  // The requests for another drained object keep failing.
+  };
+  // The objects to read now, to see whether they are stuck or gone. Each is read less and less
+  // often, and among many only once.
+  Checks TakeChecks(const WorkQueue& queue);
+
+  std::set<std::string> Shards() const;
   size_t size() const { return entries_.size(); }
   size_t stuck() const { return stuck_; }
   // One for each shard with stuck drains.
@@ -68,8 +78,13 @@ class Drains {
     std::string shard;
     Instant since;
     Instant confirmed;
+    Instant checked;  // Confirmed, or last handed out to be checked.
     bool stuck = false;
+    bool failing = false;
   };
+
+  Instant NextCheck(const Entry& entry) const;
+  void Release(const Entry& entry);
 
   const SiteContext& context_;
   DrainBudget& budget_;

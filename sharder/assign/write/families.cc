@@ -1,6 +1,8 @@
 #include "sharder/assign/write/families.h"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "sharder/base/assert.h"
 #include "sharder/protocol/decide.h"
@@ -10,17 +12,23 @@ namespace {
 
 constexpr absl::Duration kMaxWaitForChildren = absl::Seconds(2);
 
-// Whether owners are kept away from their home.
-bool HoldsOwners(const RingView& ring) {
-  // A cordoned shard is placed only if all are cordoned.
-  return ring.spec().paused ||
-         (!ring.placed().empty() && ring.Find(ring.placed().front().name)->cordoned);
+using Note = OwnerNotes::Note;
+
+std::string OwnerUidOf(const ObjectMeta& child) {
+  return child.controller ? child.controller->uid : "";
 }
 
 }  // namespace
 
 Families::OwnerStep Families::SendChildrenAhead(Item& owner) {
   const ObjectId& id = owner.id();
+  if (const std::optional<std::string> shard = followers_.TakeExpected(id, owner.object().uid)) {
+    unassigned_[id].children_ahead = 0;
+    unassigned_[id].searches = CountControlled();
+    context_.listener.OnChildrenWanted(id, *shard);
+    queue_.Wait(owner, ItemState::kAwaitingChildren, kMaxWaitForChildren, owner.lane());
+    return OwnerStep::kWaiting;
+  }
   const Instant last_added = followers_.LastAdded(id);
   if (last_added == Instant::Past()) return OwnerStep::kProceed;
   Unassigned& unassigned = unassigned_[id];
@@ -29,9 +37,10 @@ Families::OwnerStep Families::SendChildrenAhead(Item& owner) {
     return owner.failures > 0 ? OwnerStep::kProceed : OwnerStep::kReadFirst;
   }
   unassigned.children_ahead = 0;
+  unassigned.searches = 0;
   for (auto& [child_id, child] : followers_.Take(id)) {
     if (queue_.Find(child_id) != nullptr) continue;
-    queue_.Offer(child_id.resource, std::move(child), owner.lane());
+    queue_.Offer(child_id.resource, std::move(child).Take(context_.ring(), child_id), owner.lane());
     queue_.Requeue(*queue_.Find(child_id));
     ahead_of_[child_id] = id;
     ++unassigned.children_ahead;
@@ -55,6 +64,7 @@ std::optional<std::string> Families::ShardToFenceFirst(const Item& child) const 
 bool Families::ReadOwnerFirst(Item& child, OwnerReads::OnFailure on_failure) {
   const std::optional<ObjectId> owner = context_.site().OwnerOf(child.object());
   if (!owner || UnassignedOwner(*owner) != nullptr || reads_.IsFresh(*owner, child)) return false;
+  if (IsLeftOut(child, *owner)) return false;
   reads_.Fetch(*owner, child, std::move(on_failure));
   return true;
 }
@@ -63,6 +73,7 @@ std::optional<Decision> Families::DecideChild(Item& child) {
   const std::optional<ObjectId> owner_id = context_.site().OwnerOf(child.object());
   if (!owner_id) return context_.site().Decide(child.id().resource, child.object());
   if (const Item* owner = UnassignedOwner(*owner_id)) return GoAheadOrWait(child, *owner);
+  if (IsLeftOut(child, *owner_id)) return Decision{.reason = Reason::kNotSelected};
   return FollowOwner(child, *owner_id);
 }
 
@@ -82,15 +93,28 @@ std::optional<Decision> Families::GoAheadOrWait(Item& child, const Item& owner) 
   ObjectMeta assigned = owner.object();
   const std::string& key = context_.ring().keys().shard;
   std::erase_if(assigned.labels, [&](const auto& label) { return label.first == key; });
-  assigned.labels.emplace_back(key, context_.DecideMain(owner.id().resource, assigned).to);
+  const std::string shard = context_.DecideMain(owner.id().resource, assigned).to;
+  assigned.labels.emplace_back(key, shard);
+  unassigned_[owner.id()].children_sent_to = shard;
+  owner_pins_[child.id()] = std::string(PinOf(context_.ring(), assigned));
   return context_.site().Decide(child.id().resource, child.object(), &assigned);
 }
 
 std::optional<Decision> Families::FollowOwner(Item& child, const ObjectId& owner_id) {
   const ObjectMeta* owner = reads_.Get(owner_id);
   Decision decision = context_.site().Decide(child.id().resource, child.object(), owner);
-  if (owner == nullptr) return decision;
-  if (decision.reason == Reason::kNotSelected) followers_.NotePassedOver(*owner);
+  if (owner == nullptr || !Controls(*owner, child.object())) {
+    if (!decision.writes()) {
+      notes_.Set(owner_id.resource, OwnerUidOf(child.object()), Note::kGone, Tick());
+    }
+    return decision;
+  }
+  if (decision.reason == Reason::kNotSelected) {
+    notes_.Set(owner_id.resource, owner->uid, Note::kNotSelected, Tick());
+    return decision;
+  }
+  NoteSelected(owner_id, *owner);
+  owner_pins_[child.id()] = std::string(PinOf(context_.ring(), *owner));
   if (decision.reason != Reason::kOwnerUnassigned) return decision;
 
   // The watch has not shown the owner yet, so the child brings it along.
@@ -112,17 +136,41 @@ void Families::OnOwnerWritten(const ObjectId& id, const ObjectMeta& owner, uint6
   reads_.Invalidate(id);
   // The reply to our own write is as good as a read.
   if (waiting_.contains(id)) reads_.Remember(id, owner, asked);
-  if (followers_.TakePassedOver(owner)) context_.listener.OnOwnerSelected(owner.ns);
+  NoteSelected(id, owner);
+  NoteWritten(id);
+  const Decision next = context_.DecideMain(id.resource, owner);
+  // Placement or a pin may have changed after the children went ahead.
+  if (const auto found = unassigned_.find(id); found != unassigned_.end()) {
+    const std::string sent_to = std::exchange(found->second.children_sent_to, "");
+    if (!sent_to.empty() && sent_to != next.from) context_.listener.OnChildrenWanted(id, sent_to);
+  }
+  if (next.action != Action::kLeave) return;
+  const std::optional<std::string> more_on = followers_.TakeExpected(id, owner.uid);
+  if (more_on && *more_on != next.from) context_.listener.OnChildrenWanted(id, *more_on);
+  ReleaseFollowers(id, next.from, Lane::kHandover);
 }
 
 // A child that has joined an owner which is yet to move will have to move again.
 void Families::OnChildWritten(const ObjectId& id, const ObjectMeta& child,
                               const std::string& shard) {
-  if (shard == HomeOfChild(id.resource, child) || context_.ring().spec().paused) return;
-  if (const std::optional<ObjectId> owner = context_.site().OwnerOf(child)) {
-    followers_.Add(*owner, id.resource, child, context_.env.Now());
-  }
-  context_.listener.OnMisplaced();
+  NoteWritten(id);
+  if (shard == HomeOfChild(id.resource, child)) return;
+  const std::optional<ObjectId> owner_id = context_.site().OwnerOf(child);
+  if (!owner_id) return context_.listener.OnMisplaced();
+  // A read that is still fresh says that the owner has not moved on meanwhile.
+  const Item* item = queue_.Find(id);
+  const ObjectMeta* owner = reads_.IsFresh(*owner_id, *item) ? reads_.Get(*owner_id) : nullptr;
+  const Decision next =
+      owner == nullptr ? Decision() : context_.DecideMain(owner_id->resource, *owner);
+  const bool stays = owner != nullptr && next.action == Action::kLeave && next.from == shard;
+  if (stays && !pins_.contains(*owner_id)) return;
+  const bool remembered = followers_.Add(*owner_id, id.resource, child);
+  if (!stays && !(remembered && next.reason == Reason::kDraining)) context_.listener.OnMisplaced();
+}
+
+// A sweep that has led to a write was not the last.
+void Families::NoteWritten(const ObjectId& id) {
+  if (queue_.Find(id)->lane() == Lane::kDrain) context_.listener.OnMisplaced();
 }
 
 void Families::OnHeldUp(const Item& item) {
@@ -130,7 +178,7 @@ void Families::OnHeldUp(const Item& item) {
   Item* owner = ahead.empty() ? nullptr : queue_.Find(ahead.mapped());
   if (owner == nullptr || owner->state() != ItemState::kAwaitingChildren) return;
   size_t& children_ahead = unassigned_[owner->id()].children_ahead;
-  SHARDER_ASSERT(children_ahead > 0);
+  if (children_ahead == 0) return;  // It has come back to wait for a search.
   if (--children_ahead == 0) queue_.Requeue(*owner);
 }
 
@@ -139,6 +187,16 @@ void Families::OnLeaving(const Item& item) {
   while (Item* child = PopWaitingChild(item.id())) queue_.Requeue(*child);
   waiting_.erase(item.id());
   unassigned_.erase(item.id());
+  owner_pins_.erase(item.id());
+
+  const size_t resource = item.id().resource;
+  if (!context_.ring().IsAvailable(ShardOf(context_.ring(), item.object()))) return;
+  const Decision last = context_.site().IsMain(resource)
+                            ? context_.DecideMain(resource, item.object())
+                            : context_.site().Decide(resource, item.object());
+  if (last.reason == Reason::kShardAway || last.reason == Reason::kTargetAway) {
+    context_.listener.OnShardAwaited();
+  }
 }
 
 Item* Families::PopWaitingChild(const ObjectId& owner) {
@@ -148,25 +206,102 @@ Item* Families::PopWaitingChild(const ObjectId& owner) {
 
 void Families::OnChildSwept(size_t resource, ObjectMeta child) {
   const bool at_home = ShardOf(context_.ring(), child) == HomeOfChild(resource, child);
-  // While owners are held away from their home, a child that is at home may be apart from its own.
-  if (at_home && !HoldsOwners(context_.ring())) return;
+  // A child that is at home is apart from an owner that is held elsewhere.
+  if (at_home && notes_.Find(OwnerUidOf(child)) != Note::kHeld) return;
   const std::optional<ObjectId> owner = context_.site().OwnerOf(child);
-  if (owner && followers_.Add(*owner, resource, child, context_.env.Now())) return;
+  if (owner && followers_.Add(*owner, resource, child)) return;
   if (!at_home) queue_.Offer(resource, std::move(child), Lane::kDrain);
 }
 
-void Families::OnOwnerSwept(const ObjectId& id, const Decision& decision) {
+bool Families::WantsAllOwners(size_t resource) const {
+  return notes_.Any(resource, Note::kNotSelected);
+}
+
+void Families::OnOwnerSwept(const ObjectId& id, const ObjectMeta& owner, const Decision& decision,
+                            uint64_t began) {
+  if (decision.reason == Reason::kNotSelected) {
+    if (notes_.Find(owner.uid)) notes_.Set(id.resource, owner.uid, Note::kNotSelected, Tick());
+    if (followers_.IsUnconfirmed(id, began) && followers_.OwnerUid(id) == owner.uid) {
+      followers_.Take(id);
+    }
+    return;
+  }
+  NoteSelected(id, owner);
+  if (!context_.ring().IsAvailable(decision.from)) return;
   if (decision.awaits_handover()) return followers_.Confirm(id);
-  for (auto& [child_id, child] : followers_.Take(id)) {
-    if (ShardOf(context_.ring(), child) == decision.from) continue;
-    queue_.Offer(child_id.resource, std::move(child), Lane::kDrain);
+
+  const bool unknown_pin = decision.reason == Reason::kPinned && !pins_.contains(id);
+  if (!decision.writes() && (decision.from != decision.to || unknown_pin) &&
+      CountControlled() > 0) {
+    // This sweep has passed over those of its children that are at home.
+    if (notes_.Set(id.resource, owner.uid, Note::kHeld, Tick())) context_.listener.OnMisplaced();
+  }
+  if (followers_.IsUnconfirmed(id, began) && followers_.OwnerUid(id) == owner.uid) {
+    ReleaseFollowers(id, decision.from, Lane::kDrain);
   }
 }
 
-void Families::OnSweepEnd() {
-  for (auto& [id, child] : followers_.TakeUnconfirmed()) {
-    queue_.Offer(id.resource, std::move(child), Lane::kDrain);
+void Families::OnOwnersSwept(size_t resource, uint64_t began) {
+  notes_.Expire(resource, Note::kHeld, began);
+  if (notes_.Expire(resource, Note::kNotSelected, began)) context_.listener.OnOrphansWanted();
+  const RingView& ring = context_.ring();
+  for (const ObjectId& owner : followers_.Unconfirmed(resource, began)) {
+    const std::string uid = followers_.OwnerUid(owner);
+    const bool gone = notes_.Find(uid) == Note::kGone;
+    if (gone) notes_.Set(resource, uid, Note::kGone, Tick());
+    const ApiResource& type = context_.site().api(resource);
+    for (auto& [id, listed] : followers_.Take(owner)) {
+      ObjectMeta child = std::move(listed).Take(ring, id);
+      if (!child.controller) child.controller = {type.group, type.kind, owner.name, uid};
+      if (gone && !context_.site().Decide(id.resource, child).writes()) continue;
+      queue_.Offer(id.resource, std::move(child), Lane::kDrain);
+    }
   }
+  notes_.Expire(resource, Note::kGone, began);
+}
+
+void Families::ForgetOwners(size_t resource) {
+  for (const ObjectId& owner : followers_.Unconfirmed(resource, Tick())) followers_.Take(owner);
+}
+
+// The owner stays on `shard`. Its followers on other live shards have nothing to wait for.
+void Families::ReleaseFollowers(const ObjectId& owner, const std::string& shard, Lane lane) {
+  for (auto& [id, child] : followers_.Take(owner)) {
+    if (child.shard() == shard || !context_.ring().IsAvailable(child.shard())) continue;
+    queue_.Offer(id.resource, std::move(child).Take(context_.ring(), id), lane);
+  }
+}
+
+// No watch shows again the children that were left alone while their owner was not selected.
+void Families::NoteSelected(const ObjectId& id, const ObjectMeta& owner) {
+  if (notes_.Find(owner.uid) != Note::kNotSelected) return;
+  notes_.Erase(owner.uid);
+  context_.listener.OnChildrenWanted(id, "");
+}
+
+// What the watch shows has just changed, and is worth a read. What a list shows again is not.
+bool Families::IsLeftOut(const Item& child, const ObjectId& owner) const {
+  return child.lane() != Lane::kNew && queue_.Find(owner) == nullptr &&
+         notes_.Find(OwnerUidOf(child.object())) == Note::kNotSelected;
+}
+
+void Families::ExpectMove(const ObjectId& id, const std::string& uid, const std::string& shard) {
+  if (CountControlled() == 0) return;
+  if (!followers_.ExpectMore(id, uid, shard)) context_.listener.OnMisplaced();
+}
+
+void Families::OnChildFound(const ObjectId& owner, size_t resource, ObjectMeta child) {
+  const Item* item = queue_.Find(owner);
+  const bool waits = item != nullptr && item->state() == ItemState::kAwaitingChildren;
+  if (waits && followers_.Add(owner, resource, child)) return;
+  queue_.Offer(resource, std::move(child), Lane::kHandover);
+}
+
+void Families::OnSearchEnd(const ObjectId& owner) {
+  Item* item = queue_.Find(owner);
+  if (item == nullptr || item->state() != ItemState::kAwaitingChildren) return;
+  size_t& searches = unassigned_[owner].searches;
+  if (searches > 0 && --searches == 0) queue_.Requeue(*item);
 }
 
 // Where a child will be once its owner is in place.
@@ -174,9 +309,20 @@ std::string Families::HomeOfChild(size_t resource, const ObjectMeta& child) cons
   const Site& site = context_.site();
   absl::string_view pin;
   if (const std::optional<ObjectId> owner = pins_.empty() ? std::nullopt : site.OwnerOf(child)) {
-    if (const auto found = pins_.find(*owner); found != pins_.end()) pin = found->second;
+    if (const auto found = pins_.find(*owner); found != pins_.end()) pin = found->second.to;
   }
+  // The watch of pins may not have shown a new owner yet.
+  const auto read = owner_pins_.find(ObjectId::Of(resource, child));
+  if (pin.empty() && read != owner_pins_.end()) pin = read->second;
   return HomeOf(site.ring(), site.KeyOf(resource, child), pin);
+}
+
+size_t Families::CountControlled() const {
+  const std::vector<SiteResource>& resources = context_.site().resources;
+  return static_cast<size_t>(
+      std::count_if(resources.begin(), resources.end(), [](const SiteResource& resource) {
+        return resource.served && resource.spec.role != Role::kMain;
+      }));
 }
 
 }  // namespace sharder

@@ -2,45 +2,58 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
-#include <unordered_set>
+#include <optional>
+#include <string>
+#include <vector>
 
-#include "sharder/base/instant.h"
-#include "sharder/protocol/site.h"
+#include "sharder/assign/queue/work_queue.h"
+#include "sharder/assign/write/listed_object.h"
+#include "sharder/assign/write/site_context.h"
 
 namespace sharder {
 
 class Followers {
  public:
-  using Family = std::map<ObjectId, ObjectMeta>;
+  using Children = std::map<ObjectId, ListedObject>;
+
+  Followers(const SiteContext& context, WorkQueue& queue) : context_(context), queue_(queue) {}
 
   // False if there is no room. Such a child then moves after its owner, in a later sweep.
-  bool Add(const ObjectId& owner, size_t resource, const ObjectMeta& child, Instant now);
+  bool Add(const ObjectId& owner, size_t resource, const ObjectMeta& child);
   // In the infinite past if the owner has none.
   Instant LastAdded(const ObjectId& owner) const;
-  Family Take(const ObjectId& owner);
-  void Clear() { *this = Followers(); }
+  Children Take(const ObjectId& owner);
 
-  // A sweep confirms each owner that is yet to be handed over. The children of the others have
-  // nothing to wait for.
+  // The owner with this uid may have children that no list has shown: on `shard`, or anywhere if
+  // that is empty. False if there is no room.
+  bool ExpectMore(const ObjectId& owner, const std::string& uid, const std::string& shard);
+  // Returns that shard, once.
+  std::optional<std::string> TakeExpected(const ObjectId& owner, const std::string& uid);
+
+  // A list of owners confirms each that is yet to be handed over. The children of the others have
+  // nothing to wait for, unless there has been news of them since the list `began`, which is in
+  // the order of WorkQueue::Tick.
   void Confirm(const ObjectId& owner);
-  Family TakeUnconfirmed();
-
-  // Children were left alone because the ring does not select this owner. No watch will show them
-  // again when it does. There may be many such owners, so only a hash of the uid is kept.
-  void NotePassedOver(const ObjectMeta& owner);
-  bool TakePassedOver(const ObjectMeta& owner);
+  bool IsUnconfirmed(const ObjectId& owner, uint64_t began) const;
+  std::vector<ObjectId> Unconfirmed(size_t resource, uint64_t began) const;
+  // The uid by which the children that were added last name their owner.
+  std::string OwnerUid(const ObjectId& owner) const { return families_.at(owner).owner_uid; }
 
  private:
-  struct Entry {
-    Family children;
-    Instant last_added;
-    bool confirmed = false;
+  struct Family {
+    Children children;
+    std::string owner_uid;
+    std::optional<std::string> more_on;
+    Instant last_added = Instant::Past();
+    uint64_t confirmed = 0;
   };
 
-  std::map<ObjectId, Entry> families_;
-  size_t size_ = 0;
-  std::unordered_set<size_t> passed_over_;  // Never iterated.
+  const SiteContext& context_;
+  WorkQueue& queue_;
+  std::map<ObjectId, Family> families_;
+  size_t size_ = 0;  // Of all children.
 };
 
 }  // namespace sharder

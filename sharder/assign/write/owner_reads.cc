@@ -28,11 +28,11 @@ void OwnerReads::Fetch(const ObjectId& owner, Item& child, OnFailure on_failure)
   queue_.Wait(child, ItemState::kAwaitingOwnerRead, lookup.children);
   if (lookup.request != nullptr) return;
   lookup.on_failure = std::move(on_failure);
-  lookup.request = context_.throttle.Call(
-      {.target = context_.site().PathOf(owner), .accept = Accept::kMetadata},
-      [this, owner, asked = queue_.Tick()](absl::StatusOr<HttpResponse> reply) {
-        OnReply(owner, asked, DecodeMetadata(std::move(reply)));
-      });
+  lookup.request =
+      queue_.CallFor(child, {.target = context_.site().PathOf(owner), .accept = Accept::kMetadata},
+                     [this, owner, asked = queue_.Tick()](absl::StatusOr<HttpResponse> reply) {
+                       OnReply(owner, asked, DecodeMetadata(std::move(reply)));
+                     });
 }
 
 void OwnerReads::OnReply(const ObjectId& owner, uint64_t asked, absl::StatusOr<ObjectMeta> object) {

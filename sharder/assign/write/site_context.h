@@ -23,18 +23,24 @@ class SiteListener {
   virtual void OnDropped() {}
   // Objects that were given up while their shard could not be fenced can go on now.
   virtual void OnStraysWanted(size_t /*resource*/) {}
-  // Children in this namespace, or in any if it is empty, are to be listed again.
-  virtual void OnOwnerSelected(const std::string& /*ns*/) {}
+  // The children of this owner are to be listed: on `shard`, or anywhere if that is empty.
+  virtual void OnChildrenWanted(const ObjectId& /*owner*/, const std::string& /*shard*/) {}
+  // Children with no live shard that were left alone have lost their owner.
+  virtual void OnOrphansWanted() {}
   // The resource may be served no more, or be forbidden to us.
   virtual void OnRefused(size_t /*resource*/) {}
 
   // A sweep has work to do, or to check on.
   virtual void OnMisplaced() {}
-  // A rebalance has made progress.
-  virtual void OnHandedOver() {}
-  virtual void OnPinsChanged() {}
+  // An object stays where it is until a shard that is away comes back.
+  virtual void OnShardAwaited() {}
+  // A drain has begun or ended.
+  virtual void OnDrainsChanged() {}
+  // More pins have changed than the queue has room for.
+  virtual void OnPinsDropped() {}
   // A list has succeeded after one that failed.
   virtual void OnListRecovered() {}
+  // A sweep has ended, or the shards that objects have yet to leave have changed.
   virtual void OnSwept() {}
 
   virtual void OnProblemsChanged() {}

@@ -139,7 +139,7 @@ TEST_CASE_METHOD(Story, "drains that another sharder began are not taken for a l
   // Only the second sharder learns of the pins, and only the first can assign.
   const Handle blind = network.Intercept([&](const Call& call, Fate& fate) {
     const std::string selector = call.Parameter("labelSelector");
-    const bool finds_pins = selector == keys.pin || absl::StartsWith(selector, keys.shard + " in ");
+    const bool finds_pins = selector == keys.pin || selector == keys.shard;
     const bool assigns =
         call.About("/widgets/") && absl::StrContains(call.request.body, keys.shard);
     if (call.from == "sharder-1" ? finds_pins : assigns)

@@ -28,7 +28,7 @@ TEST_CASE_METHOD(Story, "a join needs no list but the sweep's, and that starts a
   std::vector<std::string> other_lists;
   const Handle note = network.Intercept([&](const Call& call, Fate&) {
     const std::string selector = call.Parameter("labelSelector");
-    if (Lists(call) && !absl::StartsWith(selector, keys.shard + " in ")) {
+    if (Lists(call) && selector != keys.shard) {
       other_lists.push_back(selector);
     }
   });

@@ -8,9 +8,10 @@ struct FamilyRig : SiteRig {
   // As a sweep would: the children, and then their owner.
   void Sweep(const ObjectMeta& owner, const std::vector<ObjectMeta>& children) {
     for (const ObjectMeta& child : children) assigner.families().OnChildSwept(kChildren, child);
-    assigner.families().OnOwnerSwept(ObjectId::Of(kOwners, owner),
-                                     context.DecideMain(kOwners, owner));
-    assigner.families().OnSweepEnd();
+    const uint64_t began = assigner.families().Tick();
+    assigner.families().OnOwnerSwept(ObjectId::Of(kOwners, owner), owner,
+                                     context.DecideMain(kOwners, owner), began);
+    assigner.families().OnOwnersSwept(kOwners, began);
     world.RunFor(absl::Milliseconds(100));
   }
 };
@@ -105,7 +106,7 @@ TEST_CASE_METHOD(FamilyRig, "the child of an owner that is not selected is left 
 
   Show(Label(owner, {{"sharded", "yes"}}));
   WorkOff();
-  CHECK(relisted_namespaces == Strings{"ns"});
+  CHECK(searched_owners == Strings{owner.name});
 }
 
 TEST_CASE_METHOD(FamilyRig, "in a handover") {
@@ -165,7 +166,7 @@ TEST_CASE_METHOD(FamilyRig, "a sweep brings a child back to an owner that is in 
 TEST_CASE_METHOD(FamilyRig, "a pinned owner's child goes ahead to the pin") {
   const ObjectMeta owner = Label(Owner("a", "a"), {{keys().pin, "b"}});
   const ObjectMeta child = Child("child", owner, "a");
-  assigner.families().pins()[ObjectId::Of(kOwners, owner)] = "b";
+  assigner.families().pins()[ObjectId::Of(kOwners, owner)] = {.to = "b"};
   Sweep(owner, {child});
   Show(Acknowledge(owner));
   WorkOff();

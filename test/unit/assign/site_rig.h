@@ -127,7 +127,9 @@ struct SiteRig : SiteListener {
     return std::string(call.path().substr(call.path().rfind('/') + 1));
   }
 
-  void OnOwnerSelected(const std::string& ns) override { relisted_namespaces.push_back(ns); }
+  void OnChildrenWanted(const ObjectId& owner, const std::string& /*shard*/) override {
+    searched_owners.push_back(owner.name);
+  }
   void OnRefused(size_t /*resource*/) override { ++refusals; }
   void OnListRecovered() override { ++recoveries; }
 
@@ -141,7 +143,7 @@ struct SiteRig : SiteListener {
     sent.push_back(
         absl::StrCat(call.is_watch() ? "WATCH" : call.request.method, " ", NameIn(call)));
   });
-  Strings relisted_namespaces;
+  Strings searched_owners;
   int refusals = 0;
   int recoveries = 0;
   int names = 0;
