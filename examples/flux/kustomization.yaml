@@ -4,8 +4,7 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 
 resources:
-- ring.yaml
-- rbac.yaml
+- sync.yaml
 
 components:
 - shards

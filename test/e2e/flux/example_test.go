@@ -16,6 +16,8 @@ import (
 	"sharder/test/e2e/harness"
 )
 
+const ringSync = "kustomize-controller-ring"
+
 // TestTheExample follows docs/flux.md: it applies examples/flux, and runs each
 // Deployment's arguments and the sharder with its own permissions. With real
 // controllers it is the trial in that guide, at Flux's own timings; -v prints its figures.
@@ -25,11 +27,17 @@ func TestTheExample(t *testing.T) {
 	if kustomize.binary != "" {
 		objects, timings = 300, nil
 	}
-	cp := harness.StartControlPlane(t, harness.Options{})
+	cp := harness.StartControlPlane(t, harness.Options{Bare: true})
 	applyCRDs(t, cp)
 	f := installOn(t, cp, kustomize, "flux-system")
+
+	// As in a cluster that is rebuilt from Git: Flux comes first, and then the sharder and the ring.
+	repository, folder := bootstrapRepository(t)
+	cp.Kubectl(t, "apply", "-k", folder)
 	cp.Kubectl(t, "apply", "--server-side", "-k", harness.RepoPath("deploy"))
-	cp.Kubectl(t, "apply", "-k", bootstrapFolder(t))
+	cp.Kubectl(t, "wait", "crd/controllerrings.sharding.timebertt.dev", "--for=condition=Established")
+	ringPath := cp.Kubectl(t, "get", "--namespace=flux-system", "kustomization/"+ringSync, "--output=jsonpath={.spec.path}")
+	cp.Kubectl(t, "apply", "-k", filepath.Join(repository, ringPath))
 	cp.StartSharder(t, "--kubeconfig="+cp.ServiceAccountKubeconfig(t, harness.SharderNamespace, "sharder"))
 
 	var deployments appsv1.DeploymentList
@@ -63,19 +71,24 @@ func TestTheExample(t *testing.T) {
 	f.waitUntilReconciled(after, shards)
 	lap("their new shards have reconciled them")
 
+	harness.Must(t, f.placed(placement{ringSync: ""})())
+
 	if f.source != nil {
+		// Its repository is not served here.
+		f.cp.Delete(t, f.object(ringSync))
 		began = time.Now()
 		f.source.waitUntilApplied(f.source.push())
 		lap("a new commit is applied by all")
 	}
 }
 
-// bootstrapFolder is a flux-system folder with the example as a component.
-func bootstrapFolder(t *testing.T) string {
-	dir := harness.TempDir(t)
+// bootstrapRepository has a flux-system folder, dir, with the example as a component.
+func bootstrapRepository(t *testing.T) (root, dir string) {
+	root = harness.TempDir(t)
+	dir = filepath.Join(root, "clusters", "my-cluster", "flux-system")
 	harness.Must(t, os.CopyFS(dir, os.DirFS("testdata")))
 	harness.Must(t, os.CopyFS(filepath.Join(dir, "sharding"), os.DirFS(harness.RepoPath("examples", "flux"))))
 	kustomization := "resources: [gotk-components.yaml]\ncomponents: [sharding]\n"
 	harness.Must(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o600))
-	return dir
+	return root, dir
 }
