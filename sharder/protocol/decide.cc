@@ -91,6 +91,12 @@ std::string HomeOf(const RingView& ring, absl::string_view key, absl::string_vie
 Decision DecideMain(const RingView& ring, const ObjectMeta& object, absl::string_view key,
                     absl::string_view pin) {
   Route route{ShardOf(ring, object)};
+  if (!route.from.empty() && ring.handover().Exempts(object) &&
+      ring.spec().object_selector.Matches(object.labels)) {
+    Decision unlabel = route.Take(Action::kMove, Reason::kExempt);
+    unlabel.needs_fence = !ring.IsAvailable(route.from);
+    return unlabel;
+  }
   if (!Selects(ring, object)) return route.Take(Action::kLeave, Reason::kNotSelected);
   route.to = HomeOf(ring, key, pin);
   if (std::optional<Decision> decision = DecideHomeless(ring, route)) return *std::move(decision);

@@ -55,6 +55,8 @@ ReasonText TextOf(Reason reason) {
       return {"Reconciling", "Flux is reconciling it"};
     case Reason::kTerminating:
       return {"Terminating", "it is being deleted"};
+    case Reason::kExempt:
+      return {"Exempt", "Flux's own sync belongs with the main instance"};
   }
   return {};
 }

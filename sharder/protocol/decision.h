@@ -13,7 +13,7 @@ enum class Action {
   kAssign,    // Give an object with no shard to `to`.
   kDrain,     // Ask `from` to let go.
   kWithdraw,  // Take that request back.
-  kMove,      // Change the label from `from` to `to` in one write.
+  kMove,      // Change the label from `from` to `to` in one write, or remove it if `to` is empty.
 };
 
 enum class Reason {
@@ -39,6 +39,7 @@ enum class Reason {
   kForeignLabel,
   kReconciling,
   kTerminating,
+  kExempt,
 };
 
 // Shards that acknowledge nothing have each write checked against the whole object first.

@@ -2,31 +2,15 @@
 
 #include <openssl/sha.h>
 
-#include <algorithm>
 #include <array>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "sharder/protocol/flux_object.h"
 
 namespace sharder {
 namespace {
-
-bool IsProgressing(JsonView object) {
-  const std::vector<JsonView> conditions = object["status"]["conditions"].elements();
-  return std::any_of(conditions.begin(), conditions.end(), [](JsonView condition) {
-    return condition["type"].view() == "Reconciling" && condition["status"].view() == "True" &&
-           condition["reason"].view() == "Progressing";
-  });
-}
-
-bool AnotherManagesLabel(JsonView object) {
-  const std::string field = absl::StrCat("f:", kFluxShardLabel);
-  const std::vector<JsonView> entries = object["metadata"]["managedFields"].elements();
-  return std::any_of(entries.begin(), entries.end(), [&](JsonView entry) {
-    return entry["manager"].view() != kFieldManager &&
-           !entry["fieldsV1"]["f:metadata"]["f:labels"][field].is_null();
-  });
-}
 
 // A rollout is not a death, so there always is one.
 absl::Duration FluxGracePeriod(absl::Duration configured) {
@@ -37,7 +21,11 @@ absl::Duration FluxGracePeriod(absl::Duration configured) {
 class FluxHandover : public Handover {
  public:
   explicit FluxHandover(const RingSpec& spec)
-      : Handover(spec), flux_(spec.flux.value_or(FluxSpec())) {
+      : Handover(spec),
+        flux_(spec.flux.value_or(FluxSpec())),
+        of_kustomizations_(absl::c_any_of(spec.resources, [](const RingResourceSpec& resource) {
+          return resource.name.group == "kustomize.toolkit.fluxcd.io";
+        })) {
     keys_.shard = std::string(kFluxShardLabel);
     grace_period_ = FluxGracePeriod(grace_period_);
   }
@@ -46,9 +34,12 @@ class FluxHandover : public Handover {
   Action off_live_shard() const override { return Action::kMove; }
   bool rebalances() const override { return flux_.rebalance; }
 
-  // The object that `flux bootstrap` makes deploys the shards, so it must not depend on one.
+  // Flux's own sync deploys the shards, so it must not depend on one. `flux bootstrap` names it
+  // after the namespace.
   bool Exempts(const ObjectMeta& object) const override {
-    return object.ns == flux_.ns && (object.name == flux_.ns || object.name == "flux-system");
+    if (object.ns != flux_.ns) return false;
+    return object.name == flux_.ns || object.name == "flux-system" ||
+           (of_kustomizations_ && IsFluxSync(object));
   }
 
   bool reviews_writes() const override { return true; }
@@ -57,17 +48,34 @@ class FluxHandover : public Handover {
       return Decision{action, reason, decision.from, decision.to};
     };
     if (!decision.writes()) return decision;
-    if (AnotherManagesLabel(whole_object)) return instead(Action::kLeave, Reason::kForeignLabel);
+    if (!MayChangeLabel(whole_object, holder_running)) {
+      return instead(Action::kLeave, Reason::kForeignLabel);
+    }
     if (!holder_running) return decision;
     if (!whole_object["metadata"]["deletionTimestamp"].is_null()) {
       return instead(Action::kLeave, Reason::kTerminating);
     }
-    if (IsProgressing(whole_object)) return instead(Action::kWait, Reason::kReconciling);
+    if (IsFluxReconciling(whole_object)) return instead(Action::kWait, Reason::kReconciling);
     return decision;
   }
 
  private:
+  // A label of uncertain origin is taken for ours, unless it may be for a dedicated instance.
+  bool MayChangeLabel(JsonView object, bool holder_running) const {
+    const LabelOrigin origin = OriginOfFluxLabel(object);
+    if (origin == LabelOrigin::kSharder) return true;
+    if (origin == LabelOrigin::kChosen) return false;
+    const absl::string_view shard = object["metadata"]["labels"][kFluxShardLabel].view();
+    // `sharderctl unlabel` runs after the ring is gone, and knows no shards.
+    if (shard.empty() || flux_.shards.empty() || absl::c_linear_search(flux_.shards, shard)) {
+      return true;
+    }
+    // After a restore, a dedicated instance may not have started yet.
+    return origin == LabelOrigin::kUnrecorded && !holder_running;
+  }
+
   FluxSpec flux_;
+  bool of_kustomizations_;
 };
 
 }  // namespace

@@ -31,7 +31,7 @@ class Handover {
   virtual Action off_live_shard() const { return Action::kDrain; }
   // Whether an object leaves a live shard merely because the hash prefers another.
   virtual bool rebalances() const { return true; }
-  // Whether an object is never to be touched.
+  // Whether an object is to have no shard.
   virtual bool Exempts(const ObjectMeta& /*object*/) const { return false; }
 
   // Whether each write must first pass Review, and be conditional on the version reviewed.

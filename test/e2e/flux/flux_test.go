@@ -111,6 +111,40 @@ func TestALiveInstanceKeepsAnObjectWhileItIsProgressing(t *testing.T) {
 	f.waitUntilReconciled(placement{slower: "b"}, shards)
 }
 
+func TestAHelmReleaseThatWaitsForItsSourceIsIdle(t *testing.T) {
+	t.Parallel()
+	f := install(t, helm)
+	f.startMain()
+	f.startShard("a")
+	release := f.object("app")
+	release.Object["spec"] = map[string]any{"chartRef": map[string]any{"kind": "OCIRepository", "name": "missing"}}
+	f.cp.Create(t, release)
+	harness.Eventually(t, "the main instance has given up", func() error {
+		return harness.Equal(condition(f.list()["app"], "Ready")["reason"], "SourceNotReady")
+	})
+	f.createRing("", "a")
+	harness.Eventually(t, "it has a shard", f.placed(placement{"app": "a"}))
+}
+
+func TestTheSyncOfTheFluxOperatorStaysWithTheMainInstance(t *testing.T) {
+	t.Parallel()
+	f := install(t, kustomize)
+	shards := map[string]*harness.Process{"a": f.startShard("a")}
+	// The second was labelled before it was known for what it is.
+	fresh, labelled := f.object("prod"), f.object("staging")
+	fresh.SetLabels(map[string]string{"fluxcd.controlplane.io/name": "flux"})
+	labelled.SetLabels(map[string]string{"fluxcd.controlplane.io/name": "flux", shardLabel: "a"})
+	f.cp.Create(t, fresh)
+	harness.Must(t, f.cp.Client.Create(context.Background(), labelled, client.FieldOwner("sharder")))
+	f.createRing("", "a")
+	f.waitUntilReconciled(f.hashed(f.create("app", 1), "a"), shards)
+
+	onMain := f.placed(placement{"prod": "", "staging": ""})
+	harness.Eventually(t, "neither has a shard", onMain)
+	harness.Consistently(t, aWhile, "neither gets one", onMain)
+	harness.Must(t, harness.Equal(f.cp.Metadata(t, labelled).Labels, fresh.GetLabels()))
+}
+
 func TestADeadShardKeepsNothing(t *testing.T) {
 	t.Parallel()
 	f := install(t, kustomize)

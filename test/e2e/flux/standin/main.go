@@ -5,6 +5,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"time"
@@ -116,7 +117,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err := r.manager.GetClient().Get(ctx, request.NamespacedName, object); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if err := r.setCondition(ctx, object, meta.ReconcilingCondition, meta.ProgressingReason); err != nil {
+	progressing := condition(meta.ReconcilingCondition, metav1.ConditionTrue, meta.ProgressingReason)
+	// No chart is ever ready, and helm-controller then gives up in this state.
+	if _, found, _ := unstructured.NestedMap(object.Object, "spec", "chartRef"); found {
+		return ctrl.Result{}, r.setConditions(ctx, object, progressing, condition(meta.ReadyCondition, metav1.ConditionFalse, "SourceNotReady"))
+	}
+	if err := r.setConditions(ctx, object, progressing); err != nil {
 		return ctrl.Result{}, err
 	}
 	checks, _, _ := unstructured.NestedSlice(object.Object, "spec", "healthChecks")
@@ -130,16 +136,22 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 			return ctrl.Result{}, err
 		}
 	}
-	if err := r.setCondition(ctx, object, meta.ReadyCondition, meta.ReconciliationSucceededReason); err != nil {
+	if err := r.setConditions(ctx, object, condition(meta.ReadyCondition, metav1.ConditionTrue, meta.ReconciliationSucceededReason)); err != nil {
 		return ctrl.Result{}, err
 	}
 	ctrl.LoggerFrom(ctx).Info("Reconciliation finished")
 	return ctrl.Result{}, nil
 }
 
-// setCondition makes this the object's only condition.
-func (r *reconciler) setCondition(ctx context.Context, object *unstructured.Unstructured, condition, reason string) error {
-	patch := fmt.Appendf(nil, `{"status": {"conditions": [{"type": %q, "status": %q, "reason": %q, "message": "", "lastTransitionTime": %q}]}}`,
-		condition, metav1.ConditionTrue, reason, time.Now().UTC().Format(time.RFC3339))
+func condition(conditionType string, status metav1.ConditionStatus, reason string) metav1.Condition {
+	return metav1.Condition{Type: conditionType, Status: status, Reason: reason, LastTransitionTime: metav1.Now()}
+}
+
+// setConditions makes these the object's only conditions.
+func (r *reconciler) setConditions(ctx context.Context, object *unstructured.Unstructured, conditions ...metav1.Condition) error {
+	patch, err := json.Marshal(map[string]any{"status": map[string]any{"conditions": conditions}})
+	if err != nil {
+		return err
+	}
 	return r.manager.GetClient().Status().Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
 }
