@@ -399,7 +399,8 @@ spec:
                   Ready is False while something keeps the sharder from doing its job, and its message
                   lists what. ShardsAvailable is False while no shard can take objects. WebhookRemoved
                   appears, as False, while a webhook configuration of the webhook sharder is left
-                  over. AdmissionPolicyActive appears with spec.admissionPolicy.
+                  over. AdmissionPolicyActive appears with spec.admissionPolicy. ObjectsAssigned is
+                  False while objects have waited too long for a live shard.
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
@@ -408,7 +409,7 @@ spec:
                   required: [type, status, reason, message, lastTransitionTime]
                   properties:
                     type:
-                      description: Ready, ShardsAvailable, WebhookRemoved or AdmissionPolicyActive.
+                      description: Ready, ShardsAvailable, ObjectsAssigned, WebhookRemoved or AdmissionPolicyActive.
                       type: string
                       maxLength: 316
                     status:

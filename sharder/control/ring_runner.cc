@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sharder/assign/search.h"
+#include "sharder/protocol/pruning.h"
 
 namespace sharder {
 namespace {
@@ -18,7 +19,8 @@ constexpr absl::Duration kReassessPeriod = absl::Seconds(30);
 std::string IdentityOf(const Problem& problem) {
   const bool varies = problem.kind == ProblemKind::kClusterUnreachable ||
                       problem.kind == ProblemKind::kStaleWatch ||
-                      problem.kind == ProblemKind::kPatchRejected;
+                      problem.kind == ProblemKind::kPatchRejected ||
+                      problem.kind == ProblemKind::kCannotFence;
   return absl::StrCat(ProblemName(problem.kind), "\n", problem.cluster.value_or(""), "\n",
                       problem.resource, "\n", problem.object, "\n", varies ? "" : problem.message);
 }
@@ -35,9 +37,16 @@ RingRunner::RingRunner(LeaderContext& context, std::string name, std::string uid
 
 void RingRunner::Update(JsonView ring) {
   status_.SetObserved(RingStatus::Parse(ring["status"]));
-  absl::StatusOr<RingSpec> spec = ParseRing(ring, context_.options.default_namespace_selector);
   const int64_t generation = ring["metadata"]["generation"].integer().value_or(0);
-  if (std::exchange(generation_, generation) == generation && spec == spec_) return;
+  const bool edited = std::exchange(generation_, generation) != generation;
+  if (edited) prunable_fields_.clear();
+  NotePruning(ring);
+  // Nobody has asked for a change, so the ring goes on as it was last seen whole.
+  if (!pruning_.ok() && !edited && spec_.ok()) return;
+
+  absl::StatusOr<RingSpec> spec = ParseRing(ring, context_.options.default_namespace_selector);
+  if (!pruning_.ok()) spec = pruning_;
+  if (!edited && spec == spec_) return;
 
   context_.env.log().Info("Applying a ring", {{"ring", name_}, {"generation", generation}});
   if (!spec.ok() || membership_ == nullptr || !membership_->Configure(*spec)) Stop();
@@ -45,6 +54,20 @@ void RingRunner::Update(JsonView ring) {
   patience_ends_ = context_.env.Now() + kStatusPatience;
   if (spec_.ok() && membership_ == nullptr) StartMembership();
   Refresh();
+}
+
+void RingRunner::NotePruning(JsonView ring) {
+  const absl::Status pruning = CheckNotPruned(ring, prunable_fields_);
+  if (pruning.ok()) {
+    prunable_fields_ = PrunableFields(ring);
+    status_.RequireSpecFields(prunable_fields_);
+  } else {
+    status_.Withdraw();
+  }
+  if (std::exchange(pruning_, pruning) == pruning) return;
+  AssessSoon();
+  if (pruning.ok()) return;
+  context_.env.log().Warning("A ring has lost fields", {{"ring", name_}, {"error", pruning}});
 }
 
 void RingRunner::Retire() {
@@ -59,8 +82,13 @@ void RingRunner::StartMembership() {
       .on_fenced = [this] { sites_->Reconsider(); },
       .has_objects =
           [this](const std::string& shard, std::function<void(bool)> done) {
-            return SearchShard(context_.env, Sites(), shard, std::move(done));
-          }};
+            if (SeesAllResources()) {
+              return SearchShard(context_.env, Sites(), shard, std::move(done));
+            }
+            return context_.env.After(absl::ZeroDuration(),
+                                      [done = std::move(done)] { done(true); });
+          },
+      .on_outsiders_changed = [this] { sites_->Rescan(); }};
   membership_ = Membership::For(context_.leases, context_.events, *spec_, std::move(callbacks));
   sites_ = std::make_unique<RingSites>(context_, uid_, *membership_, [this] { AssessSoon(); });
 }
@@ -110,6 +138,12 @@ RingFacts RingRunner::GatherFacts() const {
     problems.push_back({ProblemKind::kInvalidRing, std::string(spec_.status().message())});
     return facts;
   }
+  if (!pruning_.ok()) {
+    problems.push_back(
+        {ProblemKind::kInvalidRing, absl::StrCat(pruning_.message(),
+                                                 "; this sharder keeps to their last values "
+                                                 "until it restarts or the ring is edited")});
+  }
   Append(membership_->Problems(), problems);
   if (view_ == nullptr) return facts;
 
@@ -134,6 +168,21 @@ RingFacts RingRunner::GatherFacts() const {
   return facts;
 }
 
+bool RingRunner::IsComplete(const RingFacts& facts) const {
+  return !spec_.ok() || (view_ != nullptr && context_.fleet_synced && !sites_->catching_up() &&
+                         facts.unassessed_clusters.empty());
+}
+
+// Whether it is known, of every selected cluster, which of the ring's resources it serves.
+bool RingRunner::SeesAllResources() const {
+  const RingFacts facts = GatherFacts();
+  return IsComplete(facts) &&
+         std::none_of(facts.problems.begin(), facts.problems.end(), [](const Problem& p) {
+           return p.cluster && (p.kind == ProblemKind::kClusterUnreachable ||
+                                p.kind == ProblemKind::kMissingPermission);
+         });
+}
+
 // An assessment looks at every cluster, so a larger fleet gets fewer of them.
 void RingRunner::AssessSoon() {
   assess_.RingWithin(kAssessDelay + kAssessDelayPerCluster * std::ssize(context_.provided));
@@ -143,10 +192,7 @@ void RingRunner::Assess() {
   const Instant now = context_.env.Now();
   RingFacts facts = GatherFacts();
   // A new leader must not take back a ring's readiness just because it has not looked yet.
-  const bool complete =
-      !spec_.ok() || (view_ != nullptr && context_.fleet_synced && !sites_->catching_up() &&
-                      facts.unassessed_clusters.empty());
-  if (!complete && now < patience_ends_) return assess_.RingBy(patience_ends_);
+  if (!IsComplete(facts) && now < patience_ends_) return assess_.RingBy(patience_ends_);
 
   std::map<std::string, Instant> known;
   for (const Problem& problem : facts.problems) {
@@ -163,6 +209,8 @@ void RingRunner::Assess() {
   known_problems_ = std::move(known);
   if (!facts.problems.empty()) assess_.RingWithin(kReassessPeriod);
 
+  // Any write to the ring would erase the pruned fields for good.
+  if (!pruning_.ok()) return;
   // With no answer from any cluster and nothing known to be wrong, there is nothing to say yet.
   const bool unheard = facts.selected_clusters == std::ssize(facts.unassessed_clusters);
   const bool blocked = std::any_of(facts.problems.begin(), facts.problems.end(),

@@ -32,11 +32,14 @@ class RingRunner {
   bool MayBeRunning(const std::string& shard) const;
 
  private:
+  void NotePruning(JsonView ring);
   void StartMembership();
   void Stop();
   void RefreshView();
   void LogShardChanges(const RingView& next) const;
   RingFacts GatherFacts() const;
+  bool IsComplete(const RingFacts& facts) const;
+  bool SeesAllResources() const;
   void AssessSoon();
   void Assess();
 
@@ -45,6 +48,8 @@ class RingRunner {
   const std::string uid_;
   int64_t generation_ = -1;
   absl::StatusOr<RingSpec> spec_;
+  std::vector<std::string> prunable_fields_;  // Those that this generation was seen to have.
+  absl::Status pruning_;
   Instant patience_ends_;  // Until then, the status waits for every cluster's first answer.
 
   // The sites set these as they go away, so they come first.

@@ -72,6 +72,10 @@ void RingSites::UpdateBatch(const Clusters& selected) {
   }
 }
 
+void RingSites::Rescan() {
+  for (auto& [name, site] : sites_) site.runner().Rescan();
+}
+
 void RingSites::RetirePolicies() {
   for (auto& [name, site] : sites_) RetirePolicy(site);
 }

@@ -23,6 +23,8 @@ class RingSites {
   // Whether some clusters have yet to be told of the last change.
   bool catching_up() const { return next_batch_.pending(); }
   void Reconsider() { reconsider_.RingSoon(); }
+  // Looks at every object again.
+  void Rescan();
   // For a ring that is going away.
   void RetirePolicies();
 

@@ -1,6 +1,7 @@
 // Membership for unmodified Flux controllers, read from their election Leases and never written.
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -38,10 +39,7 @@ class FluxMembership : public LeaseMembership {
   bool MayBeRunning(const std::string& shard) const override {
     if (!shard.empty()) return IsRunning(FluxLeaseName(flux(), shard));
     // The main instance's selector is not ours to know, so any instance that is no shard may be it.
-    return std::any_of(instances_.begin(), instances_.end(), [this](const auto& entry) {
-      const auto is_it = [&](const Shard& listed) { return listed.lease_name == entry.first; };
-      return IsRunning(entry.first) && std::none_of(shards().begin(), shards().end(), is_it);
-    });
+    return !outsiders_.empty();
   }
 
  private:
@@ -75,6 +73,7 @@ class FluxMembership : public LeaseMembership {
 
     Roster roster;
     for (const std::string& name : flux().shards) AddShard(name, roster);
+    NoteRunning(roster);
     if (IsRunning(FluxLeasePrefix(flux()))) {
       roster.problems.push_back(
           {ProblemKind::kInvalidLease,
@@ -83,6 +82,19 @@ class FluxMembership : public LeaseMembership {
                         "--watch-label-selector=!", kFluxShardLabel)});
     }
     return roster;
+  }
+
+  // A review depends on whether an instance runs, so what it has held back is looked at again.
+  void NoteRunning(const Roster& roster) {
+    std::set<std::string> running;
+    for (const auto& [name, instance] : instances_) {
+      if (IsRunning(name)) running.insert(name);
+    }
+    if (std::exchange(running_, running) != running) list_awaited_ = true;
+    for (const Shard& shard : roster.shards) running.erase(shard.lease_name);
+    if (std::exchange(outsiders_, running) != running && callbacks_.on_outsiders_changed) {
+      callbacks_.on_outsiders_changed();
+    }
   }
 
   // With no fence to fail on a stale version, a fresh list must bear out a death. That verdict then
@@ -118,6 +130,8 @@ class FluxMembership : public LeaseMembership {
 
   Env& env_;
   std::map<std::string, Instance> instances_;  // All of the controller's, by the Lease's name.
+  std::set<std::string> running_;
+  std::set<std::string> outsiders_;  // Those that run, and are not listed shards.
 };
 
 }  // namespace

@@ -34,6 +34,8 @@ class Membership {
     std::function<void()> on_fenced;
     // Finds out whether a cluster may still have objects on a shard. One that cannot tell, may.
     std::function<Handle(const std::string& shard, std::function<void(bool)> done)> has_objects;
+    // A process that has objects, but is not one of shards(), has started or stopped. Optional.
+    std::function<void()> on_outsiders_changed;
   };
 
   // For Flux's shards if the ring says so, and else for those that hold labelled Leases.

@@ -9,6 +9,7 @@
 #include "absl/types/span.h"
 #include "sharder/api/names.h"
 #include "sharder/base/text.h"
+#include "sharder/protocol/pruning.h"
 
 namespace sharder {
 namespace {
@@ -169,6 +170,7 @@ absl::StatusOr<Algorithm> ParseAlgorithm(absl::string_view name) {
 }
 
 absl::StatusOr<RingSpec> ParseRing(JsonView ring, const Selector& default_namespace_selector) {
+  if (absl::Status whole = CheckNotPruned(ring); !whole.ok()) return whole;
   const JsonView spec = ring["spec"];
   SpecReader reader(spec);
   RingSpec parsed{

@@ -48,8 +48,8 @@ void StatusWriter::Write() {
   request_ = client_.Call(
       {.method = "PATCH",
        .target = RingResource().Path("", ring_) + "/status",
-       .content_type = kMergePatchType,
-       .body = StatusPatch(status)},
+       .content_type = kJsonPatchType,
+       .body = StatusPatch(status, spec_fields_)},
       [this, &env, status, wanted = *wanted_](const absl::StatusOr<HttpResponse>& reply) {
         request_.reset();
         if (reply.ok()) {

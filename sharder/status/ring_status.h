@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "sharder/base/alarm.h"
 #include "sharder/base/backoff.h"
@@ -19,6 +20,10 @@ class StatusWriter {
 
   void SetObserved(RingStatus status);
   void SetWanted(RingStatus status);
+  // Writes nothing more until the next SetWanted.
+  void Withdraw() { wanted_.reset(); }
+  // See StatusPatch.
+  void RequireSpecFields(std::vector<std::string> fields) { spec_fields_ = std::move(fields); }
   const RingStatus& observed() const { return observed_; }
 
  private:
@@ -26,6 +31,7 @@ class StatusWriter {
 
   ApiClient& client_;
   const std::string ring_;
+  std::vector<std::string> spec_fields_;
   RingStatus observed_;
   std::optional<RingStatus> wanted_;
   Handle request_;

@@ -108,7 +108,7 @@ RingStatus Summarize(const RingFacts& facts) {
   return status;
 }
 
-std::string StatusPatch(const RingStatus& status) {
+std::string StatusPatch(const RingStatus& status, const std::vector<std::string>& spec_fields) {
   std::vector<Json> conditions;
   for (const Condition& condition : status.conditions) {
     conditions.push_back(Json::Object({{"type", condition.type},
@@ -122,16 +122,22 @@ std::string StatusPatch(const RingStatus& status) {
   for (const auto& [name, message] : status.failing_clusters) {
     failing.push_back(Json::Object({{"name", name}, {"message", message}}));
   }
-  const Json clusters =
-      Json::Object({{"selected", status.selected_clusters},
-                    {"ready", status.ready_clusters},
-                    {"failing", failing.empty() ? nullptr : Json::Array(failing)}});
-  return Json::Object({{"status", Json::Object({{"observedGeneration", status.observed_generation},
-                                                {"shards", status.shards},
-                                                {"availableShards", status.available_shards},
-                                                {"clusters", clusters},
-                                                {"conditions", Json::Array(conditions)}})}})
-      .text();
+  Json::Members clusters = {{"selected", status.selected_clusters},
+                            {"ready", status.ready_clusters}};
+  if (!failing.empty()) clusters.emplace_back("failing", Json::Array(failing));
+  const Json value = Json::Object({{"observedGeneration", status.observed_generation},
+                                   {"shards", status.shards},
+                                   {"availableShards", status.available_shards},
+                                   {"clusters", Json::Object(clusters)},
+                                   {"conditions", Json::Array(conditions)}});
+  std::vector<Json> operations;
+  for (const std::string& field : spec_fields) {
+    // A move onto itself tests that a member exists.
+    const std::string path = "/spec/" + field;
+    operations.push_back(Json::Object({{"op", "move"}, {"from", path}, {"path", path}}));
+  }
+  operations.push_back(Json::Object({{"op", "add"}, {"path", "/status"}, {"value", value}}));
+  return Json::Array(operations).text();
 }
 
 }  // namespace sharder

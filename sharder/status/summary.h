@@ -49,7 +49,8 @@ struct RingFacts {
 // Leaves the conditions' times empty.
 RingStatus Summarize(const RingFacts& facts);
 
-// A merge patch for the status subresource.
-std::string StatusPatch(const RingStatus& status);
+// A JSON patch for the status subresource. It fails unless the spec still shows all `spec_fields`,
+// because a write erases for good what a replaced CRD has so far only hidden.
+std::string StatusPatch(const RingStatus& status, const std::vector<std::string>& spec_fields = {});
 
 }  // namespace sharder

@@ -147,6 +147,10 @@ bool Draft::ApplyOperation(const Value& operation) {
       rapidjson::Pointer(pointer.GetTokens(), pointer.GetTokenCount() - 1).Get(root());
   if (parent == nullptr) return false;
   if (op == "remove") return pointer.Erase(root());
+  // Only a move onto itself is modelled.
+  if (op == "move") {
+    return JsonView(&operation)["from"].view() == path && pointer.Get(root()) != nullptr;
+  }
 
   const Value* value = FindMember(operation, "value");
   if (value == nullptr) return false;

@@ -30,6 +30,8 @@ TEST_CASE("what is wrong with a ring is told by its field") {
       {R"({"admissionPolicy": true})", "spec.admissionPolicy:"},
       {R"({"failoverGracePeriod": "2h"})", "spec.failoverGracePeriod:"},
       {R"({"failoverGracePeriod": "-1s"})", "spec.failoverGracePeriod:"},
+      {R"({"missingLeaseTimeout": "2h"})", "spec.missingLeaseTimeout:"},
+      {R"({"missingLeaseTimeout": "60"})", "spec.missingLeaseTimeout:"},
       {R"({"maxConcurrentDrains": 0})", "spec.maxConcurrentDrains:"},
       {R"({"leaseNamespaces": ["A"]})", "spec.leaseNamespaces:"},
       {R"({"flux": {"controller": "helm-controller"}})", "spec.flux.shards:"},
@@ -37,6 +39,14 @@ TEST_CASE("what is wrong with a ring is told by its field") {
        "spec.flux.controller:"},
   }));
   CHECK_THAT(std::string(TryRing(spec).status().message()), Catch::StartsWith(field));
+}
+
+TEST_CASE("each duration of a ring is read from its own field") {
+  const absl::StatusOr<RingSpec> ring =
+      TryRing(R"({"failoverGracePeriod": "45s", "missingLeaseTimeout": "1m30s"})");
+  REQUIRE(ring.ok());
+  CHECK(ring->failover_grace_period == absl::Seconds(45));
+  CHECK(ring->missing_lease_timeout == absl::Seconds(90));
 }
 
 TEST_CASE("a ring's name must fit into a label") {

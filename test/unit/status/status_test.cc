@@ -53,7 +53,7 @@ TEST_CASE("a status stays small however many clusters fail, and reads back as it
 
   const std::string patch = StatusPatch(status);
   CHECK(patch.size() < 8000);
-  CHECK(RingStatus::Parse(JsonDocument::Parse(patch)->root()["status"]) == status);
+  CHECK(RingStatus::Parse(JsonDocument::Parse(patch)->root().elements().back()["value"]) == status);
 }
 
 TEST_CASE("gauges sum a ring's clusters up, and count each failing one once") {
