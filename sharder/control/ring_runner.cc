@@ -202,8 +202,9 @@ void RingRunner::Assess() {
     known[std::move(identity)] = is_new ? now : before->second;
     // A Lease has Events of its own.
     if (is_new && !(problem.kind == ProblemKind::kInvalidLease && !problem.object.empty())) {
+      // Events about single objects must not use up the allowance for those about stalls.
       context_.events.Warn({RingResource(), "", name_, uid_}, ProblemName(problem.kind),
-                           problem.message);
+                           problem.message, problem.stalled > 0 ? problem.resource : "");
     }
   }
   known_problems_ = std::move(known);
