@@ -123,7 +123,10 @@ void Leader::WatchRings() {
       on_remove("", meta.name);
     }
     std::unique_ptr<RingRunner>& ring = rings_[meta.name];
-    if (ring == nullptr) ring = std::make_unique<RingRunner>(context_, meta.name, meta.uid);
+    if (ring == nullptr) {
+      ring = std::make_unique<RingRunner>(context_, meta.name, meta.uid,
+                                          [this] { ring_watch_->Relist(); });
+    }
     ring->Update(object.whole);
   };
   const auto on_status = [this, on_remove] {

@@ -14,6 +14,7 @@ constexpr absl::Duration kAssessDelay = absl::Milliseconds(50);
 constexpr absl::Duration kAssessDelayPerCluster = absl::Milliseconds(1);
 // Some problems end by nothing but the passing of time.
 constexpr absl::Duration kReassessPeriod = absl::Seconds(30);
+constexpr absl::Duration kPrunedRelistPeriod = absl::Seconds(15);
 
 // The same for as long as a problem lasts, while the wording of an error may vary.
 std::string IdentityOf(const Problem& problem) {
@@ -27,13 +28,15 @@ std::string IdentityOf(const Problem& problem) {
 
 }  // namespace
 
-RingRunner::RingRunner(LeaderContext& context, std::string name, std::string uid)
+RingRunner::RingRunner(LeaderContext& context, std::string name, std::string uid,
+                       std::function<void()> relist)
     : context_(context),
       name_(std::move(name)),
       uid_(std::move(uid)),
       refresh_(context.env, [this] { RefreshView(); }),
       assess_(context.env, [this] { Assess(); }),
-      status_(*context.control->client, name_) {}
+      relist_(context.env, std::move(relist)),
+      status_(*context.control->client, name_, [this] { relist_.RingSoon(); }) {}
 
 void RingRunner::Update(JsonView ring) {
   status_.SetObserved(RingStatus::Parse(ring["status"]));
@@ -63,6 +66,7 @@ void RingRunner::NotePruning(JsonView ring) {
     status_.RequireSpecFields(prunable_fields_);
   } else {
     status_.Withdraw();
+    relist_.RingWithin(kPrunedRelistPeriod);
   }
   if (std::exchange(pruning_, pruning) == pruning) return;
   AssessSoon();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -17,7 +18,9 @@ namespace sharder {
 
 class RingRunner {
  public:
-  RingRunner(LeaderContext& context, std::string name, std::string uid);
+  // `relist` asks for another Update. No watch shows what a change of the CRD does to a ring.
+  RingRunner(LeaderContext& context, std::string name, std::string uid,
+             std::function<void()> relist);
 
   // With each version of the ControllerRing.
   void Update(JsonView ring);
@@ -55,6 +58,7 @@ class RingRunner {
   // The sites set these as they go away, so they come first.
   Alarm refresh_;
   Alarm assess_;
+  Alarm relist_;
   StatusWriter status_;
   std::map<std::string, Instant> known_problems_;  // By identity: since when.
 

@@ -58,6 +58,7 @@ void StatusWriter::Write() {
           backoff_.Reset();
           next_write_ = env.Now() + kMinStatusInterval;
         } else {
+          if (HttpCodeOf(reply.status()) == 422) on_refused_();
           if (!absl::IsNotFound(reply.status())) {
             env.log().Warning("Cannot write a ring's status",
                               {{"ring", ring_}, {"error", reply.status()}});

@@ -1,6 +1,7 @@
 // Keeps a ring's status written.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -15,8 +16,13 @@ namespace sharder {
 
 class StatusWriter {
  public:
-  StatusWriter(ApiClient& client, std::string ring)
-      : client_(client), ring_(std::move(ring)), alarm_(client.env(), [this] { Write(); }) {}
+  // `on_refused` is called when a write has failed that the ring's CRD may be to blame for.
+  StatusWriter(
+      ApiClient& client, std::string ring, std::function<void()> on_refused = [] {})
+      : client_(client),
+        ring_(std::move(ring)),
+        on_refused_(std::move(on_refused)),
+        alarm_(client.env(), [this] { Write(); }) {}
 
   void SetObserved(RingStatus status);
   void SetWanted(RingStatus status);
@@ -31,6 +37,7 @@ class StatusWriter {
 
   ApiClient& client_;
   const std::string ring_;
+  const std::function<void()> on_refused_;
   std::vector<std::string> spec_fields_;
   RingStatus observed_;
   std::optional<RingStatus> wanted_;

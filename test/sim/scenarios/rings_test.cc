@@ -1,4 +1,5 @@
 // Rings as they come, change and go, and what their status says.
+#include "absl/strings/str_replace.h"
 #include "sharder/protocol/ring.h"
 #include "test/sim/scenarios/story.h"
 
@@ -73,6 +74,45 @@ TEST_CASE_METHOD(Story, "a bad ring is reported on itself and harms no other") {
   CHECK_THAT(Condition("Ready", "bad"), Contains("False/") && Contains("namespaceSelector"));
   CHECK_THAT(EventsAbout("InvalidRing"), Contains("Near"));
   CHECK(ShardOf("cart") == "a");
+}
+
+TEST_CASE_METHOD(Story,
+                 "a CRD that is replaced and restored is noticed, with no sign on the watch") {
+  Begin({"a"}, 0, R"({"objectSelector": {"matchLabels": {"sharded": "yes"}}})");
+  CreateWidget("excluded");
+  world.RunFor(Seconds(5));
+
+  int status_writes = 0;
+  const auto prune = [](std::string& body) {
+    absl::StrReplaceAll({{R"("objectSelector")", R"("hidden")"},
+                         {R"("f:metadata")", R"("f:spec":{"f:objectSelector":{}},"f:metadata")"}},
+                        &body);
+  };
+  Handle other_crd = network.Intercept([&](Call& call, Fate& fate) {
+    if (!call.About("/controllerrings") || call.is_watch()) return;
+    if (call.is_write()) {
+      ++status_writes;
+      fate.answer = StatusResponse(422);
+      return;
+    }
+    fate.on_data = prune;
+    fate.on_reply = [&](absl::StatusOr<HttpResponse>& reply) { prune(reply->body); };
+  });
+  shard("b").Start();
+  world.RunFor(Minutes(5));
+  CHECK_THAT(EventsAbout("InvalidRing"), Contains("spec.objectSelector"));
+  CHECK(status_writes == 1);
+
+  replica().Crash();
+  StartSharder();
+  world.RunFor(Seconds(5));
+  CreateWidget("selected", {{"sharded", "yes"}});
+  world.RunFor(Minutes(1));
+  CHECK(ShardOf("selected") == "");
+
+  other_crd.reset();
+  CHECK(Within(Seconds(30), [&] { return !ShardOf("selected").empty(); }));
+  CHECK(ShardOf("excluded") == "");
 }
 
 TEST_CASE_METHOD(Story, "a Lease that cannot be a shard is reported and left out") {
