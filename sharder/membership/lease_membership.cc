@@ -33,14 +33,8 @@ bool LeaseMembership::Configure(const RingSpec& spec) {
   return true;
 }
 
-std::vector<Problem> LeaseMembership::Problems() const {
-  std::vector<Problem> problems = roster_.problems;
-  if (std::optional<Problem> problem = view_.problem()) problems.insert(problems.begin(), *problem);
-  return problems;
-}
-
 std::string LeaseMembership::WhyNotFenced(const std::string& /*shard*/) const {
-  if (std::optional<Problem> problem = view_.problem()) return problem->message;
+  if (const auto problem = view_.problem(); problem && !view_.current()) return problem->message;
   return "its Lease is missing, and a running shard gets time to create it again";
 }
 
@@ -72,11 +66,12 @@ void LeaseMembership::Invalidate() {
 void LeaseMembership::Publish() {
   outdated_ = false;
   Roster roster = JudgeLeases();
-  const bool view_failing = view_.problem().has_value();
-  if (roster != roster_ || view_.synced() != synced_ || view_failing != view_failing_) {
+  if (std::optional<Problem> problem = view_.problem()) {
+    roster.problems.insert(roster.problems.begin(), *std::move(problem));
+  }
+  if (roster != roster_ || view_.synced() != synced_) {
     roster_ = std::move(roster);
     synced_ = view_.synced();
-    view_failing_ = view_failing;
     callbacks_.on_change();
   }
   if (std::exchange(list_awaited_, false)) callbacks_.on_fenced();

@@ -15,7 +15,7 @@ class LeaseMembership : public Membership {
   bool Configure(const RingSpec& spec) override;
   bool synced() const override { return synced_; }
   const std::vector<Shard>& shards() const override { return roster_.shards; }
-  std::vector<Problem> Problems() const override;
+  std::vector<Problem> Problems() const override { return roster_.problems; }
   std::string WhyNotFenced(const std::string& shard) const override;
 
  protected:
@@ -54,7 +54,6 @@ class LeaseMembership : public Membership {
   const absl::Duration lease_duration_;
   Roster roster_;
   bool synced_ = false;
-  bool view_failing_ = false;
   Alarm publish_;
 };
 

@@ -54,13 +54,21 @@ bool LeaseView::Confirm(Instant since) {
 }
 
 std::optional<Problem> LeaseView::problem() const {
+  const auto problem = [](const absl::Status& status, absl::string_view what) {
+    return Problem{absl::IsPermissionDenied(status) ? ProblemKind::kMissingPermission
+                                                    : ProblemKind::kStaleWatch,
+                   absl::StrCat(what, ": ", Printable(status.message()))};
+  };
   const absl::Status status = reflector_->status();
-  const bool forbidden = absl::IsPermissionDenied(status);
-  if (!forbidden && !(stale_since_ && env_.Now() - *stale_since_ >= kMinOutage))
-    return std::nullopt;
-  return Problem{forbidden ? ProblemKind::kMissingPermission : ProblemKind::kStaleWatch,
-                 absl::StrCat("cannot list and watch the shards' Leases, so no shard is evicted: ",
-                              Printable(status.message()))};
+  if (absl::IsPermissionDenied(status) ||
+      env_.Now() >= stale_since_.value_or(Instant::Future()) + kMinOutage) {
+    return problem(status, "cannot list and watch the shards' Leases, so no shard is evicted");
+  }
+  if (const absl::Status watch = reflector_->watch_status(); !watch.ok()) {
+    return problem(watch,
+                   "cannot watch the shards' Leases, so their changes are seen seconds late");
+  }
+  return std::nullopt;
 }
 
 void LeaseView::OnUpdate(Lease lease) {

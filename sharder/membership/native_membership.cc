@@ -63,7 +63,7 @@ class NativeMembership : public LeaseMembership {
       const absl::Status& failure = entry->second->write_failure();
       if (!failure.ok()) return DescribeWriteFailure(entry->first, failure);
     }
-    if (view_.problem() || !missing_.IsGone(shard)) return LeaseMembership::WhyNotFenced(shard);
+    if (!view_.current() || !missing_.IsGone(shard)) return LeaseMembership::WhyNotFenced(shard);
     return "no move succeeded under its last fence, so it gets time to start again before the next";
   }
 

@@ -190,6 +190,10 @@ TEST_CASE_METHOD(Story, "rule 6: a shard stays down until a move with no reply h
   world.RunFor(Seconds(10));
   SECTION("the sharder goes on") {}
   SECTION("the ring is edited") { EditRing(R"({"namespaceSelector": {}})"); }
+  SECTION("another sharder takes over") {
+    replica().Crash();
+    StartSharder("sharder-2");
+  }
   shard("b").Start();
 
   CHECK_FALSE(Within(recovery - world.now(), [&] { return shard("b").leading(); }));
@@ -315,6 +319,7 @@ TEST_CASE_METHOD(Story, "rule 8: a crashed shard fails over however bad the watc
   }
   CHECK(CountOn("b") == 0);
   CHECK(referee.fences() == 1);
+  if (refusal != 0) CHECK_THAT(Condition("Ready"), Contains("cannot watch the shards' Leases"));
 }
 
 TEST_CASE_METHOD(Story, "rule 8: a view that may be stale evicts nobody") {
