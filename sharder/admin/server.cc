@@ -1,6 +1,5 @@
 #include "sharder/admin/server.h"
 
-#include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 
@@ -250,8 +249,6 @@ class GrpcAdminServer final : public AdminServer, private api::AdminService::Cal
       : backend_(std::move(backend)),
         queries_(std::make_shared<RpcDispatcher>(kMaxQueries, options.post)),
         streams_(std::make_shared<RpcDispatcher>(kMaxStreams, options.post)) {
-    // gRPC would write lines of its own format among ours, one for each failed handshake.
-    if (!backend_.env.log().Enabled(LogLevel::kDebug)) gpr_set_log_function([](auto*) {});
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 

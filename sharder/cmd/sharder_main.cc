@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <memory>
@@ -11,10 +12,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharder/admin/server.h"
+#include "sharder/cmd/daemon_log.h"
 #include "sharder/config/settings.h"
 #include "sharder/control/sharder.h"
 #include "sharder/runtime/event_loop.h"
-#include "sharder/runtime/log_writer.h"
 #include "sharder/serve/authorizer.h"
 #include "sharder/serve/endpoints.h"
 #include "sharder/serve/http_server.h"
@@ -39,7 +40,8 @@ absl::Status BlameFlag(const absl::Status& status, absl::string_view flag) {
 
 class Daemon {
  public:
-  explicit Daemon(Settings settings) : settings_(std::move(settings)) {}
+  Daemon(Settings settings, DaemonLog& log)
+      : settings_(std::move(settings)), log_(log.writer), log_output_(log.output) {}
 
   absl::Status Run() {
     const Handle signals = loop_.OnStopSignal([this] { Stop(); });
@@ -77,14 +79,18 @@ class Daemon {
       reviews_ = ApiClient::Create(loop_, settings_.sharder.control_cluster);
       authorizer_ = std::make_unique<Authorizer>(*reviews_);
     }
-    auto server = HttpServer::Listen(
-        loop_, EventLoop::reactor(),
-        {.address = *settings_.metrics, .tls = settings_.metrics_secure},
-        MetricsHandler([this] { return metrics_.Scrape(sharder_->MakeReport()); },
-                       authorizer_.get(), log_));
+    auto server =
+        HttpServer::Listen(loop_, EventLoop::reactor(),
+                           {.address = *settings_.metrics, .tls = settings_.metrics_secure},
+                           MetricsHandler([this] { return Scrape(); }, authorizer_.get(), log_));
     if (!server.ok()) return BlameFlag(server.status(), "--metrics-bind-address");
     scrapes_ = *std::move(server);
     return absl::OkStatus();
+  }
+
+  std::string Scrape() {
+    metrics_.CountDroppedLogLines(log_output_.TakeDropped());
+    return metrics_.Scrape(sharder_->MakeReport());
   }
 
   absl::Status ServeAdmin() {
@@ -122,7 +128,8 @@ class Daemon {
   }
 
   Settings settings_;
-  LogWriter log_{settings_.log};
+  Logger& log_;
+  LogOutput& log_output_;
   PrometheusMetrics metrics_{SHARDER_VERSION};
   EventLoop loop_{log_, metrics_};
   std::unique_ptr<Sharder> sharder_;
@@ -134,9 +141,18 @@ class Daemon {
   Handle stop_deadline_;
 };
 
-int Complain(const absl::Status& status, int exit_code) {
-  std::fputs(absl::StrCat("sharder: ", status.message(), "\n").c_str(), stderr);
-  return exit_code;
+std::string Complaint(const absl::Status& status) {
+  return absl::StrCat("sharder: ", status.message(), "\n");
+}
+
+int RunDaemon(Settings settings) {
+  DaemonLog& log = DaemonLog::Open(settings.log);
+  // However short the shutdown is, its own last lines get a moment.
+  const absl::Duration flush_limit = std::max(settings.shutdown_timeout, LogOutput::kStallTime);
+  const absl::Status status = Daemon(std::move(settings), log).Run();
+  if (!status.ok()) log.output.Write(Complaint(status));
+  log.output.Flush(flush_limit);
+  return status.ok() ? 0 : kExitFailure;
 }
 
 }  // namespace
@@ -145,11 +161,13 @@ int Complain(const absl::Status& status, int exit_code) {
 int main(int argc, char** argv) {
   absl::StatusOr<sharder::Settings> settings =
       sharder::LoadSettings({argv + 1, argv + argc}, sharder::Host::Real(), SHARDER_VERSION);
-  if (!settings.ok()) return sharder::Complain(settings.status(), sharder::kExitUsage);
+  if (!settings.ok()) {
+    std::fputs(sharder::Complaint(settings.status()).c_str(), stderr);
+    return sharder::kExitUsage;
+  }
   if (!settings->output.empty()) {
     std::fputs(settings->output.c_str(), stdout);
     return 0;
   }
-  const absl::Status status = sharder::Daemon(*std::move(settings)).Run();
-  return status.ok() ? 0 : sharder::Complain(status, sharder::kExitFailure);
+  return sharder::RunDaemon(*std::move(settings));
 }

@@ -1,13 +1,11 @@
 #include "sharder/runtime/log_writer.h"
 
-#include <cstdio>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "absl/time/clock.h"
 #include "sharder/base/text.h"
 
 namespace sharder {
@@ -61,12 +59,6 @@ std::string LogTime(absl::Time time, LogSettings::Time encoding, absl::string_vi
 }
 
 }  // namespace
-
-LogWriter::LogWriter(LogSettings settings)
-    : LogWriter(
-          settings,
-          [](absl::string_view line) { std::fwrite(line.data(), 1, line.size(), stderr); },
-          absl::Now) {}
 
 LogWriter::LogWriter(LogSettings settings, Output output, Clock clock)
     : settings_(settings), output_(std::move(output)), clock_(std::move(clock)) {}

@@ -23,8 +23,6 @@ class LogWriter final : public Logger {
   using Output = std::function<void(absl::string_view line)>;
   using Clock = std::function<absl::Time()>;
 
-  // Writes to standard error.
-  explicit LogWriter(LogSettings settings);
   LogWriter(LogSettings settings, Output output, Clock clock);
 
   bool Enabled(LogLevel level) const override { return level >= settings_.level; }
