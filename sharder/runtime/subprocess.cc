@@ -28,6 +28,7 @@ namespace {
 
 constexpr size_t kMaxStderrBytes = 512;
 constexpr absl::Duration kExitPollPeriod = absl::Milliseconds(10);
+constexpr absl::Duration kComplaintWait = absl::Seconds(1);
 
 std::vector<std::string> ChildEnvironment(const Command& command) {
   std::map<std::string, std::string> variables = Host::Real().variables;
@@ -105,6 +106,7 @@ class Subprocesses::Child final : public Operation {
     boost::asio::posix::stream_descriptor descriptor{Reactor()};
     std::array<char, 4096> buffer{};
     std::string text;
+    bool ended = false;
   };
 
   int Start(const Command& command) {
@@ -136,20 +138,23 @@ class Subprocesses::Child final : public Operation {
                 absl::StrCat(name_, " printed more than ", max_output_bytes_, " bytes")));
           } else if (!end) {
             Read(pipe);
-          } else if (--open_pipes_ == 0) {
-            CheckExit();
+          } else {
+            pipe->ended = true;
+            if (out_->ended) CheckExit();
           }
         });
   }
 
   // The output has ended, so the exit is at hand.
   void CheckExit() {
-    int status = 0;
-    if (waitpid(pid_, &status, WNOHANG) == 0) {
-      exit_poll_.RingAfter(kExitPollPeriod);
-      return;
+    if (pid_ != 0) {
+      if (waitpid(pid_, &wait_status_, WNOHANG) == 0) return exit_poll_.RingAfter(kExitPollPeriod);
+      pid_ = 0;
+      // The rest of a complaint may be on its way. But the program may also have left an agent
+      // running that keeps its standard error open.
+      if (wait_status_ != 0 && !err_->ended) return exit_poll_.RingAfter(kComplaintWait);
     }
-    pid_ = 0;
+    const int status = wait_status_;
     if (status == 0) {
       Finish(std::move(out_->text));
       return;
@@ -189,7 +194,7 @@ class Subprocesses::Child final : public Operation {
   pid_t pid_ = 0;
   std::shared_ptr<Pipe> out_ = std::make_shared<Pipe>();
   std::shared_ptr<Pipe> err_ = std::make_shared<Pipe>();
-  int open_pipes_ = 2;
+  int wait_status_ = 0;
   std::shared_ptr<bool> running_ = std::make_shared<bool>();  // Handlers watch it expire.
   Handle failure_;
   Alarm exit_poll_;

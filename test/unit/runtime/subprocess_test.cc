@@ -55,6 +55,15 @@ TEST_CASE_METHOD(ProgramFixture, "A program's output and time are bounded") {
   CHECK_THAT(Run(sleeper), StartsWith("DEADLINE_EXCEEDED"));
 }
 
+TEST_CASE_METHOD(ProgramFixture,
+                 "An agent that keeps a program's standard error is not waited for") {
+  // The agent ends when we close the pipe.
+  const std::string agent = "(while echo >&2; do sleep 0.1; done) >/dev/null & ";
+
+  CHECK(Run(Shell(agent + "printf token")) == "token");
+  CHECK_THAT(Run(Shell(agent + "echo log in >&2; exit 3")), Contains("status 3: log in"));
+}
+
 TEST_CASE_METHOD(ProgramFixture, "Cancelling kills a program and its children") {
   const auto file =
       std::filesystem::temp_directory_path() / absl::StrCat("sharder-pids-", getpid());
