@@ -97,8 +97,8 @@ absl::StatusOr<ServerUrl> ServerUrl::Parse(absl::string_view text,
   }
   if (text.size() > 2048 || !IsEscapedPath(text)) {
     return absl::InvalidArgumentError(
-        "may have a path of up to 2048 characters, but no query, fragment or unescaped space or "
-        "%");
+        "has a path that is over 2048 characters long or has special characters; percent-encode "
+        "them");
   }
   url.prefix = std::string(text);
   return url;

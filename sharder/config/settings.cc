@@ -141,7 +141,7 @@ void ApplyAdminTlsFlags(const FlagReader& flags, const Host& host, Settings& set
     const std::string path = flags.Text(name);
     if (path.empty()) flags.Fail(name, absl::StrCat("is missing; TLS needs ", all_three));
     auto pem = host.read_file(path, kMaxCredentialFileBytes);
-    flags.Check(name, Within(path, pem.status()));
+    flags.Check(name, Within(path, pem.ok() ? CheckStrictPem(*pem) : pem.status()));
     return std::move(pem).value_or("");
   };
   const std::string cert_pem = read(cert);

@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "sharder/base/text.h"
 #include "sharder/base/url.h"
+#include "sharder/pki/chain_search.h"
 #include "sharder/pki/pem.h"
 
 namespace sharder {
@@ -48,9 +49,8 @@ std::shared_ptr<X509_STORE> SystemRoots() {
   return roots;
 }
 
-// Null if `pem` has no certificate.
-std::shared_ptr<X509_STORE> RootsIn(const std::string& pem) {
-  const auto certificates = ReadCertificates(pem);
+// Null if there are none.
+std::shared_ptr<X509_STORE> StoreOf(const std::vector<OpenSslPtr<X509>>& certificates) {
   if (certificates.empty()) return nullptr;
   OpenSslPtr<X509_STORE> roots(X509_STORE_new());
   for (const auto& root : certificates) X509_STORE_add_cert(roots.get(), root.get());
@@ -101,7 +101,8 @@ std::string ExplainRejection(int error, const std::string& server_name) {
   }
 }
 
-// Follows Go's rules: any listed certificate is an anchor, and only alternative names count.
+// Follows Go's rules: any listed certificate is an anchor, any valid chain will do, and only
+// alternative names count.
 int VerifyServer(X509_STORE_CTX* store, void* argument) {
   TlsSession& session = *static_cast<TlsSession*>(argument);
   if (!session.settings.roots) return 1;
@@ -117,7 +118,9 @@ int VerifyServer(X509_STORE_CTX* store, void* argument) {
                         : X509_VERIFY_PARAM_set1_host(rules, name.data(), name.size());
   if (named != 1 || name.empty()) {
     X509_STORE_CTX_set_error(store, X509_V_ERR_HOSTNAME_MISMATCH);
-  } else if (X509_verify_cert(store) == 1) {
+  } else if (X509_verify_cert(store) == 1 ||
+             HasAnotherValidChain(store, session.settings.authorities)) {
+    X509_STORE_CTX_set_error(store, X509_V_OK);
     return 1;
   }
   session.rejection = ExplainRejection(X509_STORE_CTX_get_error(store), name);
@@ -143,7 +146,8 @@ absl::StatusOr<TlsSettings> TlsSettings::Parse(const Endpoint& endpoint, const s
   const std::string& name = endpoint.tls_server_name.empty() ? host : endpoint.tls_server_name;
   TlsSettings settings{.server_name = std::string(absl::StripSuffix(name, "."))};
   if (!endpoint.insecure_skip_tls_verify) {
-    settings.roots = endpoint.ca_pem.empty() ? SystemRoots() : RootsIn(endpoint.ca_pem);
+    settings.authorities = ReadCertificates(endpoint.ca_pem);
+    settings.roots = endpoint.ca_pem.empty() ? SystemRoots() : StoreOf(settings.authorities);
     if (!settings.roots) {
       return absl::InvalidArgumentError("the certificate authority holds no PEM certificate");
     }

@@ -24,9 +24,10 @@ void RestoreSystemRoots(std::map<std::string, std::string>& environment);
 struct TlsSettings {
   static absl::StatusOr<TlsSettings> Parse(const Endpoint& endpoint, const std::string& host);
 
-  std::string server_name;              // A name or IP address that the certificate must have.
-  std::shared_ptr<X509_STORE> roots;    // Null to skip verification.
-  std::vector<OpenSslPtr<X509>> chain;  // The client's certificate first, if it has one.
+  std::string server_name;            // A name or IP address that the certificate must have.
+  std::shared_ptr<X509_STORE> roots;  // Null to skip verification.
+  std::vector<OpenSslPtr<X509>> authorities;  // Those roots, unless they are the system's.
+  std::vector<OpenSslPtr<X509>> chain;        // The client's certificate first, if it has one.
   OpenSslPtr<EVP_PKEY> key;
 };
 

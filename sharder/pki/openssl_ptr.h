@@ -14,6 +14,9 @@ struct OpenSslDeleter {
   void operator()(EVP_PKEY* key) const { EVP_PKEY_free(key); }
   void operator()(X509* certificate) const { X509_free(certificate); }
   void operator()(X509_STORE* store) const { X509_STORE_free(store); }
+  void operator()(X509_STORE_CTX* context) const { X509_STORE_CTX_free(context); }
+  // Not its certificates.
+  void operator()(STACK_OF(X509) * stack) const { sk_X509_free(stack); }
 };
 
 template <typename T>

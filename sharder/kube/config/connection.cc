@@ -1,21 +1,54 @@
 #include "sharder/kube/config/connection.h"
 
 #include <algorithm>
+#include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "sharder/base/encoding.h"
+#include "sharder/base/text.h"
 #include "sharder/pki/pem.h"
 
 namespace sharder {
+namespace {
+
+// What client-go makes of a server's URL. It sends no query or fragment, takes an empty port for
+// the default, resolves "." and ".." in the path, and escapes what has to be.
+std::string AsClientGoSendsIt(absl::string_view url) {
+  url = url.substr(0, url.find_first_of("?#"));
+  const size_t scheme = url.find("://");
+  const absl::string_view origin =
+      url.substr(0, url.find('/', scheme == absl::string_view::npos ? 0 : scheme + 3));
+  std::vector<absl::string_view> segments;
+  for (const absl::string_view segment :
+       absl::StrSplit(url.substr(origin.size()), '/', absl::SkipEmpty())) {
+    if (segment == ".." && !segments.empty()) segments.pop_back();
+    if (segment != "." && segment != "..") segments.push_back(segment);
+  }
+  std::string sent(absl::StripSuffix(origin, ":"));
+  for (const absl::string_view segment : segments) {
+    sent += '/';
+    for (const char& c : segment) {
+      const absl::string_view character(&c, 1);
+      const bool stays = absl::ascii_iscntrl(c) || absl::StrContains("%!$&'()*+,;=:@", c);
+      sent += stays ? std::string(character) : UrlEscape(character);
+    }
+  }
+  return sent;
+}
+
+}  // namespace
 
 absl::StatusOr<ServerUrl> ParseApiServerUrl(absl::string_view text,
                                             absl::string_view default_scheme) {
   if (text.empty()) {
     return absl::InvalidArgumentError("is missing; give a URL like https://example.com:6443");
   }
-  auto url = ServerUrl::Parse(text, default_scheme);
+  auto url = ServerUrl::Parse(AsClientGoSendsIt(text), default_scheme);
   if (url.ok() && !url->userinfo.empty()) {
     return absl::InvalidArgumentError("may not hold a user or password; give them as credentials");
   }

@@ -127,9 +127,12 @@ void ReadUserEntry(const Field& user, const EntryOrigin& origin, RestConfig& con
   const bool has_certificate =
       !config.client_cert_file.empty() || !endpoint.client_cert_pem.empty();
   const bool has_key = !config.client_key_file.empty() || !endpoint.client_key_pem.empty();
-  if (has_certificate != has_key) {
-    user.Fail(has_key ? "has a client key but no certificate; add client-certificate-data"
-                      : "has a client certificate but no key; add client-key-data");
+  if (has_certificate && !has_key) {
+    user.Fail("has a client certificate but no key; add client-key-data");
+  } else if (!has_certificate) {
+    // Like kubectl, we ignore a key that is left over beside another credential.
+    config.client_key_file.clear();
+    endpoint.client_key_pem.clear();
   }
 
   config.token = ReadHeaderValue(user["token"]);
@@ -142,7 +145,12 @@ void ReadUserEntry(const Field& user, const EntryOrigin& origin, RestConfig& con
   // Any other credential takes precedence over a plugin, as with kubectl.
   const bool has_other = has_certificate || !config.token.empty() || !config.token_file.empty() ||
                          user["username"].given();
-  if (user["exec"].given() && !has_other) config.exec = ReadExecPlugin(user["exec"], origin);
+  if (has_other) return;
+  if (user["exec"].given()) {
+    config.exec = ReadExecPlugin(user["exec"], origin);
+  } else if (has_key) {
+    user.Fail("has a client key but no certificate; add client-certificate-data");
+  }
 }
 
 std::string ReadExecExtension(const Field& cluster) {

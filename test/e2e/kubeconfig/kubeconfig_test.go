@@ -3,6 +3,7 @@
 package kubeconfig
 
 import (
+	"crypto/x509"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -70,6 +71,8 @@ func (f *folder) launchSharder() *harness.Process {
 func TestEachFormOfKubeconfigGetsIn(t *testing.T) {
 	cp := harness.StartControlPlane(t, harness.Options{})
 	admin := cp.CA.ClientCert(t, "admin", "system:masters")
+	authority := &certificate{}
+	authority.Certificate, authority.key = cp.CA.Issuer()
 	otherCA := harness.NewCA(t).PEM
 	token := cp.Token(t, harness.SharderNamespace, "sharder")
 	cp.Kubectl(t, "create", "clusterrolebinding", "sharder", "--clusterrole=cluster-admin",
@@ -101,6 +104,14 @@ func TestEachFormOfKubeconfigGetsIn(t *testing.T) {
 		"proxy-server-name-and-trailing-slash": func(f *folder) {
 			f.cluster.Server += "/"
 			f.cluster.TLSServerName, f.cluster.ProxyURL = "localhost", proxyURL
+		},
+		"pkcs1-key-under-the-pkcs8-label": func(f *folder) {
+			key := newRSAKey(2048)
+			f.user.ClientCertificateData = issue(authority, "admin", asAdmin, withKey(key)).pem()
+			f.user.ClientKeyData = block("PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key))
+		},
+		"an-old-ca-of-the-same-name-first": func(f *folder) {
+			f.cluster.CertificateAuthorityData = append(issue(nil, authority.Subject.CommonName, asOldCA).pem(), cp.CA.PEM...)
 		},
 		"unverified": func(f *folder) { f.cluster.InsecureSkipTLSVerify, f.cluster.CertificateAuthorityData = true, nil },
 		"first-entry-of-several-files": func(f *folder) {
