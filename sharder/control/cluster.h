@@ -1,6 +1,7 @@
 // One cluster that holds objects, as all rings share it.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -26,6 +27,7 @@ struct Cluster {
   ClusterSpec spec;  // With an empty name for the control cluster.
   const std::shared_ptr<ApiClient> client;
   Throttle throttle;
+  std::function<void()> on_reached = [] {};  // A ring's discovery has had its answer.
 
  private:
   const std::string own_account_;

@@ -16,7 +16,11 @@ ClusterSite::ClusterSite(SiteRunner::Shared& shared, std::shared_ptr<Cluster> cl
       runner_(shared, Site::Of(std::move(view), cluster_->name()),
               {.client = *cluster_->client,
                .throttle = cluster_->throttle,
-               .on_discovered = [this](const Site& site) { UpdatePolicy(site); },
+               .on_discovered =
+                   [this](const Site& site) {
+                     cluster_->on_reached();
+                     UpdatePolicy(site);
+                   },
                .on_swept = std::move(on_swept)}) {}
 
 std::unique_ptr<PolicyKeeper> ClusterSite::TakePolicy() {

@@ -1,6 +1,7 @@
 #include "sharder/control/leader.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -10,6 +11,7 @@ namespace {
 
 // Clusters come in bursts, and each look at the fleet costs every ring a pass over all of it.
 constexpr absl::Duration kFleetDebounce = absl::Milliseconds(20);
+constexpr absl::Duration kFleetDebouncePerCluster = absl::Microseconds(200);
 constexpr absl::Duration kFleetSyncPoll = absl::Milliseconds(250);
 
 ClusterReport ReportOn(const Cluster& cluster) {
@@ -51,10 +53,12 @@ Leader::Leader(Env& env, const SharderOptions& options, std::function<bool()> ma
       control_(Connect(options.control_cluster)),
       leases_(Connect(options.control_cluster)),
       events_(EventRecorder::Create(*control_, options.identity)),
+      identities_(env, options.sync_period, [this] { OnFleetChanged(); }),
       context_{.env = env,
                .options = options,
                .leases = *leases_,
                .events = *events_,
+               .identities = identities_,
                .control =
                    std::make_shared<Cluster>(ClusterSpec{.config = options.control_cluster,
                                                          .source = "the sharder's own kubeconfig"},
@@ -73,6 +77,7 @@ Leader::Leader(Env& env, const SharderOptions& options, std::function<bool()> ma
   WatchRings();
   WatchWebhooks();
   if (!options.fleet.enabled()) return;
+  Track(*context_.control);
   fleet_ = NewFleet(options.fleet, *control_, *events_,
                     {.on_update = [this](const ClusterSpec& spec) { OnClusterUpdated(spec); },
                      .on_remove = [this](const std::string& name) { OnClusterRemoved(name); }});
@@ -161,6 +166,11 @@ void Leader::WatchWebhooks() {
       Reflector::Start(*control_, {.resource = webhooks}, {on_update, on_remove, on_status});
 }
 
+void Leader::Track(Cluster& cluster) {
+  identities_.Update(cluster.spec, cluster.client);
+  cluster.on_reached = [this, name = cluster.name()] { identities_.NoteReached(name); };
+}
+
 void Leader::OnClusterUpdated(const ClusterSpec& spec) {
   std::shared_ptr<Cluster>& cluster = context_.provided[spec.name];
   if (cluster != nullptr && cluster->spec.config == spec.config) {
@@ -169,14 +179,21 @@ void Leader::OnClusterUpdated(const ClusterSpec& spec) {
     env_.log().Info(cluster == nullptr ? "A cluster joined" : "A cluster has new credentials",
                     {{"cluster", spec.name}, {"source", spec.source}});
     cluster = std::make_shared<Cluster>(spec, Connect(spec.config), context_.options);
+    Track(*cluster);
   }
-  fleet_changed_.RingWithin(kFleetDebounce);
+  OnFleetChanged();
 }
 
 void Leader::OnClusterRemoved(const std::string& name) {
   env_.log().Info("A cluster left; its objects keep their labels", {{"cluster", name}});
   context_.provided.erase(name);
-  fleet_changed_.RingWithin(kFleetDebounce);
+  identities_.Remove(name);
+  OnFleetChanged();
+}
+
+void Leader::OnFleetChanged() {
+  fleet_changed_.RingWithin(kFleetDebounce +
+                            kFleetDebouncePerCluster * std::ssize(context_.provided));
 }
 
 void Leader::RefreshRings() {

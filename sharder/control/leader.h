@@ -34,8 +34,10 @@ class Leader {
   std::shared_ptr<ApiClient> Connect(const RestConfig& config) const;
   void WatchRings();
   void WatchWebhooks();
+  void Track(Cluster& cluster);
   void OnClusterUpdated(const ClusterSpec& spec);
   void OnClusterRemoved(const std::string& name);
+  void OnFleetChanged();
   void RefreshRings();
   void RetirePolicy(std::shared_ptr<Cluster> cluster, std::unique_ptr<PolicyKeeper> keeper);
   std::optional<Problem> RingsProblem() const;
@@ -45,6 +47,7 @@ class Leader {
   const std::shared_ptr<ApiClient> control_;
   const std::shared_ptr<ApiClient> leases_;
   const std::unique_ptr<EventRecorder> events_;
+  ClusterIdentities identities_;
   LeaderContext context_;
 
   std::list<RetiringPolicy> retiring_;

@@ -10,6 +10,7 @@
 #include "sharder/admission/policy_keeper.h"
 #include "sharder/control/cluster.h"
 #include "sharder/control/options.h"
+#include "sharder/fleet/cluster_identities.h"
 #include "sharder/kube/event_recorder.h"
 #include "sharder/status/report.h"
 
@@ -20,6 +21,7 @@ struct LeaderContext {
   const SharderOptions& options;
   ApiClient& leases;  // Connections of their own, so that a fence never waits for objects.
   EventRecorder& events;
+  ClusterIdentities& identities;  // Of `control` and of all that are `provided`.
 
   std::shared_ptr<Cluster> control;
   std::map<std::string, std::shared_ptr<Cluster>> provided;

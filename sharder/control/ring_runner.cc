@@ -163,8 +163,9 @@ RingFacts RingRunner::GatherFacts() const {
     if (!site->runner().assessed()) facts.unassessed_clusters.push_back(site->cluster()->name());
     facts.policy_active = facts.policy_active && site->policy_active();
   }
+  Append(sites_->twins().Problems(), problems);
   if (const SecretSite* secrets = sites_->secrets()) Append(secrets->Problems(), problems);
-  if (sites.empty() && context_.fleet_synced) {
+  if (sites.empty() && context_.fleet_synced && !sites_->catching_up()) {
     problems.push_back({ProblemKind::kNoClusterSelected,
                         "no cluster is selected; provide one that matches spec.clusterSelector, or "
                         "set spec.clusterSelector.includeControlCluster"});

@@ -39,7 +39,7 @@ RingSites::RingSites(LeaderContext& context, std::string ring_uid, Membership& m
 void RingSites::Sync(std::shared_ptr<const RingView> view) {
   const bool keep = view_ != nullptr && SiteRunner::CanSwitch(view_->spec(), view->spec());
   view_ = std::move(view);
-  const Clusters selected = Selected();
+  const Clusters selected = twins_.Apply(view_->spec().name, Selected());
   shared_.stagger = kBatchInterval * (std::ssize(selected) / kClustersPerBatch);
   for (auto site = sites_.begin(); site != sites_.end();) {
     const auto wanted = selected.find(site->first);
@@ -47,7 +47,7 @@ void RingSites::Sync(std::shared_ptr<const RingView> view) {
     const bool stays = keep && wanted != selected.end() && wanted->second == site->second.cluster();
     site = stays ? std::next(site) : sites_.erase(site);
   }
-  if (!catching_up()) UpdateBatch(selected);
+  if (!next_batch_.pending()) UpdateBatch(selected);
   SyncSecrets();
 }
 

@@ -9,6 +9,7 @@
 #include "sharder/control/cluster_site.h"
 #include "sharder/control/leader_context.h"
 #include "sharder/control/secret_site.h"
+#include "sharder/control/twin_filter.h"
 
 namespace sharder {
 
@@ -21,7 +22,7 @@ class RingSites {
   // After a change of the ring, its shards or the fleet.
   void Sync(std::shared_ptr<const RingView> view);
   // Whether some clusters have yet to be told of the last change.
-  bool catching_up() const { return next_batch_.pending(); }
+  bool catching_up() const { return next_batch_.pending() || twins_.waiting(); }
   void Reconsider() { reconsider_.RingSoon(); }
   // Looks at every object again.
   void Rescan();
@@ -32,9 +33,10 @@ class RingSites {
   std::vector<const ClusterSite*> clusters() const;
   // Null if the ring needs none.
   const SecretSite* secrets() const { return secrets_.get(); }
+  const TwinFilter& twins() const { return twins_; }
 
  private:
-  using Clusters = std::map<std::string, std::shared_ptr<Cluster>>;
+  using Clusters = TwinFilter::Clusters;
 
   Clusters Selected() const;
   void UpdateBatch(const Clusters& selected);
@@ -43,6 +45,7 @@ class RingSites {
 
   LeaderContext& context_;
   const std::string ring_uid_;
+  TwinFilter twins_{context_};
   std::shared_ptr<const RingView> view_;
   Alarm reconsider_;
   Alarm sweep_secrets_;

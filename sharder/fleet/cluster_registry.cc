@@ -11,12 +11,12 @@ namespace sharder {
 const std::string& ClusterRegistry::Cluster::Oldest() const {
   return std::min_element(
              claims.begin(), claims.end(),
-             [](const auto& a, const auto& b) { return a.second.since < b.second.since; })
+             [](const auto& a, const auto& b) { return a.second->since < b.second->since; })
       ->first;
 }
 
 void ClusterRegistry::Offer(const std::string& source, Claim claim) {
-  const std::string name = claim.spec->name;
+  const std::string name = claim->name;
   std::set<std::string> changed = {name};
   if (const auto before = Release(source)) changed.insert(*before);
   claimed_names_[source] = name;
@@ -45,7 +45,7 @@ void ClusterRegistry::Publish(const std::string& name) {
     return;
   }
   if (!cluster.claims.contains(cluster.holder)) cluster.holder = cluster.Oldest();
-  cluster.published = cluster.claims.at(cluster.holder).spec;
+  cluster.published = cluster.claims.at(cluster.holder);
   if (cluster.claims.size() > 1) on_duplicate_();
   if (before == nullptr || *before != *cluster.published) listener_.on_update(*cluster.published);
 }
@@ -57,8 +57,8 @@ std::vector<ClusterRegistry::Duplicate> ClusterRegistry::Duplicates() const {
     for (const auto& [source, claim] : cluster.claims) {
       if (source == cluster.holder) continue;
       duplicates.push_back(
-          {claim.spec,
-           absl::StrCat(claim.spec->source, " is ignored: cluster ", Quoted(name),
+          {claim,
+           absl::StrCat(claim->source, " is ignored: cluster ", Quoted(name),
                         " already comes from ", cluster.published->source, "; rename or remove one",
                         source == cluster.Oldest() ? " before a restart swaps the two" : "")});
     }

@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/time/time.h"
 #include "sharder/fleet/provider.h"
 
 namespace sharder {
@@ -17,10 +16,7 @@ namespace sharder {
 // The first source to claim a name keeps it. When that withdraws, the oldest of the others gets it.
 class ClusterRegistry {
  public:
-  struct Claim {
-    absl::Time since;
-    std::shared_ptr<const ClusterSpec> spec;
-  };
+  using Claim = std::shared_ptr<const ClusterSpec>;
   struct Duplicate {
     std::shared_ptr<const ClusterSpec> ignored;
     std::string message;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "sharder/api/object.h"
 #include "sharder/kube/config/rest_config.h"
 
@@ -25,6 +26,7 @@ struct ClusterSpec {
   RestConfig config;
   std::string source;  // For people: `Secret fleet/eu-1`, `context "eu-1" of /etc/fleet.yaml`.
   std::optional<SecretRef> secret;
+  absl::Time since = absl::InfinitePast();  // When the source was created, if that is known.
 
   friend bool operator==(const ClusterSpec&, const ClusterSpec&) = default;
 };

@@ -96,8 +96,7 @@ class FileProvider final : public ClusterProvider {
         .labels = ClusterLabels(context.name, {}),
         .config = *context.config,
         .source = absl::StrCat("context ", Quoted(context.name), " of ", Printable(path_))})};
-    const auto [since, source] = KeyOf(context.name);
-    registry_.Offer(source, {since, entry.spec});
+    registry_.Offer(KeyOf(context.name).second, entry.spec);
   }
 
   absl::Status Check(const KubeContext& context) {

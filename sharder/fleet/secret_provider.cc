@@ -133,8 +133,9 @@ class SecretProvider final : public ClusterProvider {
                     .labels = ClusterLabels(cluster->name, std::move(entry.labels)),
                     .config = std::move(cluster->config),
                     .source = source,
-                    .secret = entry.secret});
-    registry_.Offer(id, {entry.created, entry.spec});
+                    .secret = entry.secret,
+                    .since = entry.created});
+    registry_.Offer(id, entry.spec);
   }
 
   void Remove(const std::string& id) {
