@@ -78,7 +78,9 @@ Leader::Leader(Env& env, const SharderOptions& options, std::function<bool()> ma
   WatchWebhooks();
   if (!options.fleet.enabled()) return;
   Track(*context_.control);
-  fleet_ = NewFleet(options.fleet, *control_, *events_,
+  FleetConfig fleet = options.fleet;
+  fleet.relist_period = options.sync_period;
+  fleet_ = NewFleet(fleet, *control_, *events_,
                     {.on_update = [this](const ClusterSpec& spec) { OnClusterUpdated(spec); },
                      .on_remove = [this](const std::string& name) { OnClusterRemoved(name); }});
   fleet_changed_.RingAfter(kFleetSyncPoll);
@@ -145,6 +147,7 @@ void Leader::WatchRings() {
   };
   ring_watch_ = Reflector::Start(*control_, {.resource = RingResource(), .whole_objects = true},
                                  {on_update, on_remove, on_status});
+  ring_watch_->RelistEvery(context_.options.sync_period);
 }
 
 void Leader::WatchWebhooks() {

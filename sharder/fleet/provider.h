@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "sharder/fleet/cluster_spec.h"
 #include "sharder/kube/api_client.h"
 #include "sharder/kube/event_recorder.h"
@@ -35,6 +36,7 @@ struct FleetConfig {
   std::string secrets_namespace;                       // --workload-secrets
   bool cluster_api = false;                            // --workload-secrets-cluster-api
   std::map<std::string, std::string> proxy_variables;  // For the kubeconfig, never for Secrets.
+  absl::Duration relist_period = absl::InfiniteDuration();  // Of the Secrets.
 
   bool enabled() const { return !kubeconfig_path.empty() || !secrets_namespace.empty(); }
 };

@@ -31,6 +31,7 @@ class SecretProvider final : public ClusterProvider {
     Follow(control, SecretFormat::kMulticlusterRuntime);
     Follow(control, SecretFormat::kArgoCd);
     if (config.cluster_api) Follow(control, SecretFormat::kClusterApi);
+    for (const auto& reflector : reflectors_) reflector->RelistEvery(config.relist_period);
   }
 
   bool synced() const override { return offering_ || !failure_.ok(); }

@@ -93,6 +93,22 @@ TEST_CASE_METHOD(Story,
   CHECK(secret()->label(keys.shard) != old_shard);
 }
 
+TEST_CASE_METHOD(Story,
+                 "a Secret or a ring edit that the watch misses counts within a syncPeriod") {
+  options.sync_period = Minutes(1);
+  AddCluster("eu");
+  const Handle deaf = network.Intercept([](const Call& call, Fate& fate) {
+    if (!call.About("/secrets") && !call.About("/controllerrings")) return;
+    fate.on_data = [](std::string& data) { data.clear(); };
+  });
+  Begin({"a"}, 3);
+
+  ApiServer& us = AddCluster("us");
+  CreateWidgets(3, "shop", &us);
+  EditRing(R"({"clusterSelector": {"includeControlCluster": true}})");
+  CHECK(Within(Minutes(1), [&] { return CountOn("a", &us) == 3 && CountOn("a") == 3; }));
+}
+
 TEST_CASE_METHOD(Story, "a large fleet is not connected to all at once") {
   constexpr int kClusters = 60;
   for (int i = 0; i < kClusters; ++i) CreateWidgets(1, "shop", &AddCluster(absl::StrCat("c", i)));
