@@ -1,5 +1,6 @@
 #include "sharder/config/settings.h"
 
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "test/catch.h"
 #include "test/unit/support/samples.h"
@@ -203,6 +204,21 @@ TEST_CASE_METHOD(Launch, "the admin API leaves loopback only with TLS and client
   CHECK_THAT(ErrorOf(With(tls + " --admin-client-ca-file=/key")),
              Catch::StartsWith("--admin-client-ca-file: /key: holds no certificate"));
   CHECK(With(tls + " --admin-client-ca-file=/cert").value().admin_tls.has_value());
+}
+
+TEST_CASE_METHOD(Launch, "the admin API's files must be what gRPC can read") {
+  const auto pair = samples::NewKeyPair();
+  const std::string flags =
+      "--admin-tls-cert-file /c --admin-tls-key-file /k --admin-client-ca-file /ca";
+  files.insert({{"/c", pair.cert_pem}, {"/k", pair.key_pem}, {"/ca", pair.cert_pem}});
+  REQUIRE(With(flags).ok());
+
+  files["/k"] = absl::StrReplaceAll(pair.key_pem, {{"PRIVATE KEY", "ECDSA PRIVATE KEY"}});
+  CHECK_THAT(ErrorOf(With(flags)),
+             Catch::Contains("/k: holds a key whose BEGIN line names another"));
+  files["/k"] = pair.key_pem;
+  files["/ca"] = pair.cert_pem.substr(0, 100) + "\n" + pair.cert_pem;
+  CHECK_THAT(ErrorOf(With(flags)), Catch::Contains("/ca: holds no certificate or a damaged one"));
 }
 
 TEST_CASE_METHOD(Launch, "only a workload kubeconfig with no usable context stops the start") {
