@@ -10,12 +10,13 @@
 namespace sharder {
 namespace {
 
-std::vector<std::shared_ptr<Cluster>> OldestFirst(const TwinFilter::Clusters& clusters) {
-  std::vector<std::shared_ptr<Cluster>> ordered;
+std::vector<const Cluster*> OldestFirst(const TwinFilter::Clusters& clusters) {
+  std::vector<const Cluster*> ordered;
   ordered.reserve(clusters.size());
-  for (const auto& [name, cluster] : clusters) ordered.push_back(cluster);
-  std::stable_sort(ordered.begin(), ordered.end(),
-                   [](const auto& a, const auto& b) { return a->spec.since < b->spec.since; });
+  for (const auto& [name, cluster] : clusters) ordered.push_back(cluster.get());
+  std::stable_sort(ordered.begin(), ordered.end(), [](const Cluster* a, const Cluster* b) {
+    return a->spec.since < b->spec.since;
+  });
   return ordered;
 }
 
@@ -50,13 +51,13 @@ TwinFilter::Clusters TwinFilter::Apply(const std::string& ring, Clusters selecte
   std::set<std::string> served;
   std::map<std::string, std::string> twins;
   waiting_ = false;
-  for (const std::shared_ptr<Cluster>& cluster : OldestFirst(selected)) {
+  for (const Cluster* cluster : OldestFirst(selected)) {
     const std::string& name = cluster->name();
     // A provided cluster is asked even while it is alone: it may be down when a twin is added.
     const auto [id, awaited] =
         alone && name.empty() ? ClusterIdentities::Finding() : context_.identities.Identify(name);
-    const Cluster* first = id ? oldest.try_emplace(*id, cluster.get()).first->second : nullptr;
-    if (first != nullptr && first != cluster.get()) {
+    const Cluster* first = id ? oldest.try_emplace(*id, cluster).first->second : nullptr;
+    if (first != nullptr && first != cluster) {
       NoteTwin(ring, *cluster, *first, twins);
     } else if (!alone && !served_.contains(name) &&
                (awaited || unanswered.Resembles(cluster->spec.config))) {
