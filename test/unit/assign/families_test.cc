@@ -144,6 +144,23 @@ TEST_CASE_METHOD(FamilyRig, "in a handover") {
   }
 }
 
+TEST_CASE_METHOD(FamilyRig, "behind many others, a child is kept by name and still goes ahead") {
+  const ObjectMeta crowded = Owner("b", "a");
+  ObjectMeta other = Child("other", crowded, "a");
+  for (int i = 0; i < 5'000; ++i) {
+    other.name = absl::StrCat("other-", i);
+    assigner.families().OnChildSwept(kChildren, other);
+  }
+  const ObjectMeta owner = Owner("b", "a");
+  const ObjectMeta child = Child("child", owner, "a");
+  assigner.families().OnChildSwept(kChildren, child);
+  world.RunFor(absl::Seconds(1));
+  Show(Acknowledge(owner));
+  WorkOff();
+  CHECK(sent == Strings{"GET " + owner.name, "GET child", "PATCH child", "PATCH " + owner.name});
+  CHECK(ShardOf(child) == "b");
+}
+
 TEST_CASE_METHOD(FamilyRig, "a child that has joined a misplaced owner moves with it later") {
   const ObjectMeta owner = Owner("b", "a");
   const ObjectMeta child = Child("child", owner);
