@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -17,10 +18,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
-	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sharder/test/e2e/harness"
@@ -84,8 +86,43 @@ func (c *cluster) seed(t harness.T, names []string, shardOf func(name string) st
 	template, err := c.admit(newConfigMap("template"))
 	harness.Must(t, err)
 	template.APIVersion, template.Kind = "v1", "ConfigMap"
-	encoder := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
+	c.put(t, "configmaps", names, func(name string) runtime.Object {
+		template.Name, template.UID = name, seededUID(name)
+		if shardOf != nil {
+			template.Labels[shardLabel] = shardOf(name)
+		}
+		return template
+	})
+}
 
+// seedChildren gives each of these ConfigMaps, which seed is to write, a Secret on its shard.
+func (c *cluster) seedChildren(t harness.T, owners []string, shardOf func(owner string) string) {
+	child := newChild(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "template", UID: seededUID("template")}})
+	template, err := c.api.CoreV1().Secrets(namespace).Create(background, child, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	harness.Must(t, err)
+	template.APIVersion, template.Kind = "v1", "Secret"
+	c.put(t, "secrets", owners, func(owner string) runtime.Object {
+		template.Name, template.UID = owner+childSuffix, seededUID(owner+childSuffix)
+		template.OwnerReferences[0].Name, template.OwnerReferences[0].UID = owner, seededUID(owner)
+		template.Labels[shardLabel] = shardOf(owner)
+		return template
+	})
+}
+
+// seededUID has the length of a real one.
+func seededUID(name string) types.UID {
+	return types.UID(fmt.Sprintf("%.18x", sha256.Sum256([]byte(name))))
+}
+
+func newChild(owner *corev1.ConfigMap) *corev1.Secret {
+	child := &corev1.Secret{ObjectMeta: newConfigMap(owner.Name + childSuffix).ObjectMeta, Data: map[string][]byte{"payload": []byte(payload)}}
+	child.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID, Controller: ptr.To(true)}}
+	return child
+}
+
+// put writes the object that build makes of each name, of which there must be one.
+func (c *cluster) put(t harness.T, resource string, names []string, build func(name string) runtime.Object) {
+	encoder := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
 	const operationsPerTransaction = 128 // The most that etcd takes by default.
 	var revision string
 	// A transaction has one revision. The last object goes alone, so that a cache
@@ -94,17 +131,15 @@ func (c *cluster) seed(t harness.T, names []string, shardOf func(name string) st
 	for _, batch := range append(slices.Collect(slices.Chunk(names[:last], operationsPerTransaction)), names[last:]) {
 		var puts []any
 		for _, name := range batch {
-			template.Name, template.UID = name, uuid.NewUUID()
-			if shardOf != nil {
-				template.Labels[shardLabel] = shardOf(name)
-			}
-			value, err := runtime.Encode(encoder, template)
+			object := build(name)
+			value, err := runtime.Encode(encoder, object)
 			harness.Must(t, err)
-			puts = append(puts, map[string]any{"requestPut": map[string][]byte{"key": []byte(etcdFolder("configmaps") + name), "value": value}})
+			key := etcdFolder(resource) + object.(metav1.Object).GetName()
+			puts = append(puts, map[string]any{"requestPut": map[string][]byte{"key": []byte(key), "value": value}})
 		}
 		revision, _ = c.callEtcd(t, "txn", map[string]any{"success": puts})
 	}
-	c.waitForCache(t, "configmaps", revision)
+	c.waitForCache(t, resource, revision)
 }
 
 // reset removes all that a trial has left.

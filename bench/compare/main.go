@@ -42,10 +42,10 @@ func main() {
 }
 
 func parseFlags() (o options, err error) {
-	quick := flag.Bool("quick", false, "run a short plan, in under 3 minutes")
+	quick := flag.Bool("quick", false, "run a short plan, in a few minutes")
 	tiny := flag.Bool("tiny", false, "only check that the benchmark works; the figures mean nothing")
 	repeats := flag.Int("repeats", 0, "how often to repeat each case (3, and the longest cases once)")
-	objects := flag.Int("objects", 0, "run cold and rest with only this many objects")
+	objects := flag.Int("objects", 0, "run cold, rest, change and leases with only this many objects")
 	modes := flag.String("modes", "", "measure only these of "+strings.Join(allModes, ","))
 	scenarios := flag.String("scenarios", "", "run only these of "+strings.Join(scenarioNames, ","))
 	flag.StringVar(&o.peer, "peer", "", "`path` of the sharder of kubernetes-controller-sharding, for the mode \"original\"")
@@ -73,7 +73,7 @@ func parseFlags() (o options, err error) {
 		o.plan.repeats, o.plan.longRepeats = *repeats, *repeats
 	}
 	if *objects > 0 {
-		o.plan.coldObjects = []int{*objects}
+		o.plan.coldObjects, o.plan.settledOwners = []int{*objects}, []int{*objects}
 	}
 	if o.scenarios, err = choose("--scenarios", *scenarios, scenarioNames); err != nil {
 		return o, err

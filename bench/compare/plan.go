@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-var scenarioNames = []string{"steady", "cold", "rest", "membership", "frozen"}
+var scenarioNames = []string{"steady", "cold", "rest", "membership", "frozen", "change", "leases"}
 
 // A plan says how much of each scenario to run.
 type plan struct {
@@ -34,6 +34,15 @@ type plan struct {
 	extraShards, replacedShards int
 
 	freeze time.Duration
+
+	// settledOwners are the sizes of the ring in "change" and "leases".
+	settledOwners    []int
+	acknowledgeAfter time.Duration
+	cuts             int
+	cutPeriod        time.Duration
+	// The cost of a renewal with the last of leaseCounts is compared with that with the first.
+	leaseCounts []int
+	renewals    int
 }
 
 const longObjects = 10_000
@@ -56,6 +65,12 @@ var fullPlan = plan{
 	extraShards:       3,
 	replacedShards:    shardCount,
 	freeze:            30 * time.Second,
+	settledOwners:     []int{10_000, 100_000},
+	acknowledgeAfter:  100 * time.Millisecond,
+	cuts:              10,
+	cutPeriod:         3 * time.Second,
+	leaseCounts:       []int{50, 1_000},
+	renewals:          2_000,
 }
 
 var quickPlan = plan{
@@ -70,6 +85,12 @@ var quickPlan = plan{
 	extraShards:       1,
 	replacedShards:    shardCount,
 	freeze:            2 * time.Second,
+	settledOwners:     []int{2_000},
+	acknowledgeAfter:  300 * time.Millisecond,
+	cuts:              3,
+	cutPeriod:         3 * time.Second,
+	leaseCounts:       []int{50, 1_000},
+	renewals:          500,
 }
 
 var tinyPlan = plan{
@@ -83,6 +104,12 @@ var tinyPlan = plan{
 	extraShards:       1,
 	replacedShards:    1,
 	freeze:            500 * time.Millisecond,
+	settledOwners:     []int{50},
+	acknowledgeAfter:  10 * time.Millisecond,
+	cuts:              1,
+	cutPeriod:         500 * time.Millisecond,
+	leaseCounts:       []int{3},
+	renewals:          10,
 }
 
 // heats orders the plan in rounds, each of which starts with another mode. So
@@ -120,6 +147,15 @@ func (p plan) heats(scenarios, modes []string) (heats []heat) {
 		}
 		addSized("cold", (*trial).cold)
 		addSized("rest", (*trial).rest)
+		for _, owners := range p.settledOwners {
+			if owners > longObjects && !long {
+				continue
+			}
+			add("change", besideOwners("", owners), []string{watch}, func(t *trial) { t.change(owners) })
+			for _, shards := range p.leaseCounts {
+				add("leases", ", "+renewalsCase(shards, owners), []string{watch}, func(t *trial) { t.leases(shards, owners) })
+			}
+		}
 	}
 	return heats
 }

@@ -31,6 +31,22 @@ const (
 	sharderCPU      metric = "sharderCpuMsPerObject"
 	peakMemory      metric = "peakMemoryMiB"
 	idleCPU         metric = "idleCpuPercent"
+
+	changeCount          metric = "changes"
+	listCount            metric = "listPages"
+	sweepCount           metric = "sweeps"
+	watchCount           metric = "watches"
+	getCount             metric = "gets"
+	patchCount           metric = "patches"
+	totalKiB             metric = "trafficKiB"
+	totalSharderCPU      metric = "sharderCpuMs"
+	totalControlPlaneCPU metric = "controlPlaneCpuMs"
+
+	renewalCPU       metric = "sharderCpuMsPerRenewal"
+	renewalRequests  metric = "requestsPerRenewal"
+	renewalKiB       metric = "trafficKiBPerRenewal"
+	leaseWrites      metric = "leaseWrites"
+	leaseConnections metric = "leaseConnections"
 )
 
 var metricTitles = map[metric]string{
@@ -48,6 +64,22 @@ var metricTitles = map[metric]string{
 	sharderCPU:      "sharder CPU, ms/object",
 	peakMemory:      "peak memory, MiB",
 	idleCPU:         "idle CPU, % of a core",
+
+	changeCount:          "changes",
+	listCount:            "list pages",
+	sweepCount:           "sweeps",
+	watchCount:           "watches opened",
+	getCount:             "GETs",
+	patchCount:           "patches",
+	totalKiB:             "KiB",
+	totalSharderCPU:      "sharder CPU, ms",
+	totalControlPlaneCPU: "control-plane CPU, ms",
+
+	renewalCPU:       "sharder CPU, ms/renewal",
+	renewalRequests:  "requests/renewal",
+	renewalKiB:       "KiB/renewal",
+	leaseWrites:      "Lease writes at the start",
+	leaseConnections: "their connections",
 }
 
 var tables = []struct {
@@ -60,6 +92,8 @@ var tables = []struct {
 	{"rest", "Start on labelled objects, and at rest", []metric{writeCount, trafficKiB, controlPlaneCPU, sharderCPU, peakMemory, idleCPU}},
 	{"membership", "Changes of shards under load (costs are for each object moved)", []metric{duration, moveCount, requestP50, seenP50, seenP99, writeCount, controlPlaneCPU, sharderCPU}},
 	{"frozen", "Creates with a frozen sharder", []metric{requestP50, requestP99, seenP50, seenP99, catchUp}},
+	{"change", "Changes beside settled owners with a child each (costs are totals)", []metric{changeCount, listCount, sweepCount, watchCount, getCount, patchCount, totalKiB, totalSharderCPU, totalControlPlaneCPU, peakMemory}},
+	{"leases", "Leases", []metric{renewalCPU, renewalRequests, renewalKiB, leaseWrites, leaseConnections, peakMemory}},
 }
 
 type values map[metric]float64

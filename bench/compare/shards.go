@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +37,8 @@ const (
 // acknowledges drains, as a controller does, but reconciles in no time.
 type shardSet struct {
 	trial *trial
+	// acknowledgeAfter is the time.Duration that a shard takes to let go of an object.
+	acknowledgeAfter atomic.Int64
 
 	mu      sync.Mutex
 	running map[string]*shard
@@ -182,14 +185,14 @@ func (s *shardSet) observe(ctx context.Context, shard *shard, object metav1.Obje
 }
 
 func (s *shardSet) acknowledge(ctx context.Context, object *corev1.ConfigMap) error {
+	time.Sleep(time.Duration(s.acknowledgeAfter.Load()))
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"labels":{%q:null,%q:null}}}`, object.ResourceVersion, shardLabel, drainLabel)
 	_, err := s.trial.api.CoreV1().ConfigMaps(namespace).Patch(ctx, object.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
 func (s *shardSet) createChild(ctx context.Context, shard *shard, owner *corev1.ConfigMap) error {
-	child := &corev1.Secret{ObjectMeta: newConfigMap(owner.Name + childSuffix).ObjectMeta, Data: map[string][]byte{"payload": []byte(payload)}}
-	child.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID, Controller: ptr.To(true)}}
+	child := newChild(owner)
 	if s.trial.mode == prelabelled {
 		child.Labels[shardLabel] = shard.name
 	}

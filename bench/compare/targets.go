@@ -71,6 +71,28 @@ func (r *results) judge() (verdicts []verdict) {
 	}
 	// The target is "as when it runs", and runs differ by about a tenth.
 	hold("create latency p50, frozen over running", of("frozen", "frozen", requestP50), of("frozen", "running", requestP50), 1.1)
+
+	for _, name := range r.cases("change") {
+		if strings.HasPrefix(name, pacedRebalance) {
+			hold("sweeps for "+name, of("change", name, sweepCount), one, 2)
+			continue
+		}
+		hold("lists for "+name, of("change", name, listCount), one, 0)
+		if strings.HasPrefix(name, pinnedCreates) {
+			hold("patches for each of the "+name, of("change", name, patchCount), of("change", name, changeCount), 1)
+		}
+	}
+	// Of the cases with the same owners, the one with the fewest shards comes first.
+	fewest := map[string]string{}
+	for _, name := range r.cases("leases") {
+		_, owners, _ := strings.Cut(name, ", ")
+		if few, found := fewest[owners]; found {
+			hold("CPU of a renewal at "+name+", over "+few, of("leases", name, renewalCPU), of("leases", few, renewalCPU), 2)
+			hold("connections for Lease writes at "+name, of("leases", name, leaseConnections), one, 32)
+		} else {
+			fewest[owners] = name
+		}
+	}
 	return verdicts
 }
 
