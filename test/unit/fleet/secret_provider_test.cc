@@ -166,14 +166,14 @@ TEST_CASE_METHOD(FleetRig, "a Secret in two forms is one cluster") {
 TEST_CASE_METHOD(FleetRig, "clusters stay while their Secrets cannot be read") {
   Put(SecretDraft::Multicluster("eu", TokenKubeconfig("a")));
   Start(Secrets());
-  api.Deny("list", "secrets");
+  for (const char* verb : {"list", "watch"}) api.Deny(verb, "secrets");
   network.Break();
   world.RunFor(absl::Minutes(1));
   CHECK(Tokens() == "eu=a");
   CHECK_THAT(Problems(), Catch::EndsWith(R"(grant "list" and "watch" on them)"));
 
   Delete("eu");
-  api.Allow("list", "secrets");
+  for (const char* verb : {"list", "watch"}) api.Allow(verb, "secrets");
   world.RunFor(absl::Minutes(1));
   CHECK(clusters.empty());
   CHECK(Problems().empty());
