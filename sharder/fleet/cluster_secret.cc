@@ -44,23 +44,27 @@ absl::Status ReadArgoConfig(absl::string_view bytes, RestConfig& config) {
   if (!document.ok()) return document.status();
   absl::Status error;
   const Field root(*document, error);
-  const Field tls = root["tlsClientConfig"];
-  RefuseInSecret(root["execProviderConfig"], "exec plugins");
-  RefuseInSecret(root["awsAuthConfig"], "auth providers");
-  RefuseInSecret(root["proxyUrl"], "proxies");
-  if (tls["insecure"].Bool() == true) RefuseInSecret(tls["insecure"], "skipped TLS checks");
-  for (const char* key : {"caFile", "certFile", "keyFile"}) RefuseInSecret(tls[key], "file paths");
+  const Field tls = root.InAnyCase("tlsClientConfig");
+  RefuseInSecret(root.InAnyCase("execProviderConfig"), "exec plugins");
+  RefuseInSecret(root.InAnyCase("awsAuthConfig"), "auth providers");
+  RefuseInSecret(root.InAnyCase("proxyUrl"), "proxies");
+  if (tls.InAnyCase("insecure").Bool() == true)
+    RefuseInSecret(tls.InAnyCase("insecure"), "skipped TLS checks");
+  for (const char* key : {"caFile", "certFile", "keyFile"})
+    RefuseInSecret(tls.InAnyCase(key), "file paths");
 
-  const auto pem = [&tls](const char* key) { return ReadPem(tls[key], tls[key].Base64()); };
-  config.endpoint.tls_server_name = ReadServerName(tls["serverName"]);
+  const auto pem = [&tls](const char* key) {
+    return ReadPem(tls.InAnyCase(key), tls.InAnyCase(key).Base64());
+  };
+  config.endpoint.tls_server_name = ReadServerName(tls.InAnyCase("serverName"));
   config.endpoint.ca_pem = pem("caData");
   config.endpoint.client_cert_pem = pem("certData");
   config.endpoint.client_key_pem = pem("keyData");
-  if (tls["certData"].given() != tls["keyData"].given()) {
+  if (tls.InAnyCase("certData").given() != tls.InAnyCase("keyData").given()) {
     tls.Fail("has only one of certData and keyData; add the other");
   }
-  config.token = ReadHeaderValue(root["bearerToken"]);
-  ReadBasicAuth(root, config);
+  config.token = ReadHeaderValue(root.InAnyCase("bearerToken"));
+  ReadBasicAuth(root, root.InAnyCase("username"), root.InAnyCase("password"), config);
   return error;
 }
 

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "sharder/base/encoding.h"
 #include "sharder/base/text.h"
 #include "sharder/yaml/suggest.h"
@@ -91,6 +92,14 @@ Field Field::operator[](absl::string_view key) const {
   return Child(member, absl::StrCat(path_, path_.empty() ? "" : ".", Truncated(key, 64)));
 }
 
+Field Field::InAnyCase(absl::string_view key) const {
+  if ((*this)[key].given()) return (*this)[key];
+  for (const std::string& other : Keys()) {
+    if (other != key && absl::EqualsIgnoreCase(other, key)) return (*this)[other];
+  }
+  return (*this)[key];
+}
+
 std::vector<Field> Field::Elements() const {
   std::vector<Field> elements;
   if (!Is(DocumentNode::Kind::kList)) return elements;
@@ -123,7 +132,10 @@ std::string Field::Verbatim() const {
   return "";
 }
 
-std::string Field::String() const { return std::string(absl::StripAsciiWhitespace(Verbatim())); }
+std::string Field::String() const {
+  const std::string text = Verbatim();
+  return std::string(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")));
+}
 
 std::string Field::Base64() const {
   const std::string text = String();

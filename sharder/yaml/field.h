@@ -26,6 +26,8 @@ class Field {
   Field(const Document& document, absl::Status& error);
 
   Field operator[](absl::string_view key) const;
+  // As Go's encoding/json finds a member: by `key` if it is there, or else in any case.
+  Field InAnyCase(absl::string_view key) const;
   std::vector<Field> Elements() const;
   std::vector<std::string> Keys() const;
   // Fails for any other key, and suggests the nearest. Returns this Field.
@@ -35,7 +37,7 @@ class Field {
   bool given() const;
   const std::string& path() const { return path_; }
 
-  // Without the white space around it.
+  // Without the white space around it, or the byte order mark of a file that it was pasted from.
   std::string String() const;
   // As it stands, for what white space may be part of.
   std::string Verbatim() const;

@@ -10,7 +10,8 @@ add_test(NAME http_conformance_openssl
 set_tests_properties(http_conformance_openssl PROPERTIES LABELS openssl)
 
 add_go_suite(e2e_fleet_openssl fleet "-exec='${run}' '$<TARGET_FILE:sharder>'")
-set_property(TEST e2e_fleet_openssl APPEND PROPERTY LABELS openssl)
+add_go_suite(e2e_kubeconfig_openssl kubeconfig "-exec='${run}' '$<TARGET_FILE:sharder>'" -run=ClientGo)
+set_property(TEST e2e_fleet_openssl e2e_kubeconfig_openssl APPEND PROPERTY LABELS openssl)
 
-set_tests_properties(http_conformance_openssl e2e_fleet_openssl
+set_tests_properties(http_conformance_openssl e2e_fleet_openssl e2e_kubeconfig_openssl
   PROPERTIES SKIP_REGULAR_EXPRESSION "openssl: skipped")

@@ -77,12 +77,13 @@ std::string ReadPem(const Field& field, absl::string_view bytes) {
   return std::move(pem).value_or("");
 }
 
-void ReadBasicAuth(const Field& user, RestConfig& config) {
-  if (!user["username"].given() && !user["password"].given()) return;
+void ReadBasicAuth(const Field& user, const Field& name, const Field& password,
+                   RestConfig& config) {
+  if (!name.given() && !password.given()) return;
   if (!config.token.empty() || !config.token_file.empty()) {
     user.Fail("has both a token and a username or password; keep one of them");
   }
-  const std::string pair = user["username"].String() + ":" + user["password"].Verbatim();
+  const std::string pair = name.String() + ":" + password.Verbatim();
   config.headers.emplace_back("Authorization", "Basic " + absl::Base64Escape(pair));
 }
 

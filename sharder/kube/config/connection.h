@@ -20,8 +20,8 @@ std::string ReadHeaderValue(const Field& field);
 std::string ReadServerName(const Field& field);
 // `bytes` is what `field` holds, once decoded. Empty gives empty.
 std::string ReadPem(const Field& field, absl::string_view bytes);
-// Reads the `username` and `password` of `user`, once the config's token has been read.
-void ReadBasicAuth(const Field& user, RestConfig& config);
+// Reads these two fields of `user`, once the config's token has been read.
+void ReadBasicAuth(const Field& user, const Field& name, const Field& password, RestConfig& config);
 
 // Fails if the field is there at all. `what` is a plural: "exec plugins".
 void RefuseInSecret(const Field& field, absl::string_view what);

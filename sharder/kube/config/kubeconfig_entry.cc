@@ -140,7 +140,7 @@ void ReadUserEntry(const Field& user, const EntryOrigin& origin, RestConfig& con
     user["token"].Fail("was left out by `kubectl config view`; run that with --raw");
   }
   config.token_file = ReadPath(user["tokenFile"], origin);
-  ReadBasicAuth(user, config);
+  ReadBasicAuth(user, user["username"], user["password"], config);
 
   // Any other credential takes precedence over a plugin, as with kubectl.
   const bool has_other = has_certificate || !config.token.empty() || !config.token_file.empty() ||

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "sharder/kube/config/identity.h"
 #include "test/catch.h"
 #include "test/unit/support/samples.h"
 
@@ -91,6 +92,27 @@ gracefulShutDown: -1s
   CHECK(settings.shutdown_timeout == absl::InfiniteDuration());
   REQUIRE(settings.notes.size() == 1);
   CHECK_THAT(settings.notes[0], Catch::Contains("debugging, webhook.server, webhook.config.annot"));
+}
+
+TEST_CASE_METHOD(Launch, "the config file and a kubeconfig read the same however they were saved") {
+  const std::string ca = samples::NewKeyPair().cert_pem;
+  const std::string kubeconfig = samples::KubeconfigWith(
+      "server: https://other, certificate-authority: ca.crt", "tokenFile: token");
+  for (const auto& [way, config] :
+       samples::Savings("clientConnection:\n  kubeconfig: /other\ncontroller:\n  sharder:\n    "
+                        "syncPeriod: 7m")) {
+    CAPTURE(way);
+    files["/other"] = samples::Savings(kubeconfig).at(way);
+    files["/ca.crt"] = samples::Savings(ca).at(way);
+    files["/token"] = samples::Savings("abc").at(way);
+
+    const SharderOptions options = WithFile(config).value().sharder;
+    CHECK(options.sync_period == absl::Minutes(7));
+    const Identity identity =
+        ReadIdentity(samples::HostWith(files), options.control_cluster).value();
+    CHECK(identity.endpoint == Endpoint{.url = "https://other", .ca_pem = ca});
+    CHECK(identity.bearer_token == "abc");
+  }
 }
 
 TEST_CASE_METHOD(Launch, "an empty namespace selector selects every namespace") {

@@ -8,6 +8,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 
 namespace sharder::samples {
 namespace {
@@ -37,6 +38,25 @@ KeyPair NewKeyPair(absl::Time not_after) {
 }
 
 std::string Base64(absl::string_view bytes) { return absl::Base64Escape(bytes); }
+
+std::map<std::string, std::string> Savings(const std::string& text) {
+  const std::string crlf = absl::StrReplaceAll(text + "\n", {{"\n", "\r\n"}});
+  std::string little_endian;
+  std::string big_endian;
+  for (const char c : crlf) {
+    little_endian += {c, '\0'};
+    big_endian += {'\0', c};
+  }
+  return {{"echo", text + "\n"},
+          {"blank lines", "\n" + text + " \n\n"},
+          {"Git on Windows", crlf},
+          {"converted twice", absl::StrReplaceAll(crlf, {{"\n", "\r\n"}})},
+          {"Notepad", "\xEF\xBB\xBF" + crlf},
+          {"copy", crlf + "\x1A"},
+          {"PowerShell", "\xFF\xFE" + little_endian},
+          {"big-endian UTF-16", "\xFE\xFF" + big_endian},
+          {"UTF-16 with no mark", little_endian}};
+}
 
 Host HostWith(std::map<std::string, std::string> files,
               std::map<std::string, std::string> variables) {

@@ -21,6 +21,9 @@ KeyPair NewKeyPair(absl::Time not_after = absl::FromUnixSeconds(4'000'000'000));
 
 std::string Base64(absl::string_view bytes);
 
+// ASCII `text` as editors, shells and Windows save it, by the name of the way.
+std::map<std::string, std::string> Savings(const std::string& text);
+
 // A host that has these files and variables, and no others.
 Host HostWith(std::map<std::string, std::string> files,
               std::map<std::string, std::string> variables = {});
