@@ -193,5 +193,26 @@ TEST_CASE_METHOD(Twins, "a cluster that does not say which it is is served, and 
   CHECK_THAT(Condition("Ready"), Contains("the ring's resources are being sharded"));
 }
 
+TEST_CASE_METHOD(Twins, "twins that cannot be identified back off, until they can be") {
+  PutSecret("twin", eu.url());
+  eu.Deny("list", "namespaces");
+  options.sync_period = Minutes(5);
+  CreateRing();
+  StartShards({"a", "b", "c"});
+  StartSharder();
+  world.RunFor(Minutes(10));
+
+  const int writes = eu.CountRequests("patch", "widgets.example.com");
+  world.RunFor(Minutes(10));
+  // Each name may write to each of the 30 widgets and drain it once a minute.
+  CHECK(eu.CountRequests("patch", "widgets.example.com") - writes <= 2 * 30 * 2 * 10);
+  CHECK_THAT(Condition("Ready"), !Contains("the ring's resources are being sharded"));
+
+  eu.Allow("list", "namespaces");
+  world.RunFor(Minutes(5));
+  Settle();
+  CHECK_THAT(Condition("Ready"), Contains("same cluster"));
+}
+
 }  // namespace
 }  // namespace sharder::sim
