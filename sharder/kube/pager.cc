@@ -86,6 +86,12 @@ void Pager::OnError(const absl::Status& error) {
     limit_ = std::max(1, limit_ / 8);
     return Ask();
   }
+  if (std::string token = ContinueTokenOf(error);
+      options_.may_be_inconsistent && !token.empty() && !attempts_.skipped_ahead) {
+    attempts_.skipped_ahead = true;
+    continue_ = std::move(token);
+    return Ask();
+  }
   IsWorthRetrying(error) ? Retry(error) : Deliver(error);
 }
 

@@ -5,6 +5,12 @@
 namespace sharder::sim {
 namespace {
 
+bool IsSharder(const Call& call) { return call.from == "sharder-1"; }
+
+bool ListsUnlabelledWidgets(const Call& call) {
+  return call.About("/widgets") && absl::StartsWith(call.Parameter("labelSelector"), "!");
+}
+
 TEST_CASE_METHOD(Story, "an API server that is down is waited for") {
   control.Stop();
   CreateRing();
@@ -61,6 +67,112 @@ TEST_CASE_METHOD(Story, "a watch that is dropped silently is replaced") {
   CreateWidget("cart");
   Settle(Seconds(90));
   CHECK(replica().process().counters().watch_restarts["silent"] > 0);
+}
+
+TEST_CASE_METHOD(Story, "a ring at rest makes no list, however its connections end") {
+  Begin({"a", "b"}, 10);
+  world.RunFor(Minutes(2));
+  int lists = 0;
+  int watches = 0;
+  const Handle count = network.Intercept([&](const Call& call, Fate&) {
+    if (!IsSharder(call)) return;
+    if (!call.Parameter("limit").empty()) ++lists;
+    if (WatchesWidgets(call)) ++watches;
+  });
+  const absl::Duration period = Seconds(GENERATE(2, 5, 35));
+  const bool cleanly = GENERATE(false, true);
+  for (int cuts = 0; cuts < 40; ++cuts) {
+    cleanly ? control.EndWatches() : network.Break(IsSharder);
+    world.RunFor(period);
+    REQUIRE_THAT(Condition("Ready"), Contains("True/"));
+  }
+  CreateWidget("cart");
+  Settle(Seconds(1));
+  CHECK(lists == 0);
+  CHECK(watches <= 2 * 2 * 41);  // Also for pins: after each cut, a short one and a long one.
+}
+
+TEST_CASE_METHOD(Story, "a page that fails is asked for again, while the ring stays Ready") {
+  control.LimitPages(5);
+  const int failing = GENERATE(0, 4);
+  const auto answer = GENERATE(as<absl::StatusOr<HttpResponse>>(), StatusResponse(429),
+                               StatusResponse(503), absl::UnavailableError("connection reset"));
+  int pages = 0;
+  int failures = 0;
+  const Handle fault = network.Intercept([&](const Call& call, Fate& fate) {
+    if (!ListsUnlabelledWidgets(call)) return;
+    if (pages == failing && failures++ < 3) {
+      fate.answer = answer;
+    } else {
+      ++pages;
+    }
+  });
+  Begin({"a"}, 30);
+  CHECK(pages == 6);
+  CHECK(EventsAbout("ClusterUnreachable") == "");
+}
+
+TEST_CASE_METHOD(Story, "a list that keeps failing is reported, and new objects do not wait") {
+  control.LimitPages(5);
+  Fate doom{.reply_delay = absl::InfiniteDuration()};
+  const int code = GENERATE(0, 429, 500);
+  if (code != 0) doom = {.answer = StatusResponse(code, "etcd is busy")};
+  Handle fault = network.Intercept([&](const Call& call, Fate& fate) {
+    if (ListsUnlabelledWidgets(call) && !call.Parameter("continue").empty()) fate = doom;
+  });
+  CreateRing();
+  CreateWidgets(10);
+  StartShards({"a"});
+  StartSharder();
+  world.RunFor(Seconds(45));
+  CHECK_THAT(Condition("Ready"),
+             Contains("False/") && Contains(code == 0 ? "no answer" : "etcd is busy"));
+  CreateWidget("cart");
+  CHECK(Within(Seconds(1), [&] { return ShardOf("cart") == "a"; }));
+
+  fault.reset();
+  Settle(Seconds(30));
+  CHECK(Within(Seconds(15), [&] { return absl::StartsWith(Condition("Ready"), "True/"); }));
+}
+
+TEST_CASE_METHOD(Story, "what the watch has lost is found within a sync period") {
+  options.sync_period = Minutes(5);
+  const Handle lossy = network.Intercept([&](const Call& call, Fate& fate) {
+    if (IsSharder(call) && WatchesWidgets(call)) {
+      fate.on_data = [](std::string& data) { data.clear(); };
+    }
+  });
+  Begin({"a", "b"}, 5);
+  shard("b").Stop();
+  Settle();
+  int lists = 0;
+  const Handle count = network.Intercept([&](const Call& call, Fate&) {
+    if (call.About("/widgets") && !call.is_watch() &&
+        absl::StrContains(call.Parameter("labelSelector"), "notin")) {
+      ++lists;
+    }
+  });
+  for (const char* label : {"", "b"}) {
+    const std::string name = absl::StrCat("lost-", label);
+    CreateWidget(name, *label == '\0' ? Json::Members() : Json::Members{{keys.shard, label}});
+    // By then the Lease is gone, which takes 15 s to confirm.
+    CHECK(Within(options.sync_period + Seconds(*label == '\0' ? 0 : 20),
+                 [&] { return ShardOf(name) == "a"; }));
+  }
+  CHECK(lists == 2);
+}
+
+TEST_CASE_METHOD(Story, "a failover ends although its watches are ended and its pages fail") {
+  Begin({"a", "b"}, 1200);
+  int requests = 0;
+  const Handle slow = network.Intercept([&](const Call& call, Fate& fate) {
+    if (!IsSharder(call) || !call.About("/widgets")) return;
+    if (call.is_write()) fate.request_delay = Milliseconds(50);
+    if (++requests % 100 == 0) world.Post(absl::ZeroDuration(), [&] { control.EndWatches(); });
+    if (!call.Parameter("limit").empty() && requests % 2 == 0) fate.answer = StatusResponse(500);
+  });
+  shard("a").Stop();
+  Settle(Seconds(30));
 }
 
 TEST_CASE_METHOD(Story, "a list that outlives the server's history starts again") {

@@ -55,6 +55,24 @@ TEST_CASE_METHOD(Paging, "a list that is compacted away in its middle fails") {
   CHECK(absl::IsOutOfRange(error));
 }
 
+TEST_CASE_METHOD(Paging, "a list that has expired goes on where it was, if the reader allows") {
+  options.may_be_inconsistent = GENERATE(false, true);
+  for (const char* name : {"b", "c"}) Create(name);
+  server.LimitPages(1);
+  Start(config_maps);
+  Create("a");
+  server.store().Compact();
+  const Handle offer = network.Intercept([this](sim::Call&, sim::Fate& fate) {
+    fate.on_reply = [this](absl::StatusOr<HttpResponse>& reply) {
+      if (reply->code != 410) return;
+      reply->body = absl::StrCat(R"({"kind": "Status", "metadata": {"continue": ")",
+                                 server.store().version(), R"(/ns/b"}})");
+    };
+  });
+  Next();
+  CHECK(names == (options.may_be_inconsistent ? "b,c." : "b,"));
+}
+
 TEST_CASE_METHOD(Paging, "a page that is too large is asked for in smaller ones") {
   Create("a");
   const Handle fault = network.Intercept([](sim::Call& call, sim::Fate& fate) {
