@@ -91,18 +91,26 @@ func compactionBeforeWatch(t *testing.T, cp *harness.ControlPlane) {
 
 func compactionBetweenPages(t *testing.T, cp *harness.ControlPlane) {
 	gateway := cp.StartGateway(t)
-	await, resume := holdFirst(t, gateway, func(r *http.Request) bool { return r.URL.Query().Has("continue") })
+	var laterPages atomic.Int32
+	await, resume := holdFirst(t, gateway, func(r *http.Request) bool {
+		return listsUnlabelled(r) && r.URL.Query().Has("continue") && laterPages.Add(1) == 1
+	})
 	sharder := startSharderWith(t, cp, gateway.Kubeconfig("gateway"))
 	ring := cp.NewRing(t, "")
 	ring.CreateObjects("object", 520)
 	ring.ManualShard("a")
 
 	await()
-	compact(t, cp, newObject(t, cp, ring).ResourceVersion)
+	// Once an object has come by the watch, the compaction cannot hit its start.
+	watched := newObject(t, cp, ring)
+	ring.WaitUntilOn("a", watched)
+	compact(t, cp, watched.ResourceVersion)
 	resume()
 
 	ring.WaitUntilSettled("a")
 	harness.Eventually(t, "a list has expired", counted(t, sharder, "requests_total", "verb=list", "code=410"))
+	// It went on with the token in that reply.
+	harness.Eventually(t, "its second page is asked for again", func() error { return harness.Equal(laterPages.Load(), int32(2)) })
 }
 
 // uselessWatches answers every watch with 200 and body.
