@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -46,6 +47,7 @@ type History struct {
 	writes   []Write
 	labels   map[string]Labels
 	versions map[string]int64
+	ended    error // Why it no longer records.
 }
 
 // History starts to record the writes to "ConfigMap" or "Secret".
@@ -67,17 +69,38 @@ func (r *Ring) HistoryIn(cluster *ControlPlane, kind string) *History {
 	for i := range list.Items {
 		h.observe(&list.Items[i], watch.Added)
 	}
-	events, err := cluster.Client.Watch(ctx, &metav1.PartialObjectMetadataList{TypeMeta: listType},
-		&client.ListOptions{Namespace: r.Namespace, Raw: &metav1.ListOptions{ResourceVersion: list.ResourceVersion}})
-	Must(r.t, err)
 	go func() {
-		for event := range events.ResultChan() {
-			if object, ok := event.Object.(*metav1.PartialObjectMetadata); ok {
-				h.observe(object, event.Type)
-			}
+		// The server ends a watch that falls behind, and sends no error.
+		version := list.ResourceVersion
+		var err error
+		for err == nil {
+			version, err = h.follow(ctx, listType, version)
 		}
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.ended = err
 	}()
 	return h
+}
+
+// follow records the events of one watch, and returns the last one's version.
+func (h *History) follow(ctx context.Context, listType metav1.TypeMeta, version string) (string, error) {
+	events, err := h.cluster.Client.Watch(ctx, &metav1.PartialObjectMetadataList{TypeMeta: listType},
+		&client.ListOptions{Namespace: h.ring.Namespace, Raw: &metav1.ListOptions{ResourceVersion: version}})
+	if err != nil {
+		return version, err
+	}
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		object, ok := event.Object.(*metav1.PartialObjectMetadata)
+		if !ok {
+			return version, apierrors.FromObject(event.Object)
+		}
+		h.observe(object, event.Type)
+		version = object.ResourceVersion
+	}
+	time.Sleep(10 * time.Millisecond)
+	return version, ctx.Err()
 }
 
 func revision(object *metav1.PartialObjectMetadata) int64 {
@@ -106,7 +129,7 @@ func (h *History) Writes() []Write {
 		defer h.mu.Unlock()
 		for i := range current {
 			if h.versions[current[i].Name] < revision(&current[i]) {
-				return fmt.Errorf("it lacks version %s of %s", current[i].ResourceVersion, current[i].Name)
+				return fmt.Errorf("it lacks version %s of %s (its watch's error: %v)", current[i].ResourceVersion, current[i].Name, h.ended)
 			}
 		}
 		return nil
@@ -137,10 +160,13 @@ func (h *History) WaitForWrites(n int) {
 	// This looks far more often than Eventually, as callers want to act in mid-move.
 	for deadline := time.Now().Add(Timeout); ; time.Sleep(10 * time.Millisecond) {
 		h.mu.Lock()
-		seen := len(h.writes)
+		seen, ended := len(h.writes), h.ended
 		h.mu.Unlock()
 		if seen >= n {
 			return
+		}
+		if ended != nil {
+			h.ring.t.Fatalf("the history ended after %d of %d writes: %v", seen, n, ended)
 		}
 		if time.Now().After(deadline) {
 			h.ring.t.Fatalf("waited %v for %d writes, and saw %d", Timeout, n, seen)
