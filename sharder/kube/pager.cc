@@ -36,6 +36,11 @@ bool IsWorthRetrying(const absl::Status& error) {
   return code == 0 || code == 408 || code == 429 || code >= 500;
 }
 
+absl::Duration ToleranceFor(const absl::Status& error) {
+  if (!IsWorthRetrying(error) || IsOutOfReach(error)) return absl::ZeroDuration();
+  return HttpCodeOf(error) == 429 ? kStalledAfterThrottling : kStalledAfterError;
+}
+
 Pager::Pager(ApiClient& client, Query query, Callback on_page, PagerOptions options)
     : client_(client),
       query_(std::move(query)),
@@ -107,10 +112,8 @@ void Pager::Retry(const absl::Status& error) {
     const bool first = continue_.empty();
     const Instant end = attempts_.first_failure + (first ? kFirstPagePatience : kLaterPagePatience);
     if (env.Now() + delay > end || (first && IsOutOfReach(error))) return Deliver(error);
-  } else if (attempts_.stalled || IsOutOfReach(error)) {
-    stall_.RingSoon();
   } else {
-    stall_.RingWithin(HttpCodeOf(error) == 429 ? kStalledAfterThrottling : kStalledAfterError);
+    stall_.RingWithin(attempts_.stalled ? absl::ZeroDuration() : ToleranceFor(error));
   }
   step_ = env.After(delay, [this] { Ask(); });
 }

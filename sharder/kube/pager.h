@@ -32,6 +32,9 @@ struct PagerOptions {
 // Whether the same request may well succeed later: it got no answer, a 408, a 429 or a 5xx.
 bool IsWorthRetrying(const absl::Status& error);
 
+// For how long a request may keep failing like this before that is worth reporting.
+absl::Duration ToleranceFor(const absl::Status& error);
+
 class Pager : public Operation {
  public:
   using Callback = std::function<void(absl::StatusOr<Page>)>;

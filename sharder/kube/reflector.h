@@ -54,7 +54,6 @@ class Reflector : public Operation {
   absl::Status watch_status() const { return watch_.status(); }
   // When the last completed list was asked for: what it showed was true then, or later.
   Instant listed_at() const { return listed_at_; }
-  Instant last_heard() const { return watch_.last_heard(); }
 
  private:
   using Name = std::pair<std::string, std::string>;

@@ -117,6 +117,8 @@ RepeatedList::Callbacks Finder::BackstopCallbacks() {
 void Finder::Restart() {
   restart_.Cancel();
   restarting_ = true;
+  // While lists stand in for the watch, each must get to its last page.
+  if (!watch_.status().ok() && !unlabelled_.done()) return unlabelled_.Want();
   unlabelled_.Restart();
 }
 

@@ -4,12 +4,14 @@
 
 #include "sharder/kube/access_review.h"
 #include "sharder/kube/discovery.h"
+#include "sharder/kube/pager.h"
 #include "sharder/protocol/permissions.h"
 
 namespace sharder {
 namespace {
 
 constexpr absl::Duration kMinRecheckInterval = absl::Seconds(2);
+constexpr absl::Duration kQuietRetryDelay = absl::Seconds(1);
 
 }  // namespace
 
@@ -31,9 +33,13 @@ void Probe::Run() {
   request_ = Discover(client_, name_, [this](absl::StatusOr<ApiResource> served) {
     if (!served.ok()) {
       Result result{.error = served.status()};
-      if (result_ && !result.not_served()) result.served = result_->served;
+      if (!result.not_served()) {
+        if (RetryQuietly(result.error)) return;
+        if (result_) result.served = result_->served;
+      }
       return Conclude(std::move(result));
     }
+    failing_since_ = Instant::Future();
     request_ = FindMissingVerbs(
         client_, name_, ns_, RingResourceVerbs(),
         [this, api = *std::move(served)](absl::StatusOr<std::vector<std::string>> missing) {
@@ -42,6 +48,17 @@ void Probe::Run() {
                     .missing_verbs = std::move(missing).value_or(std::vector<std::string>())});
         });
   });
+}
+
+// A server that is busy for a moment is no problem of the ring.
+bool Probe::RetryQuietly(const absl::Status& error) {
+  Env& env = client_.env();
+  failing_since_ = std::min(failing_since_, env.Now());
+  const Instant retry = env.Now() + std::max(kQuietRetryDelay, RetryAfterOf(error));
+  if (retry > failing_since_ + ToleranceFor(error)) return false;
+  alarm_.RingAt(retry);
+  request_.reset();
+  return true;
 }
 
 void Probe::Conclude(Result result) {

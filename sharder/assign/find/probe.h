@@ -37,6 +37,7 @@ class Probe {
 
  private:
   void Run();
+  bool RetryQuietly(const absl::Status& error);
   void Conclude(Result result);
 
   ApiClient& client_;
@@ -47,6 +48,7 @@ class Probe {
   std::optional<Result> result_;
   Handle request_;
   Instant last_run_;
+  Instant failing_since_ = Instant::Future();
   Backoff backoff_{absl::Milliseconds(500), absl::Seconds(10)};
   Alarm alarm_;
 };

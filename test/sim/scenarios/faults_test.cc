@@ -112,6 +112,26 @@ TEST_CASE_METHOD(Story, "a page that fails is asked for again, while the ring st
   CHECK(EventsAbout("ClusterUnreachable") == "");
 }
 
+TEST_CASE_METHOD(Story, "discovery that is throttled for a moment is no problem of the ring") {
+  const absl::Duration busy_for = Seconds(GENERATE(5, 40));
+  const Handle fault = network.Intercept([&](const Call& call, Fate& fate) {
+    if (call.path() == "/api/v1" && world.now() < busy_for) fate.answer = StatusResponse(429);
+  });
+  Begin({"a"}, 1);
+  CHECK(EventsAbout("ClusterUnreachable").empty() == (busy_for < Seconds(15)));
+}
+
+TEST_CASE_METHOD(Story, "with no watch, a slow list still gets to its last page") {
+  control.Deny("watch", WidgetResource().name().ToString());
+  control.LimitPages(1);
+  CreateWidgets(30, "kube-system");  // They stay unlabelled, and come first.
+  const Handle slow = network.Intercept([&](const Call& call, Fate& fate) {
+    if (ListsUnlabelledWidgets(call)) fate.reply_delay = Seconds(1);
+  });
+  Begin({"a"}, 1);
+  CHECK(ShardOf("w0") == "a");
+}
+
 TEST_CASE_METHOD(Story, "a list that keeps failing is reported, and new objects do not wait") {
   control.LimitPages(5);
   Fate doom{.reply_delay = absl::InfiniteDuration()};
