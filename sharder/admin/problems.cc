@@ -43,7 +43,7 @@ absl::Time UnreconciledSince(const RingInspection& inspection, const Finding& fi
 std::string WhyUnreconciled(const Decision& decision) {
   const std::string where =
       decision.from.empty() ? "unlabelled" : absl::StrCat("still on ", Quoted(decision.from));
-  if (decision.action == Action::kWait) {
+  if (!decision.writes()) {
     return absl::StrCat(where, ", as ", Describe(decision.reason));
   }
   return absl::StrCat(where, ": the sharder has not yet given it to ", decision.to);

@@ -260,8 +260,8 @@ Decision DecideAsDaemon(const Backend& backend, const Site& site, size_t resourc
 bool IsUnmanaged(const Decision& decision) {
   // Flux's main instance is left to finish deleting an object.
   if (decision.reason == Reason::kTerminating) return decision.from.empty();
-  return decision.reason == Reason::kNotSelected || decision.reason == Reason::kNoController ||
-         decision.reason == Reason::kForeignLabel;
+  if (decision.reason == Reason::kForeignLabel) return decision.holder_running;
+  return decision.reason == Reason::kNotSelected || decision.reason == Reason::kNoController;
 }
 
 }  // namespace sharder

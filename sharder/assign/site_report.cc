@@ -48,12 +48,10 @@ QueueDepths DepthsOf(const WorkQueue& queue) {
   const auto queued = [&](auto... lanes) {
     return static_cast<int64_t>((queue.queued(lanes) + ...));
   };
-  return {
-      .fresh = queued(Lane::kNew, Lane::kBacklog, Lane::kBacklogChildren),
-      .failover = queued(Lane::kFailoverChildren, Lane::kFailover),
-      .drain = queued(Lane::kHandover, Lane::kDrain),
-      .waiting = queued(Lane::kRetry) +
-                 static_cast<int64_t>(queue.shelved() + queue.count(ItemState::kAwaitingFence))};
+  return {.fresh = queued(Lane::kNew, Lane::kBacklog, Lane::kBacklogChildren),
+          .failover = queued(Lane::kFailoverChildren, Lane::kFailover),
+          .drain = queued(Lane::kHandover, Lane::kDrain),
+          .waiting = queued(Lane::kRetry) + static_cast<int64_t>(queue.shelved())};
 }
 
 }  // namespace
@@ -103,7 +101,8 @@ RingClusterReport SiteRunner::MakeReport() const {
   const Site& site = context_.site();
   const WorkQueue& queue = assigner_.queue();
   const Drains& drains = assigner_.drains();
-  const bool only_new_objects = queue.items().size() == queue.load(Lane::kNew);
+  const bool only_new_objects =
+      queue.items().size() == queue.load(Lane::kNew) + queue.count(ItemState::kLeftAlone);
   RingClusterReport report{.cluster = site.cluster,
                            .queues = DepthsOf(queue),
                            .drains_in_progress = static_cast<int64_t>(drains.size()),

@@ -46,7 +46,7 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> ChannelCredentials(
   const auto read = [&check](const std::string& path) {
     absl::StatusOr<std::string> pem = ReadLocalFile(path, kMaxCredentialFileBytes);
     if (pem.ok()) pem = CleanPem(*pem);
-    check(path, pem.status());
+    check(path, pem.ok() ? CheckStrictPem(*pem) : pem.status());
     return pem.value_or("");
   };
   // gRPC would only say that a handshake failed.

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -105,6 +106,26 @@ void AddWork(const RingReport& ring, GaugeList& gauges) {
              labels, absl::ToDoubleSeconds(watch_age));
 }
 
+void AddProblems(const std::string& ring, const std::vector<Problem>& problems, GaugeList& gauges) {
+  struct Sums {
+    int64_t problems = 0;
+    int64_t stalled = 0;
+  };
+  std::map<ProblemKind, Sums> by_kind;
+  for (const Problem& problem : problems) {
+    ++by_kind[problem.kind].problems;
+    by_kind[problem.kind].stalled += problem.stalled;
+  }
+  for (const auto& [kind, sums] : by_kind) {
+    const prometheus::Labels labels{{"controllerring", ring},
+                                    {"reason", std::string(ProblemName(kind))}};
+    gauges.Add("problems", "Problems that the leader knows of.", labels, sums.problems);
+    if (sums.stalled == 0) continue;
+    gauges.Add("objects_stalled", "Queued objects that have had no available shard for 45 s.",
+               labels, sums.stalled);
+  }
+}
+
 }  // namespace
 
 std::vector<prometheus::MetricFamily> ReportGauges(const Report& report) {
@@ -113,7 +134,9 @@ std::vector<prometheus::MetricFamily> ReportGauges(const Report& report) {
   for (const RingReport& ring : report.rings) {
     AddShards(ring, gauges);
     AddWork(ring, gauges);
+    AddProblems(ring.name, ring.problems, gauges);
   }
+  AddProblems("", report.problems, gauges);
   return gauges.Take();
 }
 

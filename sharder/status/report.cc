@@ -41,6 +41,18 @@ absl::string_view ProblemName(ProblemKind kind) {
       return "CannotFence";
     case ProblemKind::kMoveInDoubt:
       return "MoveInDoubt";
+    case ProblemKind::kThrottled:
+      return "Throttled";
+    case ProblemKind::kSlowWrites:
+      return "SlowWrites";
+    case ProblemKind::kBacklog:
+      return "Backlog";
+    case ProblemKind::kOwnerUnassigned:
+      return "OwnerUnassigned";
+    case ProblemKind::kStillReconciling:
+      return "StillReconciling";
+    case ProblemKind::kLeftOnDeadShard:
+      return "LeftOnDeadShard";
   }
   return "";
 }
@@ -48,6 +60,19 @@ absl::string_view ProblemName(ProblemKind kind) {
 ProblemKind KindOfFailure(const absl::Status& status) {
   return absl::IsPermissionDenied(status) ? ProblemKind::kMissingPermission
                                           : ProblemKind::kClusterUnreachable;
+}
+
+bool KeepsFromShards(const Problem& problem) {
+  switch (problem.kind) {
+    case ProblemKind::kMissingPermission:
+    case ProblemKind::kClusterUnreachable:
+    case ProblemKind::kNoShardAvailable:
+    case ProblemKind::kStaleWatch:
+    case ProblemKind::kCannotFence:
+      return true;
+    default:
+      return problem.stalled > 0;
+  }
 }
 
 void Append(std::vector<Problem> more, std::vector<Problem>& problems) {

@@ -37,6 +37,12 @@ enum class ProblemKind {
   kInvalidCluster,
   kCannotFence,
   kMoveInDoubt,
+  kThrottled,
+  kSlowWrites,
+  kBacklog,
+  kOwnerUnassigned,
+  kStillReconciling,
+  kLeftOnDeadShard,
 };
 
 // Also the reason of its Event: "InvalidRing", "DrainStuck".
@@ -56,6 +62,9 @@ struct Problem {
 
   friend bool operator==(const Problem&, const Problem&) = default;
 };
+
+// Whether objects are, or may well be, waiting for a live shard because of it.
+bool KeepsFromShards(const Problem& problem);
 
 void Append(std::vector<Problem> more, std::vector<Problem>& problems);
 // The clusters in which a ring does not work, each with the message of its first such problem.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_join.h"
 #include "sharder/base/text.h"
@@ -12,34 +13,51 @@ namespace {
 constexpr size_t kMaxListed = 5;
 constexpr size_t kMaxMessageBytes = 512;
 
+// Many problems of one kind must not hide another, so the first of each kind comes before the rest.
 template <typename Predicate>
 std::string ListProblems(const std::vector<Problem>& problems, Predicate include) {
-  std::vector<std::string> messages;
-  size_t more = 0;
+  std::set<ProblemKind> kinds;
+  std::vector<const Problem*> listed;
+  std::vector<const Problem*> rest;
   for (const Problem& problem : problems) {
-    if (!include(problem.kind)) continue;
-    if (messages.size() < kMaxListed) {
-      messages.push_back(Truncated(problem.message, kMaxMessageBytes));
-    } else {
-      ++more;
-    }
+    if (include(problem)) (kinds.insert(problem.kind).second ? listed : rest).push_back(&problem);
   }
-  if (more > 0) messages.push_back(absl::StrCat("and ", more, " more; see `sharderctl problems`"));
+  listed.insert(listed.end(), rest.begin(), rest.end());
+  std::vector<std::string> messages;
+  for (const Problem* problem : listed) {
+    if (messages.size() == kMaxListed) {
+      messages.push_back(
+          absl::StrCat("and ", listed.size() - kMaxListed, " more; see `sharderctl problems`"));
+      break;
+    }
+    messages.push_back(Truncated(problem->message, kMaxMessageBytes));
+  }
   return absl::StrJoin(messages, "\n");
 }
 
 std::string ListProblemsOf(const std::vector<Problem>& problems, ProblemKind kind) {
-  return ListProblems(problems, [kind](ProblemKind other) { return other == kind; });
+  return ListProblems(problems, [kind](const Problem& problem) { return problem.kind == kind; });
 }
 
 Condition ReadyCondition(const std::vector<Problem>& problems) {
-  std::string message = ListProblems(problems, BlocksReadiness);
+  std::string message =
+      ListProblems(problems, [](const Problem& problem) { return BlocksReadiness(problem.kind); });
   if (!message.empty()) return {"Ready", false, "ReconciliationFailed", std::move(message)};
-  message = ListProblems(problems, [](ProblemKind kind) {
-    return kind != ProblemKind::kLeftoverWebhook && kind != ProblemKind::kPolicyUnavailable;
+  message = ListProblems(problems, [](const Problem& problem) {
+    return problem.kind != ProblemKind::kLeftoverWebhook &&
+           problem.kind != ProblemKind::kPolicyUnavailable;
   });
   return {"Ready", true, "ReconciliationSucceeded",
           message.empty() ? "the ring's resources are being sharded" : std::move(message)};
+}
+
+Condition AssignedCondition(const std::vector<Problem>& problems) {
+  const auto first = std::find_if(problems.begin(), problems.end(), KeepsFromShards);
+  if (first == problems.end()) {
+    return {"ObjectsAssigned", true, "NoneWaiting", "no object has waited long for a live shard"};
+  }
+  return {"ObjectsAssigned", false, std::string(ProblemName(first->kind)),
+          ListProblems(problems, KeepsFromShards)};
 }
 
 void AddClusters(const RingFacts& facts, RingStatus& status) {
@@ -96,6 +114,7 @@ RingStatus Summarize(const RingFacts& facts) {
     conditions.push_back({"ShardsAvailable", false, "NoShardAvailable",
                           ListProblemsOf(facts.problems, ProblemKind::kNoShardAvailable)});
   }
+  conditions.push_back(AssignedCondition(facts.problems));
   if (facts.policy_active) {
     conditions.push_back(
         {"AdmissionPolicyActive", true, "PolicyApplied", "the API server labels new objects"});

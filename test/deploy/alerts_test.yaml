@@ -64,6 +64,22 @@ tests:
     - exp_labels: {severity: warning, controllerring: web}
       exp_annotations:
         summary: Ring web has 3 objects on no live shard.
+- name: a backlog is worked off, but a fence is never taken
+  interval: 1m
+  input_series:
+  - series: 'controller_sharding_objects_stalled{controllerring="web",reason="CannotFence"}'
+    values: 7x8
+  - series: 'controller_sharding_objects_stalled{controllerring="db",reason="Backlog"}'
+    values: 900x2 stale
+  alert_rule_test:
+  - alertname: SharderObjectsStalled
+    eval_time: 4m
+  - alertname: SharderObjectsStalled
+    eval_time: 6m
+    exp_alerts:
+    - exp_labels: {severity: warning, controllerring: web, reason: CannotFence}
+      exp_annotations:
+        summary: Ring web has 7 objects that wait for a live shard because of CannotFence.
 - name: a ring stays broken
   interval: 1m
   input_series:

@@ -28,6 +28,13 @@ spec:
         severity: warning
       annotations:
         summary: Ring {{ $labels.controllerring }} has {{ $value }} objects on no live shard.
+    - alert: SharderObjectsStalled
+      expr: max by (controllerring, reason) (controller_sharding_objects_stalled) > 0
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: Ring {{ $labels.controllerring }} has {{ $value }} objects that wait for a live shard because of {{ $labels.reason }}.
     - alert: SharderRingNotReady
       expr: min by (controllerring) (controller_sharding_controllerring_ready) == 0
       for: 10m

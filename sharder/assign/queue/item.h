@@ -7,6 +7,7 @@
 #include <utility>
 #include <variant>
 
+#include "absl/status/status.h"
 #include "sharder/assign/queue/lane.h"
 #include "sharder/base/handle.h"
 #include "sharder/base/instant.h"
@@ -25,19 +26,21 @@ enum class ItemState {
 
   // Short waits. The item still counts towards its lane's load, and so holds up that lane's lists.
   kAwaitingOwnerRead,  // In a WaitList, until its owner has been read.
-  kAwaitingFence,      // In a WaitList, until its shard is fenced.
   kAwaitingChildren,   // On a timer, or until its children have moved.
 
   // Waits that may be long. The item is shelved, and holds up nothing.
+  kAwaitingFence,   // In a WaitList, until its shard is fenced.
   kAwaitingOwner,   // In a WaitList, until its owner has been dealt with.
   kAwaitingBudget,  // In a WaitList, until another drain has ended.
   kAwaitingIdle,    // On a timer, or until it changes: a review has found it being reconciled.
-  kBackingOff,      // On a timer, after a failure or the loss of its label.
+  kYielding,        // On a timer, because another writer keeps undoing our writes.
+  kLeftAlone,       // On a timer: it is on a dead shard, but not ours to move. Kept to be reported.
+  kBackingOff,      // On a timer, after a failure.
 };
 
 inline constexpr size_t kItemStateCount = static_cast<size_t>(ItemState::kBackingOff) + 1;
 constexpr bool IsWaiting(ItemState state) { return state > ItemState::kInFlight; }
-constexpr bool IsShelved(ItemState state) { return state >= ItemState::kAwaitingOwner; }
+constexpr bool IsShelved(ItemState state) { return state >= ItemState::kAwaitingFence; }
 
 class Item;
 // Items that wait for the same thing, oldest first. Only the WorkQueue changes it, and it must be
@@ -53,6 +56,8 @@ class Item {
   Instant first_seen() const { return first_seen_; }
   ItemState state() const { return state_; }
   Lane lane() const { return lane_; }
+  // Its latest long wait if that was on a timer, and else kQueued.
+  ItemState polls_for() const { return polls_for_; }
 
   const ObjectMeta& object() const { return object_; }
   // When object() was learnt, in the order of WorkQueue::Tick.
@@ -63,8 +68,13 @@ class Item {
   // It left the watch during a request: it has a live shard, or is gone.
   bool left_watch() const { return std::holds_alternative<Removal>(news_); }
 
-  int conflicts = 0;  // Since the last failure or write.
-  int failures = 0;   // Since the last write.
+  int conflicts = 0;     // Since the last failure or write.
+  int failures = 0;      // Since the last write.
+  absl::Status failure;  // The last of those.
+  Instant failed_at = Instant::Past();
+  Reason left_because = Reason::kInPlace;  // In kLeftAlone.
+  // As far as we can tell. It may be before first_seen(), if the object was behind a backlog.
+  Instant without_shard_since;
 
  private:
   friend class WorkQueue;
@@ -76,6 +86,7 @@ class Item {
   const Instant first_seen_;
 
   ItemState state_ = ItemState::kDeciding;
+  ItemState polls_for_ = ItemState::kQueued;
   Lane lane_;
   WaitList* list_ = nullptr;  // Its lane's, while it is queued.
   WaitList::iterator position_;

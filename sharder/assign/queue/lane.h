@@ -5,7 +5,7 @@
 
 namespace sharder {
 
-// Most urgent first.
+// Most urgent first. Each resource has its own.
 enum class Lane {
   kNew,               // Appeared on the watch with no shard.
   kHandover,          // Acknowledged its drain, so nobody reconciles it; or was just pinned.

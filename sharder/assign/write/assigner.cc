@@ -1,19 +1,43 @@
 #include "sharder/assign/write/assigner.h"
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "sharder/assign/write/listed_object.h"
 #include "sharder/base/assert.h"
 #include "sharder/protocol/decide.h"
 
 namespace sharder {
 namespace {
 
-// A list pauses at the first bound, and the watch is dropped at the second.
-constexpr size_t kLaneLowWater = 500;
+// These three are for each resource. At the first, what the watch shows is left to a later list.
 constexpr size_t kLaneCapacity = 2500;
-constexpr size_t kMaxShelved = 10'000;
+constexpr size_t kMaxShelved = 10'000;  // In each state.
+constexpr size_t kMaxLeftAlone = 20;
 constexpr int kConflictsBeforeBackoff = 5;
-constexpr absl::Duration kReconcilingPoll = absl::Seconds(5);
+constexpr absl::Duration kShortestIdlePoll = absl::Seconds(5);
+constexpr absl::Duration kLongestIdlePoll = absl::Minutes(5);
+constexpr absl::Duration kLeftAlonePoll = absl::Seconds(30);
+
+// Whether the reply to a write shows what was written. Admission can change a patch.
+bool TookEffect(const RingView& ring, const Decision& decision, const ObjectMeta& object) {
+  if (decision.action == Action::kDrain) return IsDraining(ring, object);
+  if (decision.action == Action::kWithdraw) return !IsDraining(ring, object);
+  return ShardOf(ring, object) == decision.to;
+}
+
+// Whether a decision that writes nothing leaves one of the ring's objects with nobody to serve it.
+bool Strands(const RingView& ring, const Decision& decision) {
+  return !ring.IsAvailable(decision.from) && !decision.holder_running &&
+         decision.reason != Reason::kNotSelected && decision.reason != Reason::kNoController &&
+         decision.reason != Reason::kNoShard;
+}
+
+// An object that comes back again and again must not get ahead of the others.
+Lane LaneForLater(const Item& item) {
+  return item.lane() == Lane::kDrain ? Lane::kDrain : Lane::kRetry;
+}
 
 }  // namespace
 
@@ -21,16 +45,17 @@ Assigner::Assigner(const SiteContext& context, Membership& membership, DrainBudg
     : context_(context),
       membership_(membership),
       drains_(context, budget),
-      queue_(context.env, context.throttle),
+      queue_(context.env, context.throttle, [this](Item& item) { WorkOn(item); }),
       families_(context, queue_),
       waits_(context, queue_, membership, drains_),
       writer_(context, queue_, membership),
       retries_(context),
-      overwrites_(context) {
-  context_.throttle.Add(this);
-}
-
-Assigner::~Assigner() { context_.throttle.Remove(this); }
+      fights_(context,
+              [this](const ObjectId& id, const std::string& shard) {
+                if (queue_.Find(id) != nullptr) return;
+                Offer(id.resource, UnreadObject(context_.ring(), id, shard), Lane::kDrain);
+              }),
+      stalls_(context, queue_, membership) {}
 
 bool Assigner::OnUpdated(size_t resource, ObjectMeta object) {
   const ObjectId id = ObjectId::Of(resource, object);
@@ -41,14 +66,14 @@ bool Assigner::OnUpdated(size_t resource, ObjectMeta object) {
   }
   Item* item = queue_.Find(id);
   if (item == nullptr) {
-    if (queue_.load(lane) >= kLaneCapacity) return false;
+    if (queue_.load(resource, lane) >= kLaneCapacity) return false;
     Offer(resource, std::move(object), lane);
     return true;
   }
   // Any change may turn a review. Other waits run their course, unless what they were for is past.
-  const bool start_over = shard != ShardOf(context_.ring(), item->object()) ||
-                          object.uid != item->object().uid ||
-                          item->state() == ItemState::kAwaitingIdle;
+  const bool start_over =
+      shard != ShardOf(context_.ring(), item->object()) || object.uid != item->object().uid ||
+      item->state() == ItemState::kAwaitingIdle || item->state() == ItemState::kLeftAlone;
   families_.OnChanged(id);
   queue_.Update(*item, std::move(object));
   if (start_over && item->state() != ItemState::kInFlight) queue_.Requeue(*item, lane);
@@ -65,21 +90,49 @@ void Assigner::OnRemoved(const ObjectId& id) {
 
 void Assigner::Offer(size_t resource, ObjectMeta object, Lane lane) {
   const ObjectId id = ObjectId::Of(resource, object);
-  if (queue_.Offer(resource, std::move(object), lane)) families_.OnChanged(id);
+  stalls_.KeepChecking();
+  if (queue_.Offer(resource, std::move(object), lane)) return families_.OnChanged(id);
+  // A new pin is no part of a fight.
+  Item& item = *queue_.Find(id);
+  if (lane == Lane::kHandover && item.state() == ItemState::kYielding) queue_.Requeue(item);
 }
 
-bool Assigner::HasRoom(size_t /*resource*/, Lane lane) const {
-  return queue_.load(lane) < kLaneLowWater;
+bool Assigner::HasRoom(size_t resource, Lane lane) const {
+  return queue_.load(resource, lane) < WorkQueue::kFullLane;
+}
+
+void Assigner::Reconsider() {
+  waits_.Reconsider();
+  const uint32_t epoch = fights_.Epoch();
+  const bool new_placement = std::exchange(epoch_, epoch) != epoch;
+  if (!new_placement &&
+      queue_.count(ItemState::kAwaitingIdle) + queue_.count(ItemState::kLeftAlone) == 0) {
+    return;
+  }
+  queue_.ForEach([&](Item& item) {
+    const auto running = [&] {
+      return membership_.MayBeRunning(std::string(ShardOf(context_.ring(), item.object())));
+    };
+    if ((item.state() == ItemState::kYielding && new_placement) ||
+        (item.state() == ItemState::kAwaitingIdle && !running()) ||
+        (item.state() == ItemState::kLeftAlone && running())) {
+      queue_.Requeue(item);
+    }
+  });
 }
 
 void Assigner::RetryNow(size_t resource) {
-  for (const auto& [id, item] : queue_.items()) {
-    if (id.resource != resource || item.failures == 0 || !IsShelved(item.state())) continue;
-    queue_.Requeue(*queue_.Find(id));
-  }
+  queue_.ForEach([&](Item& item) {
+    if (item.id().resource == resource && item.state() == ItemState::kBackingOff) {
+      queue_.Requeue(item);
+    }
+  });
 }
 
 void Assigner::Forget(size_t resource) {
+  waits_.Forget(resource);
+  fights_.Forget(resource);
+  more_left_alone_.erase(resource);
   std::vector<ObjectId> ids;
   for (const auto& [id, item] : queue_.items()) {
     if (id.resource == resource) ids.push_back(id);
@@ -88,26 +141,19 @@ void Assigner::Forget(size_t resource) {
 }
 
 std::vector<Problem> Assigner::Problems() const {
-  std::vector<Problem> problems = overwrites_.Problems();
+  std::vector<Problem> problems = stalls_.Problems();
+  Append(fights_.Problems(), problems);
   Append(retries_.Problems(), problems);
   Append(drains_.Problems(), problems);
   return problems;
 }
 
-bool Assigner::WorkOnOne(Lane lane) {
-  Item* item = queue_.Pop(lane);
-  if (item == nullptr) return false;
-  SHARDER_ASSERT(item->stale() || !item->left_watch());
-  if (item->stale()) {
-    Reread(*item);
-  } else if (!context_.site().Concerns(item->id().resource, item->object())) {
-    Finish(*item);
-  } else if (context_.site().IsMain(item->id().resource)) {
-    WorkOnMain(*item);
-  } else {
-    WorkOnChild(*item);
-  }
-  return true;
+void Assigner::WorkOn(Item& item) {
+  SHARDER_ASSERT(item.stale() || !item.left_watch());
+  stalls_.KeepChecking();
+  if (item.stale()) return Reread(item);
+  if (!context_.site().Concerns(item.id().resource, item.object())) return Finish(item);
+  context_.site().IsMain(item.id().resource) ? WorkOnMain(item) : WorkOnChild(item);
 }
 
 void Assigner::WorkOnMain(Item& item) {
@@ -126,7 +172,14 @@ void Assigner::WorkOnChild(Item& child) {
   }
   const auto on_failure = [this](Item& item, const absl::Status& error) { OnFailure(item, error); };
   if (families_.ReadOwnerFirst(child, on_failure)) return;
-  if (const std::optional<Decision> decision = families_.DecideChild(child)) Act(child, *decision);
+  if (const std::optional<Decision> decision = families_.DecideChild(child)) {
+    return Act(child, *decision);
+  }
+  if (queue_.count(child.id().resource, ItemState::kAwaitingOwner) > kMaxShelved) {
+    Finish(child);
+    context_.listener.OnDropped();
+  }
+  context_.listener.OnRoom();
 }
 
 void Assigner::Act(Item& item, const Decision& decision) {
@@ -135,17 +188,12 @@ void Assigner::Act(Item& item, const Decision& decision) {
     drains_.Begin(item.id(), decision.from);
     return Erase(item);
   }
-  if (decision.reason == Reason::kReconciling) {
-    return Postpone(item, ItemState::kAwaitingIdle, kReconcilingPoll, item.lane());
-  }
-  // Whatever else it waits for comes with a change of the ring, and so with a list or a sweep.
-  if (!decision.writes()) return Finish(item);
+  if (decision.reason == Reason::kReconciling) return AwaitIdle(item);
+  if (!decision.writes()) return LeaveAlone(item, decision);
 
-  if (decision.action == Action::kAssign) {
-    const absl::Duration delay = overwrites_.Delay(item.object());
-    if (delay > absl::ZeroDuration()) {
-      return Postpone(item, ItemState::kBackingOff, delay, item.lane());
-    }
+  if (const auto delay = fights_.Delay(item.object(), decision); delay > absl::ZeroDuration()) {
+    drains_.End(item.id());
+    return Postpone(item, ItemState::kYielding, delay, LaneForLater(item));
   }
   if (decision.review == ReviewState::kPending) return Review(item);
   if (decision.needs_fence && AwaitFence(item, decision.from)) return;
@@ -154,11 +202,31 @@ void Assigner::Act(Item& item, const Decision& decision) {
   Write(item, decision);
 }
 
+// Whatever it waits for comes with a change of the ring, and so with a list or a sweep. A few of
+// those that are stranded stay in the queue, where Stalls sees them.
+void Assigner::LeaveAlone(Item& item, const Decision& decision) {
+  if (!Strands(context_.ring(), decision)) return Finish(item);
+  const size_t resource = item.id().resource;
+  if (queue_.count(resource, ItemState::kLeftAlone) >= kMaxLeftAlone) {
+    more_left_alone_.insert(resource);
+    return Finish(item);
+  }
+  item.left_because = decision.reason;
+  Postpone(item, ItemState::kLeftAlone, kLeftAlonePoll, Lane::kRetry);
+}
+
+void Assigner::AwaitIdle(Item& item) {
+  const absl::Duration waited = context_.env.Now() - item.first_seen();
+  Postpone(item, ItemState::kAwaitingIdle, std::clamp(waited, kShortestIdlePoll, kLongestIdlePoll),
+           LaneForLater(item));
+}
+
 // False if the shard is fenced already.
 bool Assigner::AwaitFence(Item& item, const std::string& shard) {
   if (membership_.RequestFence(shard, context_.site().cluster)) return false;
   families_.OnHeldUp(item);
-  waits_.AwaitFence(item, shard);
+  if (!waits_.AwaitFence(item, shard)) GiveUp(item);
+  context_.listener.OnRoom();
   return true;
 }
 
@@ -180,7 +248,12 @@ void Assigner::Reread(Item& item) {
 void Assigner::Review(Item& item) {
   writer_.ReadWhole(item, [this, &item](ObjectReply reply) {
     if (!reply.ok()) return OnError(item, reply);
-    if (queue_.Overtaken(item)) return queue_.Requeue(item);
+    // Where nothing runs, no change can make the object busy, however often it is written.
+    const std::string shard(ShardOf(context_.ring(), reply.object));
+    if (queue_.Overtaken(item) && (item.stale() || membership_.MayBeRunning(shard) ||
+                                   shard != ShardOf(context_.ring(), item.object()))) {
+      return queue_.Requeue(item);
+    }
     queue_.Learn(item, std::move(reply.object));
     const Decision decision = context_.DecideMain(item.id().resource, item.object());
     const bool running = membership_.MayBeRunning(decision.from);
@@ -189,7 +262,6 @@ void Assigner::Review(Item& item) {
 }
 
 void Assigner::Write(Item& item, const Decision& decision) {
-  if (decision.action == Action::kDrain) overwrites_.NoteDrained(item.object());
   writer_.Patch(item, decision, [this, &item, decision](ObjectReply reply) {
     if (!reply.ok()) return OnError(item, reply);
     OnWritten(item, decision, std::move(reply));
@@ -198,9 +270,20 @@ void Assigner::Write(Item& item, const Decision& decision) {
 
 void Assigner::OnWritten(Item& item, const Decision& decision, ObjectReply reply) {
   const ObjectId& id = item.id();
-  if (decision.action == Action::kAssign) overwrites_.NoteAssigned(id, item.object(), decision.to);
   item.conflicts = 0;
   item.failures = 0;
+  item.failure = absl::OkStatus();
+  item.failed_at = Instant::Past();
+  retries_.Forget(id);
+  const bool undone = !TookEffect(context_.ring(), decision, reply.object);
+  fights_.NoteWrite(id, item.object(), decision, undone);
+  if (undone) {
+    // No watch shows a write that changed nothing.
+    families_.OnChanged(id);
+    if (!queue_.Overtaken(item)) queue_.Learn(item, std::move(reply.object));
+    return queue_.Requeue(item);
+  }
+  item.without_shard_since = context_.env.Now();
   if (decision.action != Action::kDrain) drains_.End(id);
   const bool main = context_.site().IsMain(id.resource);
   if (main) families_.OnOwnerWritten(id, reply.object, reply.asked);
@@ -216,10 +299,6 @@ void Assigner::OnWritten(Item& item, const Decision& decision, ObjectReply reply
   queue_.Learn(item, std::move(reply.object));
   const Decision next = context_.DecideMain(id.resource, item.object());
   if (!next.writes()) return Act(item, next);
-  // Whatever took the label off again is not to be raced from here.
-  if (next.action == decision.action && next.from == decision.from) {
-    return OnFailure(item, absl::UnavailableError("an admission plugin undid the change"));
-  }
   queue_.Requeue(item, Lane::kDrain);
 }
 
@@ -244,15 +323,22 @@ void Assigner::OnFailure(Item& item, const absl::Status& status) {
 }
 
 void Assigner::Postpone(Item& item, ItemState state, absl::Duration delay, Lane lane) {
-  if (queue_.shelved() >= kMaxShelved) {
-    // The children go too: they would only bring their owner back.
-    while (Item* child = families_.PopWaitingChild(item.id())) Finish(*child);
-    Finish(item);
+  if (queue_.count(item.id().resource, state) >= kMaxShelved) {
+    GiveUp(item);
     return context_.listener.OnDropped();
   }
   families_.OnHeldUp(item);
   queue_.Wait(item, state, delay, lane);
   context_.listener.OnRoom();
+}
+
+void Assigner::GiveUp(Item& item) {
+  // The children go too: they would only bring their owner back.
+  while (Item* child = families_.PopWaitingChild(item.id())) {
+    Finish(*child);
+    context_.listener.OnDropped();
+  }
+  Finish(item);
 }
 
 void Assigner::Finish(Item& item) {
@@ -263,10 +349,18 @@ void Assigner::Finish(Item& item) {
 void Assigner::Erase(Item& item) {
   const size_t resource = item.id().resource;
   const Lane lane = item.lane();
+  const bool was_left_alone = item.polls_for() == ItemState::kLeftAlone;
   families_.OnLeaving(item);
   retries_.Forget(item.id());
   queue_.Erase(item);
-  if (queue_.items().empty()) families_.OnQueueEmpty();
+  if (queue_.items().empty()) {
+    families_.OnQueueEmpty();
+    stalls_.OnQueueEmpty();
+  }
+  if (was_left_alone && queue_.count(resource, ItemState::kLeftAlone) == 0 &&
+      more_left_alone_.erase(resource) > 0) {
+    context_.listener.OnStraysWanted(resource);
+  }
   if (HasRoom(resource, lane)) context_.listener.OnRoom();
 }
 

@@ -1,16 +1,19 @@
 // Takes each object from the watch or a list, through its turn, to its write.
 #pragma once
 
+#include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "sharder/assign/queue/work_queue.h"
 #include "sharder/assign/write/drains.h"
 #include "sharder/assign/write/families.h"
-#include "sharder/assign/write/overwrites.h"
+#include "sharder/assign/write/fights.h"
 #include "sharder/assign/write/retries.h"
 #include "sharder/assign/write/shard_waits.h"
 #include "sharder/assign/write/site_context.h"
+#include "sharder/assign/write/stalls.h"
 #include "sharder/assign/write/writer.h"
 #include "sharder/membership/membership.h"
 
@@ -18,10 +21,9 @@ namespace sharder {
 
 // An object is decided on when its turn comes, with the ring as it is then. What we know of the
 // object may be old; that costs a conflict and a read, and never a wrong write.
-class Assigner : private Throttle::Source {
+class Assigner {
  public:
   Assigner(const SiteContext& context, Membership& membership, DrainBudget& budget);
-  ~Assigner() override;
 
   // From the watch. False if the object was not taken, because too many are waiting.
   bool OnUpdated(size_t resource, ObjectMeta object);
@@ -30,8 +32,8 @@ class Assigner : private Throttle::Source {
   void Offer(size_t resource, ObjectMeta object, Lane lane);
   bool HasRoom(size_t resource, Lane lane) const;
 
-  // The ring, a fence or the move budget has changed.
-  void Reconsider() { waits_.Reconsider(); }
+  // The ring, a fence, the move budget or what runs as a shard has changed.
+  void Reconsider();
   // Ends the backoff of the resource's objects, because the cause may be gone.
   void RetryNow(size_t resource);
   // Drops the resource's objects. They will be listed again.
@@ -46,10 +48,12 @@ class Assigner : private Throttle::Source {
 
  private:
   // An object's turn.
-  bool WorkOnOne(Lane lane) override;
+  void WorkOn(Item& item);
   void WorkOnMain(Item& item);
   void WorkOnChild(Item& child);
   void Act(Item& item, const Decision& decision);
+  void LeaveAlone(Item& item, const Decision& decision);
+  void AwaitIdle(Item& item);
   bool AwaitFence(Item& item, const std::string& shard);
   void AwaitBudget(Item& item, const std::string& shard);
 
@@ -63,6 +67,7 @@ class Assigner : private Throttle::Source {
 
   // The other ways for a turn to end.
   void Postpone(Item& item, ItemState state, absl::Duration delay, Lane lane);
+  void GiveUp(Item& item);
   void Finish(Item& item);
   void Erase(Item& item);
 
@@ -74,7 +79,10 @@ class Assigner : private Throttle::Source {
   ShardWaits waits_;
   Writer writer_;
   Retries retries_;
-  Overwrites overwrites_;
+  Fights fights_;
+  Stalls stalls_;
+  uint32_t epoch_ = 0;                // Of `fights_`, at the last Reconsider.
+  std::set<size_t> more_left_alone_;  // The resources with more such objects than are kept.
 };
 
 }  // namespace sharder

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kFailuresBeforeRetryLane = 2;
 constexpr int kFailuresBeforeReport = 4;
-constexpr size_t kMaxFailuresReported = 10;
+constexpr int kMaxFailuresReported = 10;  // For each resource.
 
 }  // namespace
 
@@ -20,15 +20,15 @@ bool IsRejection(const absl::Status& status) {
   return code >= 400 && code < 500 && code != 401 && code != 408 && code != 409 && code != 429;
 }
 
+std::string DescribeFailure(const absl::Status& status) {
+  return Printable(Truncated(status.message(), 400));
+}
+
 Retry Retries::After(Item& item, const absl::Status& failure) {
   const ObjectId& id = item.id();
   const bool rejected = IsRejection(failure);
   if (HttpCodeOf(failure) == 403) context_.listener.OnRefused(id.resource);
-  if ((rejected || item.failures >= kFailuresBeforeReport) &&
-      (reported_.size() < kMaxFailuresReported || reported_.contains(id))) {
-    reported_[id] = Printable(Truncated(failure.message(), 400));
-    context_.listener.OnProblemsChanged();
-  }
+  if (rejected || item.failures >= kFailuresBeforeReport) Report(id, failure);
   context_.env.log().Debug("A request for an object failed",
                            {{"ring", context_.ring().spec().name},
                             {"object", context_.site().Describe(id)},
@@ -39,8 +39,20 @@ Retry Retries::After(Item& item, const absl::Status& failure) {
   const absl::Duration delay = backoff.Delay(context_.env, item.failures);
   item.conflicts = 0;
   ++item.failures;
+  item.failure = failure;
+  item.failed_at = context_.env.Now();
   return {std::max(delay, RetryAfterOf(failure)),
           item.failures > kFailuresBeforeRetryLane ? Lane::kRetry : item.lane()};
+}
+
+void Retries::Report(const ObjectId& id, const absl::Status& failure) {
+  const auto same_resource = [&](const auto& entry) { return entry.first.resource == id.resource; };
+  if (!reported_.contains(id) &&
+      std::count_if(reported_.begin(), reported_.end(), same_resource) >= kMaxFailuresReported) {
+    return;
+  }
+  reported_[id] = DescribeFailure(failure);
+  context_.listener.OnProblemsChanged();
 }
 
 void Retries::Forget(const ObjectId& id) {

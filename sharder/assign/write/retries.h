@@ -12,6 +12,8 @@ namespace sharder {
 
 // The server has said no, and will most likely say so again.
 bool IsRejection(const absl::Status& status);
+// The server's words, cut short and safe to print.
+std::string DescribeFailure(const absl::Status& status);
 
 struct Retry {
   absl::Duration delay;
@@ -24,12 +26,14 @@ class Retries {
 
   // Counts the failure against the item.
   Retry After(Item& item, const absl::Status& failure);
-  // The object has left the queue.
+  // The object has been written, or has left the queue.
   void Forget(const ObjectId& id);
 
   std::vector<Problem> Problems() const;
 
  private:
+  void Report(const ObjectId& id, const absl::Status& failure);
+
   const SiteContext& context_;
   std::map<ObjectId, std::string> reported_;  // The first few, with the server's reason.
 };

@@ -1,4 +1,5 @@
 // What becomes of one object between its turn and its write.
+#include "sharder/assign/write/fights.h"
 #include "test/unit/assign/site_rig.h"
 
 namespace sharder {
@@ -89,9 +90,81 @@ TEST_CASE_METHOD(SiteRig, "a Flux object that is being reconciled is reviewed wh
   };
   Show(set_reconciling("True"));
   REQUIRE(Reaches(object, ItemState::kAwaitingIdle));
-  Show(set_reconciling("False"));
-  world.RunFor(absl::Milliseconds(100));
-  CHECK(sent == Strings{"GET " + object.name, "GET " + object.name, "PATCH " + object.name});
+  SECTION("at once") {
+    Show(set_reconciling("False"));
+    world.RunFor(absl::Milliseconds(100));
+    CHECK(sent == Strings{"GET " + object.name, "GET " + object.name, "PATCH " + object.name});
+  }
+  SECTION("and is reported, and read ever more seldom, if it never does") {
+    world.RunFor(absl::Minutes(10));
+    CHECK(sent.size() < 10);
+    REQUIRE(assigner.Problems().size() == 1);
+    CHECK(assigner.Problems()[0].kind == ProblemKind::kStillReconciling);
+  }
+}
+
+TEST_CASE_METHOD(SiteRig, "a person's label on a dead Flux shard is reported while it lasts") {
+  spec.flux = FluxSpec{.controller = "kustomize-controller", .ns = "flux-system"};
+  ApplyRing();
+  membership.fenced = {"dead"};
+  std::vector<ObjectMeta> objects(30);
+  for (ObjectMeta& object : objects) {
+    const std::string label =
+        absl::StrCat(R"({"metadata": {"labels": {")", keys().shard, R"(": "dead"}}})");
+    object = server.store()
+                 .Patch(sim::ConfigMapResource(), "ns", Owner("b").name, label,
+                        {"test", "kubectl-label"})
+                 .value()
+                 ->meta();
+    Show(object);
+  }
+  world.RunFor(absl::Seconds(50));
+  CHECK(assigner.queue().items().size() == 20);
+  REQUIRE(assigner.Problems().size() == 1);
+  CHECK(assigner.Problems()[0].kind == ProblemKind::kLeftOnDeadShard);
+
+  for (const ObjectMeta& object : objects) assigner.OnRemoved(ObjectId::Of(kOwners, object));
+  CHECK(assigner.Problems().empty());
+  CHECK(strays_wanted == 1);
+}
+
+TEST_CASE_METHOD(SiteRig, "any number of objects may wait for a fence, and hold up no others") {
+  const int count = GENERATE(3000, 10'100);
+  for (int i = 0; i < count; ++i) {
+    const std::string name = absl::StrCat("restored-", i);
+    REQUIRE(assigner.OnUpdated(kOwners, {"ns", name, name, "1", {{keys().shard, "dead"}}}));
+    if (i % 1000 == 0) world.RunFor(absl::Milliseconds(1));
+  }
+  const ObjectMeta stray = Owner("b", "gone");
+  Show(stray);
+  REQUIRE(Reaches(stray, ItemState::kAwaitingFence));
+  world.RunFor(absl::Milliseconds(1));
+  CHECK(assigner.HasRoom(kOwners, Lane::kFailover));
+  CHECK(assigner.queue().items().size() <= 10'001);
+  membership.fenced = {"gone"};
+  world.RunFor(absl::Seconds(2));
+  CHECK(ShardOf(stray) == "b");
+  CHECK(strays_wanted == 0);
+
+  membership.fenced = {"dead"};
+  assigner.Reconsider();
+  CHECK(strays_wanted == (count > 10'000 ? 1 : 0));
+}
+
+TEST_CASE_METHOD(SiteRig, "a fight over more objects than are remembered at first is noticed") {
+  Fights fights(context, [](const ObjectId&, const std::string&) {});
+  const Decision assign{.action = Action::kAssign, .to = "a"};
+  int writes = 0;
+  for (int round = 0; round < 6; ++round) {
+    writes = 0;
+    for (int i = 0; i < 25'000; ++i) {
+      const ObjectMeta object{.uid = absl::StrCat("uid-", i)};
+      if (fights.Delay(object, assign) > absl::ZeroDuration()) continue;
+      fights.NoteWrite({}, object, assign, /*undone=*/false);
+      ++writes;
+    }
+  }
+  CHECK(writes == 0);
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ struct ScriptedMembership : Membership {
     return "the test says no";
   }
   void NoteProgress(const std::string& /*shard*/, const std::string& /*cluster*/) override {}
-  bool MayBeRunning(const std::string& /*shard*/) const override { return true; }
+  bool MayBeRunning(const std::string& shard) const override { return !fenced.contains(shard); }
 
   std::vector<Shard> all = {{"a"}, {"b"}, {"dead", ShardState::kDead}};
   std::set<std::string> fenced;
@@ -130,6 +130,7 @@ struct SiteRig : SiteListener {
   void OnChildrenWanted(const ObjectId& owner, const std::string& /*shard*/) override {
     searched_owners.push_back(owner.name);
   }
+  void OnStraysWanted(size_t /*resource*/) override { ++strays_wanted; }
   void OnRefused(size_t /*resource*/) override { ++refusals; }
   void OnListRecovered() override { ++recoveries; }
 
@@ -144,6 +145,7 @@ struct SiteRig : SiteListener {
         absl::StrCat(call.is_watch() ? "WATCH" : call.request.method, " ", NameIn(call)));
   });
   Strings searched_owners;
+  int strays_wanted = 0;
   int refusals = 0;
   int recoveries = 0;
   int names = 0;

@@ -12,9 +12,7 @@ namespace sharder {
 namespace {
 
 // Notes each turn that the throttle gives out, and ends it as the test says.
-struct QueueRig : Throttle::Source {
-  QueueRig() { throttle.Add(this); }
-
+struct QueueRig {
   static ObjectMeta Version(const std::string& name, const std::string& version) {
     return {.ns = "ns", .name = name, .resource_version = version};
   }
@@ -25,7 +23,7 @@ struct QueueRig : Throttle::Source {
   // A new item, whose turn it is.
   Item& Take(const std::string& name) {
     Item& item = Add(name, Lane::kRetry);
-    REQUIRE(queue.Pop(Lane::kRetry) == &item);
+    REQUIRE(queue.Pop(0, Lane::kRetry) == &item);
     return item;
   }
   // A new item with a request on its way. AwaitReply gives it its next turn.
@@ -46,12 +44,9 @@ struct QueueRig : Throttle::Source {
     return std::exchange(turns, {});
   }
 
-  bool WorkOnOne(Lane lane) override {
-    Item* item = queue.queued(lane) == 0 ? nullptr : queue.Pop(lane);
-    if (item == nullptr) return false;
-    turns.push_back(item->id().name);
-    queue.Erase(*item);
-    return true;
+  void OnTurn(Item& item) {
+    turns.push_back(item.id().name);
+    queue.Erase(item);
   }
 
   sim::World world;
@@ -60,7 +55,7 @@ struct QueueRig : Throttle::Source {
   std::shared_ptr<ApiClient> client = ApiClient::Create(process, {.endpoint = {"https://cluster"}});
   Throttle throttle{*client, {}};
   WaitList list;
-  WorkQueue queue{process, throttle};
+  WorkQueue queue{process, throttle, [this](Item& item) { OnTurn(item); }};
   Strings turns;
   bool replied = false;
 };
@@ -103,7 +98,7 @@ TEST_CASE_METHOD(QueueRig, "a wait that is ended early does not end a second tim
   Item& item = Take("x");
   queue.Wait(item, ItemState::kBackingOff, absl::Seconds(1), Lane::kRetry);
   queue.Requeue(item);
-  queue.Wait(*queue.Pop(Lane::kRetry), ItemState::kAwaitingFence, list);
+  queue.Wait(*queue.Pop(0, Lane::kRetry), ItemState::kAwaitingFence, list);
   CHECK(RunTurns(absl::Minutes(1)).empty());
   CHECK(item.state() == ItemState::kAwaitingFence);
 }
@@ -111,7 +106,7 @@ TEST_CASE_METHOD(QueueRig, "a wait that is ended early does not end a second tim
 TEST_CASE_METHOD(QueueRig, "short waits hold up their lane's lists, and long ones do not") {
   const ItemState state = GENERATE(ItemState::kAwaitingOwnerRead, ItemState::kAwaitingFence,
                                    ItemState::kAwaitingOwner, ItemState::kAwaitingBudget);
-  const bool long_wait = state == ItemState::kAwaitingOwner || state == ItemState::kAwaitingBudget;
+  const bool long_wait = state != ItemState::kAwaitingOwnerRead;
   Item& item = Take("x");
   queue.Wait(item, state, list);
   CHECK(queue.count(state) == 1);

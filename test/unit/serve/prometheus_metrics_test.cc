@@ -28,7 +28,9 @@ Report BusyReport() {
   ring.clusters[1].drains_stuck = 1;
   ring.problems = {{.kind = ProblemKind::kMissingPermission, .cluster = "eu"},
                    {.kind = ProblemKind::kResourceNotServed, .cluster = "eu"},
-                   {.kind = ProblemKind::kDrainStuck, .cluster = "us"}};
+                   {.kind = ProblemKind::kDrainStuck, .cluster = "us"},
+                   {.kind = ProblemKind::kBacklog, .cluster = "eu", .stalled = 4},
+                   {.kind = ProblemKind::kBacklog, .cluster = "us", .stalled = 5}};
   return {.leading = true, .rings = {ring}};
 }
 
@@ -82,6 +84,9 @@ TEST_CASE("Gauges follow the report, summed over clusters") {
            R"(shard_state{controllerring="web",namespace="shop",shard="b",state="dead"} 1)",
            R"(shard_state{controllerring="web",namespace="shop",shard="b",state="ready"} 0)",
            R"(queue_depth{controllerring="web",queue="new"} 5)",
+           R"(problems{controllerring="web",reason="DrainStuck"} 1)",
+           R"(problems{controllerring="web",reason="Backlog"} 2)",
+           R"(objects_stalled{controllerring="web",reason="Backlog"} 9)",
            R"(drains_stuck{controllerring="web"} 1)",
            R"(controllerring_ready{controllerring="web"} 0)",
            R"(controllerring_failing_clusters{controllerring="web"} 1)",

@@ -27,10 +27,23 @@ TEST_CASE("only a problem that stops the sharder makes a ring not Ready") {
   const RingView no_shards({.name = "web"}, {});
   CHECK(
       ConditionsOf({.view = &no_shards, .problems = {{ProblemKind::kNoShardAvailable, "none"}}}) ==
-      "Ready=True ShardsAvailable=False");
+      "Ready=True ShardsAvailable=False ObjectsAssigned=False");
   CHECK(ConditionsOf({.problems = {{ProblemKind::kLeftoverWebhook, "delete it"}}}) ==
         "Ready=True WebhookRemoved=False");
   CHECK(ConditionsOf({.problems = {{ProblemKind::kInvalidRing, "fix it"}}}) == "Ready=False");
+}
+
+TEST_CASE("a stall has a condition of its own, in which no cause hides another") {
+  const RingView view({.name = "web"}, {{"a"}});
+  RingFacts facts{.view = &view, .problems = {{ProblemKind::kPatchRejected, "a drain fails"}}};
+  CHECK(ConditionsOf(facts) == "Ready=True ShardsAvailable=True ObjectsAssigned=True");
+
+  facts.problems.resize(20, {.kind = ProblemKind::kBacklog, .message = "many", .stalled = 3});
+  facts.problems.push_back({.kind = ProblemKind::kThrottled, .message = "a 429", .stalled = 1});
+  CHECK(ConditionsOf(facts) == "Ready=True ShardsAvailable=True ObjectsAssigned=False");
+  const Condition assigned = Summarize(facts).conditions.back();
+  CHECK(assigned.reason == "Backlog");
+  CHECK_THAT(assigned.message, Catch::Contains("a 429") && Catch::Contains("and 15 more"));
 }
 
 TEST_CASE("a policy that is wanted is pending, unavailable or applied") {
