@@ -156,6 +156,11 @@ std::vector<std::string> ApiServer::Events(absl::string_view reason) const {
   return messages;
 }
 
+ObjectPtr ApiServer::ObjectOf(const Call& call) const {
+  const std::optional<Target> target = Resolve(absl::StrSplit(call.path(), '/', absl::SkipEmpty()));
+  return target ? store_.Get(*target->resource, target->ns, target->name) : nullptr;
+}
+
 void ApiServer::Serve(const Call& call, std::shared_ptr<Responder> responder) {
   const auto reply = [&](absl::StatusOr<HttpResponse> response) {
     responder->Finish(response.ok() ? *std::move(response) : ErrorResponse(response.status()));

@@ -55,6 +55,9 @@ class ApiServer final : public Server {
   // The messages of the Events with this reason.
   std::vector<std::string> Events(absl::string_view reason) const;
 
+  // The one object that `call` is about, or null.
+  ObjectPtr ObjectOf(const Call& call) const;
+
   void Serve(const Call& call, std::shared_ptr<Responder> responder) override;
 
  private:

@@ -50,6 +50,11 @@ absl::string_view Call::Header(absl::string_view name) const {
   return "";
 }
 
+absl::Duration Call::timeout() const {
+  absl::Duration limit;
+  return absl::ParseDuration(Parameter("timeout"), &limit) ? limit : absl::Minutes(1);
+}
+
 bool Call::is_watch() const {
   const std::string watch = Parameter("watch");
   return watch == "true" || watch == "1";
@@ -99,31 +104,38 @@ class Network::Connection final : public Responder,
 
   const Call& call() const { return call_; }
 
-  void Start(Limits limits) {
+  bool held_up() const {
+    return (silent_ && !broken_) || network_.Partitioned(call_) ||
+           fate_.connect_delay + fate_.request_delay + fate_.server_delay + fate_.commit_delay +
+                   fate_.reply_delay >
+               absl::Seconds(1);
+  }
+
+  void Start() {
     network_.open_[id_] = shared_from_this();
-    if (limits.to_send > absl::ZeroDuration() && !inbox_->closed()) {
+    if (call_.time_to_send > absl::ZeroDuration() && !inbox_->closed()) {
       for (auto hook = network_.hooks_.begin(); hook != network_.hooks_.end();) {
         (hook++)->second(call_, fate_);
       }
     }
-    if (fate_.connect_delay >= limits.to_send || inbox_->closed()) {
-      return TimeOutAfter(limits.to_send,
+    if (fate_.connect_delay >= call_.time_to_send || inbox_->closed()) {
+      return TimeOutAfter(call_.time_to_send,
                           MarkNeverSent(absl::DeadlineExceededError("no connection in time")));
     }
-    TimeOutAfter(limits.to_finish, absl::DeadlineExceededError("no reply in time"));
+    TimeOutAfter(call_.time_to_finish, absl::DeadlineExceededError("no reply in time"));
     if (fate_.connect_delay == absl::ZeroDuration()) return Send();
     world_.Post(fate_.connect_delay, [self = shared_from_this()] { self->Send(); });
   }
 
   void Cancel() {
     const std::shared_ptr<Connection> self = shared_from_this();
-    Close();
+    Close(/*failed=*/false);
     on_data_ = nullptr;
     std::exchange(done_, nullptr);
   }
 
   void Break() {
-    silent_ = true;
+    broken_ = !std::exchange(silent_, true);
     world_.Post(absl::ZeroDuration(), [self = shared_from_this()] {
       self->Complete(absl::UnavailableError("connection reset by peer"));
     });
@@ -177,7 +189,9 @@ class Network::Connection final : public Responder,
       world_.Trace(call_.from, "#", id_, " ", call_.request.method, " ", call_.url,
                    UrlUnescape(call_.request.target), " ", call_.request.body);
     }
-    if (network_.Partitioned(call_)) return;
+    call_.sent_at = world_.now();
+    for (const auto& [id, observer] : network_.observers_) observer->OnSent(call_);
+    if (!Passes()) return;
     world_.Post(network_.Latency() + fate_.request_delay,
                 [self = shared_from_this()] { self->Arrive(); });
   }
@@ -186,8 +200,7 @@ class Network::Connection final : public Responder,
     if (fate_.answer) return Finish(*fate_.answer);
     const absl::Duration delay = fate_.server_delay + fate_.commit_delay;
     if (delay == absl::ZeroDuration()) return Serve();
-    absl::Duration limit;
-    if (!absl::ParseDuration(call_.Parameter("timeout"), &limit)) limit = absl::Minutes(1);
+    const absl::Duration limit = call_.timeout();
     if (fate_.server_delay < limit) {
       world_.Post(delay, [self = shared_from_this()] { self->Serve(); });
     }
@@ -202,7 +215,13 @@ class Network::Connection final : public Responder,
     Server* server = network_.servers_[call_.url];
     if (server == nullptr)
       return Finish(MarkNeverSent(absl::UnavailableError("connection refused")));
+    if (fate_.may_commit_late && world_.now() > call_.sent_at + call_.timeout() &&
+        !fate_.may_commit_late(call_)) {
+      world_.Trace(call_.from, "#", id_, " is too late, and never commits");
+      return Finish(StatusResponse(504, "request did not complete within the allotted timeout"));
+    }
     server->Serve(call_, shared_from_this());
+    for (const auto& [id, observer] : network_.observers_) observer->OnServed(call_);
   }
 
   // What is sent on one connection arrives in order.
@@ -225,7 +244,8 @@ class Network::Connection final : public Responder,
 
   void Complete(absl::StatusOr<HttpResponse> response) {
     if (closed_) return;
-    Close();
+    const bool refused = response.ok() && (response->code == 403 || response->code >= 429);
+    Close(/*failed=*/!response.ok() || refused || fate_.answer);
     if (world_.tracing()) {
       world_.Trace(call_.from, "#", id_, " -> ",
                    response.ok() ? absl::StrCat(response->code) : response.status().ToString());
@@ -236,8 +256,12 @@ class Network::Connection final : public Responder,
                     });
   }
 
-  void Close() {
-    if (!std::exchange(closed_, true)) network_.open_.erase(id_);
+  void Close(bool failed) {
+    if (std::exchange(closed_, true)) return;
+    using Ending = Observer::Ending;
+    const Ending ending = held_up() ? Ending::kHeldUp : failed ? Ending::kFailed : Ending::kInOrder;
+    for (const auto& [id, observer] : network_.observers_) observer->OnEnded(call_, ending);
+    network_.open_.erase(id_);
   }
 
   Network& network_;
@@ -254,12 +278,19 @@ class Network::Connection final : public Responder,
   bool finished_ = false;  // By the server.
   bool closed_ = false;    // By the client.
   bool silent_ = false;
+  bool broken_ = false;  // It is silent, and the client is being told so.
 };
 
 Handle Network::Intercept(Hook hook) {
   const int64_t id = next_id_++;
   hooks_[id] = std::move(hook);
   return OnDestroy([this, id] { hooks_.erase(id); });
+}
+
+Handle Network::Observe(Observer& observer) {
+  const int64_t id = next_id_++;
+  observers_[id] = &observer;
+  return OnDestroy([this, id] { observers_.erase(id); });
 }
 
 Handle Network::Partition(std::string from, std::string url) {
@@ -270,6 +301,12 @@ Handle Network::Partition(std::string from, std::string url) {
 
 int Network::CountOpen(const CallFilter& filter) { return static_cast<int>(Open(filter).size()); }
 
+bool Network::IsAnyHeldUp(const CallFilter& filter) {
+  return std::any_of(open_.begin(), open_.end(), [&](const auto& entry) {
+    return entry.second->held_up() && filter(entry.second->call());
+  });
+}
+
 void Network::Break(const CallFilter& filter) {
   for (const auto& connection : Open(filter)) connection->Break();
 }
@@ -278,11 +315,11 @@ void Network::Silence(const CallFilter& filter) {
   for (const auto& connection : Open(filter)) connection->Silence();
 }
 
-Handle Network::Connect(Call call, Limits limits, std::shared_ptr<Inbox> inbox,
+Handle Network::Connect(Call call, std::shared_ptr<Inbox> inbox,
                         std::function<void(absl::string_view)> on_data, HttpCallback done) {
   auto connection = std::make_shared<Connection>(*this, std::move(call), std::move(inbox),
                                                  std::move(on_data), std::move(done));
-  connection->Start(limits);
+  connection->Start();
   return OnDestroy([connection] { connection->Cancel(); });
 }
 

@@ -22,12 +22,20 @@ struct Call {
   std::string from;  // The process's name.
   std::string url;   // The server's.
   HttpRequest request;
+  // The request's `send_by` and `deadline`, in true time from the start of the call.
+  absl::Duration time_to_send;
+  absl::Duration time_to_finish;
+  absl::Duration sent_at;  // Once it has been.
 
   absl::string_view path() const;
   // Unescaped; empty if there is none.
   std::string Parameter(absl::string_view name) const;
   absl::string_view Header(absl::string_view name) const;
+  // How long the server works on it.
+  absl::Duration timeout() const;
   bool is_watch() const;
+  // The first page of a list, or a later one.
+  bool is_list() const { return !Parameter("limit").empty(); }
   bool is_write() const { return request.method != "GET"; }
   // Whether the path contains `part`.
   bool About(absl::string_view part) const;
@@ -48,6 +56,9 @@ struct Fate {
   // A write that the server has accepted commits this much later, whatever its time-out: etcd has
   // lost quorum, or a proxy sits on the request.
   absl::Duration commit_delay;
+  // If set, a write that would commit more than its time-out after it was sent is lost unless this
+  // agrees at that moment.
+  std::function<bool(const Call&)> may_commit_late;
   // These two may change what the server sends back.
   std::function<void(absl::StatusOr<HttpResponse>&)> on_reply;
   std::function<void(std::string&)> on_data;
@@ -80,6 +91,19 @@ class Network {
   using CallFilter = std::function<bool(const Call&)>;
   using Hook = std::function<void(Call&, Fate&)>;
 
+  // Hears what becomes of each call, and changes nothing.
+  class Observer {
+   public:
+    // kHeldUp: it was lost, or delayed for over a second, of which the client could not know at the
+    // time.
+    enum class Ending { kInOrder, kFailed, kHeldUp };
+
+    virtual ~Observer() = default;
+    virtual void OnSent(const Call&) {}
+    virtual void OnServed(const Call&) {}
+    virtual void OnEnded(const Call&, Ending) {}
+  };
+
   explicit Network(World& world) : world_(world) {}
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
@@ -94,22 +118,21 @@ class Network {
   // `hook` sees each call as it is sent, after older hooks, and may change it and its fate.
   [[nodiscard]] Handle Intercept(Hook hook);
 
+  [[nodiscard]] Handle Observe(Observer& observer);
+
   // While the Handle lives, all between `from` and `url` is lost; an empty one matches all. A
   // connection that has lost something stays silent for good.
   [[nodiscard]] Handle Partition(std::string from, std::string url);
 
-  // These three are about the calls that their clients still wait on.
+  // These four are about the calls that their clients still wait on.
   int CountOpen(const CallFilter& filter = nullptr);
+  bool IsAnyHeldUp(const CallFilter& filter);
   void Break(const CallFilter& filter = nullptr);
   // Nothing more arrives, and neither end is told.
   void Silence(const CallFilter& filter = nullptr);
 
   // For Process. `on_data` is null unless the reply is streamed.
-  struct Limits {
-    absl::Duration to_send;
-    absl::Duration to_finish;
-  };
-  [[nodiscard]] Handle Connect(Call call, Limits limits, std::shared_ptr<Inbox> inbox,
+  [[nodiscard]] Handle Connect(Call call, std::shared_ptr<Inbox> inbox,
                                std::function<void(absl::string_view)> on_data, HttpCallback done);
 
  private:
@@ -125,6 +148,7 @@ class Network {
   std::map<std::string, Server*> servers_;
   int64_t next_id_ = 0;
   std::map<int64_t, Hook> hooks_;
+  std::map<int64_t, Observer*> observers_;
   std::map<int64_t, std::pair<std::string, std::string>> partitions_;
   std::map<int64_t, std::shared_ptr<Connection>> open_;
 };

@@ -45,10 +45,13 @@ class Process::Client final : public HttpClient {
   Handle Stream(HttpRequest request, std::function<void(absl::string_view)> on_data,
                 HttpCallback done) override {
     const auto until = [&](Instant end) { return process_.TrueDuration(end - process_.Now()); };
-    const Network::Limits limits{until(std::min(request.send_by, request.deadline)),
-                                 until(request.deadline)};
-    return process_.network_.Connect({process_.name_, endpoint_.url, std::move(request)}, limits,
-                                     process_.inbox_, std::move(on_data), std::move(done));
+    Call call{.from = process_.name_,
+              .url = endpoint_.url,
+              .time_to_send = until(std::min(request.send_by, request.deadline)),
+              .time_to_finish = until(request.deadline)};
+    call.request = std::move(request);
+    return process_.network_.Connect(std::move(call), process_.inbox_, std::move(on_data),
+                                     std::move(done));
   }
 
  private:
@@ -61,6 +64,7 @@ Process::Process(Network& network, std::string name, ClockSkew skew)
       world_(network.world()),
       name_(std::move(name)),
       skew_(skew),
+      awake_since_(world_.now()),
       origin_(Instant() + world_.Between(absl::ZeroDuration(), absl::Hours(1000))) {}
 
 void Process::Pause() {
@@ -70,6 +74,7 @@ void Process::Pause() {
 
 void Process::Resume() {
   world_.Trace(name_, "resumes");
+  awake_since_ = world_.now();
   // A callback may destroy the process.
   const std::shared_ptr<Inbox> inbox = inbox_;
   inbox->Resume(world_);

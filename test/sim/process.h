@@ -77,6 +77,8 @@ class Process final : public Env, private Logger {
 
   const std::string& name() const { return name_; }
   bool paused() const { return inbox_->paused(); }
+  // When it started or last resumed, in true time.
+  absl::Duration awake_since() const { return awake_since_; }
   std::map<std::string, std::string>& files() { return files_; }
   // What Run answers, 10 ms later. Without it, no program is found.
   void OnRun(std::function<absl::StatusOr<std::string>(const Command&)> programs) {
@@ -114,6 +116,7 @@ class Process final : public Env, private Logger {
   World& world_;
   std::string name_;
   ClockSkew skew_;
+  absl::Duration awake_since_;
   Instant origin_;
   std::vector<std::weak_ptr<Timer>> timers_;
   std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();

@@ -47,6 +47,21 @@ Handle World::After(absl::Duration delay, std::function<void()> event) {
   return OnDestroy([slot] { std::exchange(*slot, nullptr); });
 }
 
+Handle World::Every(absl::Duration period, std::function<void()> event) {
+  auto owned = std::make_shared<std::function<void()>>(std::move(event));
+  Repeat(period, owned);
+  return OnDestroy([owned] {});
+}
+
+void World::Repeat(absl::Duration period, const std::weak_ptr<std::function<void()>>& event) {
+  Post(period, [this, period, event] {
+    const auto run = event.lock();
+    if (!run) return;
+    (*run)();
+    Repeat(period, event);
+  });
+}
+
 void World::RunFor(absl::Duration duration) {
   const int64_t until = now_ + absl::ToInt64Nanoseconds(duration);
   while (Step(until)) {

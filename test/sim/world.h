@@ -32,6 +32,7 @@ class World {
   // Events that are due at the same time run in the order in which they were set.
   void Post(absl::Duration delay, std::function<void()> event);
   [[nodiscard]] Handle After(absl::Duration delay, std::function<void()> event);
+  [[nodiscard]] Handle Every(absl::Duration period, std::function<void()> event);
 
   // These throw if events keep coming while time stands still.
   void RunFor(absl::Duration duration);
@@ -67,6 +68,7 @@ class World {
 
   static std::function<void(const std::string&)> DefaultSink();
   static bool Later(const Event& a, const Event& b);
+  void Repeat(absl::Duration period, const std::weak_ptr<std::function<void()>>& event);
   bool Step(int64_t until);
   void WriteTrace(absl::string_view who, absl::string_view text);
 

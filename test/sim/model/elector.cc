@@ -1,5 +1,6 @@
 #include "test/sim/model/elector.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "sharder/base/text.h"
@@ -8,12 +9,15 @@
 
 namespace sharder::sim {
 
-Elector::Elector(World& world, Store& store, std::string ring, std::string name, LeaseTiming timing,
-                 ClockSkew skew, Callbacks callbacks)
+Elector::Elector(World& world, Store& store, std::string ring, std::string name,
+                 std::vector<std::string> namespaces, LeaseTiming timing, ClockSkew skew,
+                 Callbacks callbacks)
     : world_(world),
       store_(store),
       ring_(std::move(ring)),
       name_(std::move(name)),
+      namespaces_(std::move(namespaces)),
+      namespace_(namespaces_.front()),
       timing_(timing),
       skew_(skew),
       callbacks_(std::move(callbacks)),
@@ -35,7 +39,13 @@ void Elector::Tick() {
 }
 
 bool Elector::TryAcquireOrRenew() {
-  const ObjectPtr lease = store_.Get(LeaseResource(), kShardNamespace, name_);
+  if (!leading_) {
+    const auto found = std::find_if(namespaces_.begin(), namespaces_.end(), [&](const auto& ns) {
+      return store_.Get(LeaseResource(), ns, name_) != nullptr;
+    });
+    namespace_ = found == namespaces_.end() ? namespaces_.front() : *found;
+  }
+  const ObjectPtr lease = store_.Get(LeaseResource(), namespace_, name_);
   const JsonView spec = lease ? lease->whole()["spec"] : JsonView();
   const absl::string_view holder = spec["holderIdentity"].view();
   if (!holder.empty() && holder != name_) {
@@ -55,17 +65,17 @@ bool Elector::TryAcquireOrRenew() {
   created_ = !lease;
   if (lease) {
     const std::string patch = absl::StrCat(R"({"spec":{)", record, "}}");
-    return store_.Patch(LeaseResource(), kShardNamespace, name_, patch, {name_}).ok();
+    return store_.Patch(LeaseResource(), namespace_, name_, patch, {name_}).ok();
   }
   const Json metadata =
       Json::Object({{"name", name_}, {"labels", Json::Object({{std::string(kRingLabel), ring_}})}});
   const std::string body =
       absl::StrCat(R"({"metadata":)", metadata.text(), R"(,"spec":{)", record, "}}");
-  return store_.Create(LeaseResource(), body, {name_}, kShardNamespace).ok();
+  return store_.Create(LeaseResource(), body, {name_}, namespace_).ok();
 }
 
 void Elector::Release() {
-  const ObjectPtr lease = store_.Get(LeaseResource(), kShardNamespace, name_);
+  const ObjectPtr lease = store_.Get(LeaseResource(), namespace_, name_);
   if (!leading_ || !callbacks_.can_reach_server() || !lease ||
       lease->whole()["spec"]["holderIdentity"].view() != name_) {
     return;
@@ -74,9 +84,7 @@ void Elector::Release() {
                                   {"leaseDurationSeconds", 1},
                                   {"acquireTime", Timestamp()},
                                   {"renewTime", Timestamp()}});
-  store_
-      .Patch(LeaseResource(), kShardNamespace, name_, Json::Object({{"spec", spec}}).text(),
-             {name_})
+  store_.Patch(LeaseResource(), namespace_, name_, Json::Object({{"spec", spec}}).text(), {name_})
       .value();
 }
 

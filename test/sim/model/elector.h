@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "test/sim/process.h"
 #include "test/sim/store.h"
@@ -26,10 +27,13 @@ class Elector {
     std::function<void()> on_stopped_leading;
   };
 
-  Elector(World& world, Store& store, std::string ring, std::string name, LeaseTiming timing,
-          ClockSkew skew, Callbacks callbacks);
+  // It takes the first of `namespaces` that has a Lease of its name, or else the first of all.
+  Elector(World& world, Store& store, std::string ring, std::string name,
+          std::vector<std::string> namespaces, LeaseTiming timing, ClockSkew skew,
+          Callbacks callbacks);
 
   bool leading() const { return leading_; }
+  const std::string& lease_namespace() const { return namespace_; }
   // As on a clean stop. The Elector must then be destroyed.
   void Release();
 
@@ -42,6 +46,8 @@ class Elector {
   Store& store_;
   std::string ring_;
   std::string name_;
+  std::vector<std::string> namespaces_;
+  std::string namespace_;
   LeaseTiming timing_;
   ClockSkew skew_;
   Callbacks callbacks_;

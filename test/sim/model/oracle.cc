@@ -15,15 +15,15 @@ std::string Expect(const StoredObject& object, absl::string_view actual, absl::s
 
 }  // namespace
 
-Oracle::Oracle(const Store& control, const StoredObject& ring, std::vector<std::string> live)
+Oracle::Oracle(const Store& control, const StoredObject& ring, LiveShards live)
     : control_(control),
       ring_(ring),
       spec_(ParseRing(ring.whole(), DefaultNamespaceSelector("sharding-system")).value()),
       keys_(LabelKeys::ForRing(spec_.name)),
       live_(std::move(live)) {
   std::vector<WeightedShard> cordoned;
-  for (const std::string& shard : live_) {
-    const ObjectPtr lease = control.Get(LeaseResource(), kShardNamespace, shard);
+  for (const auto& [shard, ns] : live_) {
+    const ObjectPtr lease = control.Get(LeaseResource(), ns, shard);
     const JsonView annotations = lease ? lease->whole()["metadata"]["annotations"] : JsonView();
     const JsonView weight = annotations[kWeightAnnotation];
     (annotations[kCordonAnnotation].view() == "true" ? cordoned : placed_)
@@ -38,6 +38,11 @@ bool Oracle::SelectsCluster(const Labels* labels, bool fleet) const {
   const std::optional<ClusterSelector>& selector = spec_.cluster_selector;
   if (labels == nullptr) return selector ? selector->include_control_cluster : !fleet;
   return !selector || selector->provided.Matches(*labels);
+}
+
+bool Oracle::SelectsOwner(const Store& store, const StoredObject& object) const {
+  return IsMain(object.whole()["kind"].view()) && Covers(store, object) &&
+         spec_.object_selector.Matches(object.meta().labels);
 }
 
 std::string Oracle::CheckObjects(const std::string& cluster, const Store& store) const {
@@ -67,7 +72,8 @@ std::string Oracle::CheckSecret(const StoredObject& secret) const {
 std::string Oracle::CheckLeasesAndStatus() const {
   for (const ObjectPtr& lease : control_.List(LeaseResource())) {
     if (lease->label(kRingLabel) != spec_.name) continue;
-    if (std::find(live_.begin(), live_.end(), lease->meta().name) == live_.end()) {
+    const auto live = live_.find(lease->meta().name);
+    if (live == live_.end() || live->second != lease->meta().ns) {
       return Describe(*lease) + " has not been deleted";
     }
     if (lease->label(kStateLabel) != "ready") return Describe(*lease) + " is not labelled ready";
@@ -83,7 +89,7 @@ std::string Oracle::CheckLeasesAndStatus() const {
 bool Oracle::Covers(const Store& store, const StoredObject& object) const {
   if (object.meta().ns.empty()) return true;
   const ObjectPtr ns = store.Get(NamespaceResource(), "", object.meta().ns);
-  return spec_.namespace_selector.Matches(ns->meta().labels);
+  return ns && spec_.namespace_selector.Matches(ns->meta().labels);
 }
 
 bool Oracle::IsMain(absl::string_view kind) const {

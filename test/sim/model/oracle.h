@@ -16,11 +16,16 @@ namespace sharder::sim {
 // Of the daemon it uses the parser of rings and the hash functions, which have their own tests.
 class Oracle {
  public:
-  // `live` are the ring's shards that hold their Lease and are running.
-  Oracle(const Store& control, const StoredObject& ring, std::vector<std::string> live);
+  // The ring's shards that hold their Lease and are running, each with that Lease's namespace.
+  using LiveShards = std::map<std::string, std::string>;
+
+  Oracle(const Store& control, const StoredObject& ring, LiveShards live);
 
   // `labels` are those of a provided cluster's Secret; null for the control cluster.
   bool SelectsCluster(const Labels* labels, bool fleet) const;
+
+  // Whether it is an object of a main resource that the ring is to place.
+  bool SelectsOwner(const Store& store, const StoredObject& object) const;
 
   // Each of these describes the first thing that is not as it should be, or returns "".
   // `cluster` is empty for the control cluster.
@@ -42,7 +47,7 @@ class Oracle {
   const StoredObject& ring_;
   RingSpec spec_;
   LabelKeys keys_;
-  std::vector<std::string> live_;
+  LiveShards live_;
   std::vector<WeightedShard> placed_;
   bool all_cordoned_ = false;
   std::shared_ptr<const Placement> placement_;

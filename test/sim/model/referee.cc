@@ -4,79 +4,35 @@
 
 #include "absl/strings/match.h"
 #include "sharder/protocol/labels.h"
+#include "test/sim/draft.h"
 #include "test/sim/model/resources.h"
 
 namespace sharder::sim {
-namespace {
 
-// Spelt out, so that the referee does not follow a change in the daemon.
-constexpr absl::string_view kFence = "shardlease-controller";
-constexpr absl::string_view kShardKeyPrefix = "shard.alpha.sharding.timebertt.dev/";
-constexpr absl::string_view kDrainKeyPrefix = "drain.alpha.sharding.timebertt.dev/";
-
-// The sharder acts on a read of an owner for 3 s, and the write may then take 5 s.
-constexpr absl::Duration kOwnerReadToCommit = absl::Seconds(8);
-// The sharder's clock may run a little fast.
-constexpr double kClockTolerance = 0.99;
-
-absl::string_view HolderOf(const StoredObject& lease) {
-  return lease.whole()["spec"]["holderIdentity"].view();
-}
-
-absl::Duration DurationOf(const StoredObject& lease) {
-  return absl::Seconds(lease.whole()["spec"]["leaseDurationSeconds"].integer().value_or(15));
-}
-
-bool SpecChanged(const Commit& commit) {
-  const auto generation = [](const ObjectPtr& object) {
-    return object ? object->whole()["metadata"]["generation"].integer() : std::nullopt;
-  };
-  return generation(commit.before) != generation(commit.after);
-}
-
-std::set<std::string> ChangedLabels(const Commit& commit) {
-  std::set<std::string> keys;
-  const auto collect = [&](const Labels& from, const Labels& to) {
-    for (const auto& [key, value] : from) {
-      const std::string* other = FindLabel(to, key);
-      if (other == nullptr || *other != value) keys.insert(key);
-    }
-  };
-  collect(commit.before->meta().labels, commit.after->meta().labels);
-  collect(commit.after->meta().labels, commit.before->meta().labels);
-  return keys;
-}
-
-}  // namespace
-
-absl::string_view CheckName(Check check) {
-  switch (check) {
-    case Check::kOverlap:
-      return "overlap";
-    case Check::kChildOrder:
-      return "child order";
-    case Check::kForeignChange:
-      return "foreign change";
-    case Check::kUnsettled:
-      return "unsettled";
-    case Check::kRestless:
-      return "restless";
-    case Check::kSafetyRule:
-      return "safety rule";
-  }
-  return "";
+Referee::Referee(Network& network, Store& control)
+    : world_(network.world()),
+      census_(world_, control),
+      leases_(world_, census_,
+              [this](Check check, const std::string& message) { Report(check, message); }) {
+  subscriptions_.push_back(network.Observe(*this));
 }
 
 void Referee::Watch(ApiServer& cluster) {
   Store& store = cluster.store();
+  clusters_[cluster.url()] = &cluster;
+  census_.Add(store);
   subscriptions_.push_back(store.Observe([this, &store](const Commit& commit) {
-    const bool by_sharder = absl::StartsWith(commit.writer, "sharder");
     const std::string& kind = commit.resource->kind;
-    if (kind == "Lease") return OnLeaseCommit(commit, by_sharder);
-    if (kind == "ControllerRing" && !by_sharder) return NoteRing(commit.object());
-    if (!by_sharder || kind == "Event") return;
-    if (kind != "ControllerRing") return JudgeObjectWrite(store, commit);
-    if (SpecChanged(commit)) Report(Check::kForeignChange, "a ring's spec was written");
+    if (kind == "Lease") {
+      if (IsShardLease(commit)) leases_.OnCommit(commit);
+    } else if (!IsBySharder(commit)) {
+      if (kind == "ControllerRing") NoteRing(commit.object());
+    } else if (kind == "ControllerRing") {
+      if (SpecChanged(commit)) Report(Check::kForeignChange, "a ring's spec was written");
+    } else if (kind != "Event") {
+      JudgeObjectWrite(store, commit);
+    }
+    census_.OnCommit(commit);
   }));
 }
 
@@ -95,7 +51,7 @@ void Referee::EndReconciling(const std::string& ring, const std::string& shard,
 }
 
 void Referee::NoteAcknowledgement(const std::string& shard, const std::string& uid) {
-  acknowledged_[{shard, uid}] = left_[{shard, uid}] = world_.now();
+  acknowledged_[{shard, uid}] = world_.now();
 }
 
 void Referee::Report(Check check, const std::string& message) {
@@ -117,46 +73,43 @@ void Referee::NoteRing(const StoredObject& ring) {
   }
 }
 
-void Referee::OnLeaseCommit(const Commit& commit, bool by_sharder) {
-  const ObjectMeta& meta = commit.object().meta();
-  if (meta.ns == "sharding-system") return;  // The sharder's own election.
-  LeaseRecord& record = leases_[meta.name];
-  const absl::Duration unchanged_for = world_.now() - record.changed_at;
-  if (by_sharder) JudgeLeaseWrite(commit, unchanged_for);
-  if (!SpecChanged(commit)) return;
-  if (!commit.before && unchanged_for >= record.duration * kClockTolerance) {
-    record.unfenced_moves_until = world_.now() + kUnfencedMoveWindow;
+std::string Referee::ShardLeftBy(const Call& call) const {
+  const auto cluster = clusters_.find(call.url);
+  if (call.request.method != "PATCH" || cluster == clusters_.end()) return "";
+  const ObjectPtr object = cluster->second->ObjectOf(call);
+  if (!object) return "";
+  for (const auto& [key, shard] : object->meta().labels) {
+    if (shard.empty() || !absl::StartsWith(key, kShardKeyPrefix)) continue;
+    const std::unique_ptr<Draft> patch = Draft::Parse(call.request.body).value();
+    const std::unique_ptr<Draft> result = object->draft().Clone();
+    if (patch->root().IsObject()) {
+      result->MergePatch(*patch);
+    } else if (!result->JsonPatch(*patch).ok()) {
+      return "";
+    }
+    const JsonView metadata = result->view()["metadata"];
+    if (metadata["resourceVersion"].view() != object->meta().resource_version) return "";
+    if (metadata["labels"][key].view() != shard) return shard;
   }
-  record.changed_at = world_.now();
-  record.duration = std::min(DurationOf(commit.object()), absl::Seconds(15));
+  return "";
 }
 
-void Referee::JudgeLeaseWrite(const Commit& commit, absl::Duration unchanged_for) {
-  const std::string& shard = commit.object().meta().name;
-  if (!commit.before) return Report(Check::kForeignChange, "Lease " + shard + " was created");
-  const absl::string_view holder = HolderOf(*commit.before);
-  const bool in_force =
-      !holder.empty() && unchanged_for < DurationOf(*commit.before) * kClockTolerance;
-  if (!commit.after) {
-    if (holder == shard || in_force) {
-      Report(Check::kSafetyRule, "Lease " + shard + " was deleted while it was held");
+void Referee::OnSent(const Call& call) {
+  const std::string shard = ShardLeftBy(call);
+  if (shard.empty()) return;
+  const ObjectPtr object = clusters_.at(call.url)->ObjectOf(call);
+  leases_.OnMoveSent(shard, *object, call.timeout());
+}
+
+void Referee::OnServed(const Call& call) {
+  const auto cluster = clusters_.find(call.url);
+  if (cluster == clusters_.end() || !(call.About("/widgets/") || call.About("/zones/"))) return;
+  const ObjectPtr owner = cluster->second->ObjectOf(call);
+  if (!owner) return;
+  for (const auto& [key, shard] : owner->meta().labels) {
+    if (absl::StartsWith(key, kShardKeyPrefix)) {
+      shown_[{call.from, owner->meta().uid, shard}] = world_.now();
     }
-    return;
-  }
-  for (const std::string& key : ChangedLabels(commit)) {
-    if (key != kStateLabel) {
-      Report(Check::kForeignChange, absl::StrCat("label ", key, " of Lease ", shard, " changed"));
-    }
-  }
-  if (!SpecChanged(commit)) return;
-  const bool fenced = HolderOf(*commit.after) == kFence;
-  if (fenced && holder != kFence) ++fences_;
-  if (holder == shard && (in_force || !fenced)) {
-    Report(Check::kSafetyRule, "Lease " + shard + " was taken from a live shard");
-  }
-  if (holder == kFence && in_force &&
-      (!fenced || DurationOf(*commit.after) < DurationOf(*commit.before))) {
-    Report(Check::kSafetyRule, "the fence on " + shard + " was cut short");
   }
 }
 
@@ -171,43 +124,39 @@ void Referee::JudgeObjectWrite(const Store& store, const Commit& commit) {
   }
   for (const std::string& key : ChangedLabels(commit)) {
     if (absl::StartsWith(key, kShardKeyPrefix)) {
-      JudgeDeparture(store, commit, key);
+      const std::string shard(commit.before->label(key));
+      if (shard.empty()) continue;
+      if (IsReconciled(*commit.resource)) {
+        leases_.OnMoved(shard, *commit.before);
+      } else if (!leases_.LetsObjectsGo(shard)) {
+        JudgeChildDeparture(store, commit, key);
+      }
     } else if (!absl::StartsWith(key, kDrainKeyPrefix) && key != kFluxShardLabel) {
       Report(Check::kForeignChange, absl::StrCat("label ", key, " of ", object, " changed"));
     }
   }
 }
 
-void Referee::JudgeDeparture(const Store& store, const Commit& commit, const std::string& key) {
-  const std::string shard(commit.before->label(key));
-  if (shard.empty()) return;
-  if (MayLeave(shard)) {
-    left_[{shard, commit.object().meta().uid}] = world_.now();
-    return;
-  }
-  const std::string departure = absl::StrCat(Describe(*commit.before), " left ", shard);
-  if (IsReconciled(*commit.resource)) {
-    return Report(Check::kSafetyRule, departure + " with no acknowledgement and no fence");
-  }
-  const ObjectPtr owner = FindOwner(store, *commit.before);
+void Referee::JudgeChildDeparture(const Store& store, const Commit& commit,
+                                  const std::string& key) {
+  const StoredObject& child = *commit.before;
+  const std::string shard(child.label(key));
+  const ObjectPtr owner = FindOwner(store, child);
   if (!owner || owner->label(key) != shard) return;
   if (unlisted_.contains({key, owner->whole()["kind"].string()})) return;
-  // The child was sent to join its owner, which moved on while that write was on its way.
-  const auto left = left_.find({std::string(commit.object().label(key)), owner->meta().uid});
-  if (left != left_.end() && world_.now() < left->second + kOwnerReadToCommit) return;
   // A replica with an old view may have sent the owner back after it was acknowledged.
   const auto acknowledged = acknowledged_.find({shard, owner->meta().uid});
-  if (acknowledged == acknowledged_.end() || acknowledged->second < changed_at_) {
-    Report(Check::kChildOrder, absl::StrCat(departure, " before ", Describe(*owner)));
+  if (acknowledged != acknowledged_.end() && acknowledged->second >= changed_at_) return;
+  // Since the child got its label, its sender has been shown the owner where the child now goes.
+  // The write cannot be conditional on the owner too; scenarios/child_order_test.cc has the story.
+  const auto shown =
+      shown_.find({commit.writer, owner->meta().uid, std::string(commit.object().label(key))});
+  if (shown != shown_.end() && shown->second >= census_.RelabelledAt(child)) {
+    ++late_children_;
+    return;
   }
-}
-
-bool Referee::MayLeave(const std::string& shard) {
-  const LeaseRecord& record = leases_[shard];
-  if (world_.now() < record.unfenced_moves_until) return true;
-  const ObjectPtr lease = control_.Get(LeaseResource(), kShardNamespace, shard);
-  if (lease) return HolderOf(*lease) == kFence;
-  return world_.now() - record.changed_at >= record.duration * kClockTolerance;
+  Report(Check::kChildOrder,
+         absl::StrCat(Describe(child), " left ", shard, " before ", Describe(*owner)));
 }
 
 }  // namespace sharder::sim

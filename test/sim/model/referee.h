@@ -2,40 +2,22 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "test/sim/api_server.h"
+#include "test/sim/model/census.h"
+#include "test/sim/model/lease_rules.h"
+#include "test/sim/model/violation.h"
 
 namespace sharder::sim {
 
-enum class Check {
-  // What users are promised.
-  kOverlap,        // Two shards reconcile one object at once.
-  kChildOrder,     // A child leaves a shard before its owner's acknowledgement or fence.
-  kForeignChange,  // The sharder changes more than its own labels.
-  kUnsettled,      // In the end, something is not where it belongs.
-  kRestless,       // In the end, writing does not stop.
-  // A safety rule is broken. That is a fault even where no shard happened to be in the way.
-  kSafetyRule,
-};
-
-absl::string_view CheckName(Check check);
-
-struct Violation {
-  Check check;
-  std::string message;
-};
-
-class Referee {
+class Referee : private Network::Observer {
  public:
-  // For how long after a missing Lease has appeared a move under safety rule 7 may still commit.
-  static constexpr absl::Duration kUnfencedMoveWindow = absl::Seconds(10);
-
-  Referee(World& world, Store& control) : world_(world), control_(control) {}
+  Referee(Network& network, Store& control);
 
   // Judges the writes of processes whose name starts with "sharder".
   void Watch(ApiServer& cluster);
@@ -51,40 +33,43 @@ class Referee {
   void Report(Check check, const std::string& message);
   const std::vector<Violation>& violations() const { return violations_; }
 
+  const Census& census() const { return census_; }
+  const LeaseRules& leases() const { return leases_; }
+  // The shard that an object would leave if `call` were served now; empty if there is none.
+  std::string ShardLeftBy(const Call& call) const;
+
   // By the sharder.
   int object_writes() const { return object_writes_; }
-  int fences() const { return fences_; }
+  int fences() const { return leases_.fences(); }
+  // Children that were sent to join their owner, and arrived after it had moved on.
+  int late_children() const { return late_children_; }
 
  private:
-  struct LeaseRecord {
-    absl::Duration changed_at;  // The spec, or whether there is a Lease at all.
-    absl::Duration duration = absl::Seconds(15);
-    absl::Duration unfenced_moves_until;
-  };
+  void OnSent(const Call& call) override;
+  void OnServed(const Call& call) override;
 
   void NoteRing(const StoredObject& ring);
-  void OnLeaseCommit(const Commit& commit, bool by_sharder);
-  void JudgeLeaseWrite(const Commit& commit, absl::Duration unchanged_for);
   void JudgeObjectWrite(const Store& store, const Commit& commit);
-  void JudgeDeparture(const Store& store, const Commit& commit, const std::string& key);
-  bool MayLeave(const std::string& shard);
+  void JudgeChildDeparture(const Store& store, const Commit& commit, const std::string& key);
 
   World& world_;
-  Store& control_;
+  std::map<std::string, const ApiServer*> clusters_;  // By URL.
   std::set<Check> ignored_;
-  std::vector<Handle> subscriptions_;
   std::vector<Violation> violations_;
+  Census census_;
+  LeaseRules leases_;
   std::map<std::pair<std::string, std::string>, std::string> reconcilers_;  // By ring and uid.
-  // By shard and uid: when the shard last acknowledged the object, and last lost it in any way.
+  // By shard and uid: when the shard last acknowledged the object.
   std::map<std::pair<std::string, std::string>, absl::Duration> acknowledged_;
-  std::map<std::pair<std::string, std::string>, absl::Duration> left_;
-  std::map<std::string, LeaseRecord> leases_;
+  // By sharder, owner's uid and shard: when a reply last showed the owner on that shard.
+  std::map<std::tuple<std::string, std::string, std::string>, absl::Duration> shown_;
   // Shard label keys, each with a kind that its ring has not always listed. The children of such an
   // owner are placed by their key.
   std::set<std::pair<std::string, std::string>> unlisted_;
   absl::Duration changed_at_;
   int object_writes_ = 0;
-  int fences_ = 0;
+  int late_children_ = 0;
+  std::vector<Handle> subscriptions_;
 };
 
 }  // namespace sharder::sim

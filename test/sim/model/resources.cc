@@ -1,5 +1,9 @@
 #include "test/sim/model/resources.h"
 
+#include <optional>
+
+#include "absl/strings/match.h"
+
 namespace sharder::sim {
 
 const ApiResource& WidgetResource() {
@@ -14,6 +18,40 @@ const ApiResource& ZoneResource() {
 
 bool IsReconciled(const ApiResource& resource) {
   return resource.kind == "Widget" || resource.kind == "Zone" || resource.kind == "Secret";
+}
+
+bool IsBySharder(const Commit& commit) { return absl::StartsWith(commit.writer, "sharder"); }
+
+absl::string_view HolderOf(const StoredObject& lease) {
+  return lease.whole()["spec"]["holderIdentity"].view();
+}
+
+absl::Duration DurationOf(const StoredObject& lease) {
+  return absl::Seconds(lease.whole()["spec"]["leaseDurationSeconds"].integer().value_or(15));
+}
+
+bool SpecChanged(const Commit& commit) {
+  const auto generation = [](const ObjectPtr& object) {
+    return object ? object->whole()["metadata"]["generation"].integer() : std::nullopt;
+  };
+  return generation(commit.before) != generation(commit.after);
+}
+
+std::set<std::string> ChangedLabels(const Commit& commit) {
+  std::set<std::string> keys;
+  const auto collect = [&](const Labels& from, const Labels& to) {
+    for (const auto& [key, value] : from) {
+      const std::string* other = FindLabel(to, key);
+      if (other == nullptr || *other != value) keys.insert(key);
+    }
+  };
+  collect(commit.before->meta().labels, commit.after->meta().labels);
+  collect(commit.after->meta().labels, commit.before->meta().labels);
+  return keys;
+}
+
+bool IsShardLease(const Commit& commit) {
+  return commit.resource->kind == "Lease" && commit.object().meta().ns != "sharding-system";
 }
 
 std::string LabelPatch(absl::string_view key, const Json& value) {

@@ -1,6 +1,7 @@
 // The kinds of objects that model shards reconcile.
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -18,6 +19,22 @@ bool IsReconciled(const ApiResource& resource);
 // Where shards keep their Leases, and where clusters' Secrets are.
 inline constexpr absl::string_view kShardNamespace = "shards";
 inline constexpr absl::string_view kFleetNamespace = "fleet";
+
+// Spelt out, so that the checks do not follow a change in the daemon.
+inline constexpr absl::string_view kFenceName = "shardlease-controller";
+inline constexpr absl::string_view kShardKeyPrefix = "shard.alpha.sharding.timebertt.dev/";
+inline constexpr absl::string_view kDrainKeyPrefix = "drain.alpha.sharding.timebertt.dev/";
+
+bool IsBySharder(const Commit& commit);
+bool SpecChanged(const Commit& commit);
+// The keys of the labels that a write of an existing object has added, changed or removed.
+std::set<std::string> ChangedLabels(const Commit& commit);
+
+absl::string_view HolderOf(const StoredObject& lease);
+absl::Duration DurationOf(const StoredObject& lease);
+inline bool IsHeld(const StoredObject& lease) { return HolderOf(lease) == lease.meta().name; }
+// A Lease of any ring's shard, as opposed to that of the sharders' own election.
+bool IsShardLease(const Commit& commit);
 
 // A merge patch that sets one label, or removes it if `value` is null.
 std::string LabelPatch(absl::string_view key, const Json& value);

@@ -38,15 +38,16 @@ void ModelShard::Start() {
   world_.Trace(name_, "starts");
   const auto lead = [this](bool created_lease) {
     world_.Trace(name_, "has its Lease");
-    // Assumed: no cache of a shard that had no Lease starts close to a move under rule 7.
     if (std::exchange(has_led_, true) && created_lease) {
-      no_cache_until_ = world_.now() + Referee::kUnfencedMoveWindow + behaviour_.cache_lag_at_start;
+      no_cache_until_ =
+          world_.now() + LeaseRules::kTimeToNoticeLease + behaviour_.cache_lag_at_start;
     }
-    Later(std::max(no_cache_until_ - world_.now(), absl::ZeroDuration()), [this] { StartCache(); });
+    Later(absl::ZeroDuration(), [this] { StartCache(); });
   };
   run_ = std::make_shared<Run>();
   run_->elector = std::make_unique<Elector>(
-      world_, control_, ring_, name_, behaviour_.lease, behaviour_.clock,
+      world_, control_, ring_, name_, behaviour_.lease_namespaces, behaviour_.lease,
+      behaviour_.clock,
       Elector::Callbacks{[this] { return connected(); }, lead, [this] { Crash(); }});
 }
 
@@ -73,6 +74,8 @@ void ModelShard::CutOff(absl::Duration duration) {
 
 bool ModelShard::leading() const { return run_ && run_->elector->leading(); }
 
+const std::string& ModelShard::lease_namespace() const { return run_->elector->lease_namespace(); }
+
 bool ModelShard::Reconciles(const StoredObject& object) const {
   if (!run_) return false;
   const auto item = run_->items.find(object.meta().uid);
@@ -86,6 +89,11 @@ void ModelShard::Later(absl::Duration delay, std::function<void()> step) {
 }
 
 void ModelShard::StartCache() {
+  // Assumed: no cache of a shard that had no Lease starts close to a move under rule 7.
+  const absl::Duration earliest = std::max(
+      no_cache_until_, referee_.leases().UnfencedMovesUntil(name_) + behaviour_.cache_lag_at_start);
+  if (world_.now() < earliest) return Later(earliest - world_.now(), [this] { StartCache(); });
+
   // Assumed: the cache is not from before the shard's own last acknowledgement. The shard would
   // take up again what it has let go of, and no sharder could prevent that.
   const absl::Duration as_of =

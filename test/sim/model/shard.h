@@ -4,17 +4,21 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "sharder/protocol/labels.h"
 #include "test/sim/model/elector.h"
 #include "test/sim/model/journal.h"
 #include "test/sim/model/referee.h"
+#include "test/sim/model/resources.h"
 
 namespace sharder::sim {
 
 // All of these may be changed while the shard runs.
 struct ShardBehaviour {
   LeaseTiming lease;
+  // It prefers a Lease that exists. Assumed: a shard makes no new one while its objects may move.
+  std::vector<std::string> lease_namespaces = {std::string(kShardNamespace)};
   ClockSkew clock;
   // The next three are upper bounds; each use draws its own value.
   absl::Duration cache_lag = absl::Milliseconds(5);
@@ -47,6 +51,8 @@ class ModelShard {
   ShardBehaviour& behaviour() { return behaviour_; }
   bool running() const { return run_ != nullptr; }
   bool leading() const;
+  // While it runs.
+  const std::string& lease_namespace() const;
   bool Reconciles(const StoredObject& object) const;
 
  private:

@@ -33,6 +33,11 @@ void Replica::Crash() {
   stopping_ = false;
 }
 
+absl::Duration Replica::active_since() const {
+  const bool active = running() && !stopping_ && !process_->paused();
+  return active ? process_->awake_since() : absl::InfiniteDuration();
+}
+
 Testbed::Testbed(uint64_t seed) : world(seed) {
   options.control_cluster.endpoint.url = control.url();
   Prepare(control);
@@ -113,11 +118,11 @@ std::string Testbed::Unsettled() { return Inspect(/*leases_too=*/true); }
 
 std::string Testbed::Inspect(bool leases_too) {
   for (const ObjectPtr& ring : control.store().List(RingResource())) {
-    std::vector<std::string> live;
+    Oracle::LiveShards live;
     for (const auto& [name, shard] : shards_) {
       if (shard.ring() != ring->meta().name || !shard.running()) continue;
       if (!shard.leading()) return name + " does not get its Lease";
-      live.push_back(name);
+      live.emplace(name, shard.lease_namespace());
     }
     const Oracle oracle(control.store(), *ring, std::move(live));
     std::string fault = leases_too ? oracle.CheckLeasesAndStatus() : "";

@@ -28,6 +28,8 @@ class Replica {
 
   const std::string& name() const { return name_; }
   bool running() const { return daemon_ != nullptr; }
+  // Since when it has run with no pause; infinite if it does not run now, or is about to stop.
+  absl::Duration active_since() const;
   Process& process() { return *process_; }
   Sharder& daemon() { return *daemon_; }
 
@@ -77,7 +79,7 @@ class Testbed {
   Network network{world};
   ApiServer control{network, "control"};
   std::vector<std::unique_ptr<ApiServer>> workload_clusters;
-  Referee referee{world, control.store()};
+  Referee referee{network, control.store()};
   SharderOptions options;  // With no election.
   const LabelKeys keys = LabelKeys::ForRing(kRing);
 

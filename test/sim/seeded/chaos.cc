@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <utility>
 
 #include "test/sim/seeded/weather.h"
@@ -12,6 +13,12 @@ namespace {
 // Together these use up nearly all of the safety rules' allowance L.
 constexpr absl::Duration kLagAtStart = absl::Milliseconds(4500);
 constexpr double kClockDrift = 0.002;
+
+constexpr absl::string_view kOtherShardNamespace = "other-shards";
+// No shard ever runs in this one.
+constexpr absl::string_view kRestoredNamespace = "restored-shards";
+// A lane of the sharder's queue holds 2,500.
+constexpr int kBacklog = 2700;
 
 // A ring keeps widgets throughout, and may gain and lose the rest.
 constexpr std::array kResourceEdits = {
@@ -57,7 +64,8 @@ Json ValueOrNull(World& world, const char* value) {
 
 }  // namespace
 
-Chaos::Chaos(Testbed& bed) : bed_(bed), world_(bed.world) {
+Chaos::Chaos(Testbed& bed, const Hindrances& hindrances)
+    : bed_(bed), world_(bed.world), outages_(bed, hindrances) {
   static constexpr std::array<LeaseTiming, 4> kTimings = {{
       {absl::Seconds(6), absl::Seconds(3), absl::Seconds(2)},
       {absl::Seconds(15), absl::Seconds(10), absl::Seconds(2)},
@@ -73,10 +81,16 @@ Chaos::Chaos(Testbed& bed) : bed_(bed), world_(bed.world) {
 
   bed.CreateRing(kResourceEdits[world_.Between(1, 2)]);
   for (int edits = world_.Between(0, 3); edits > 0; --edits) bed.EditRing(world_.Pick(kSpecEdits));
+  if (timing_.duration > absl::Seconds(15)) bed.EditRing(R"({"missingLeaseTimeout": "30s"})");
 
+  two_namespaces_ = world_.Chance(0.15);
   const int names = world_.Between(2, 4);
   for (int i = 0; i < names; ++i) {
     shards_.push_back(&bed.shard(absl::StrCat("shard-", i)));
+    if (two_namespaces_) {
+      CreateReleasedLease(kShardNamespace, shards_.back()->name());
+      CreateReleasedLease(kOtherShardNamespace, shards_.back()->name());
+    }
     if (world_.Chance(0.7)) StartShard(*shards_.back());
   }
 
@@ -114,7 +128,13 @@ void Chaos::StartShard(ModelShard& shard) {
                        .cache_lag = AnyScale(world_, absl::Seconds(12)),
                        .cache_lag_at_start = kLagAtStart,
                        .work = AnyScale(world_, absl::Seconds(4)),
+                       .creates_children = with_children_,
                        .labels_children = world_.Chance(0.3)};
+  if (two_namespaces_) {
+    std::vector<std::string>& namespaces = shard.behaviour().lease_namespaces;
+    namespaces.emplace(world_.Chance(0.5) ? namespaces.begin() : namespaces.end(),
+                       kOtherShardNamespace);
+  }
   shard.Start();
 }
 
@@ -125,6 +145,10 @@ void Chaos::RecoverAfter(absl::Duration duration, std::function<void()> recovery
   world_.Post(duration, [this, index = recoveries_.size() - 1] {
     if (recoveries_[index]) std::exchange(recoveries_[index], nullptr)();
   });
+}
+
+void Chaos::EndAfter(absl::Duration duration, Handle fault) {
+  RecoverAfter(duration, [fault = std::make_shared<Handle>(std::move(fault))] { fault->reset(); });
 }
 
 void Chaos::Heal() {
@@ -148,22 +172,51 @@ void Chaos::ChangePlacement() {
 }
 
 void Chaos::Disturb() {
-  const int choice = world_.Between(0, 10);
+  const int choice = world_.Between(0, 12);
   if (choice < 2) return RestartReplica(*world_.Pick(replicas_));
   if (choice < 3) return PauseReplica(*world_.Pick(replicas_));
   if (choice < 5) return Partition();
   if (choice < 7) return UpsetWatches();
   if (choice < 9) return CreateObject(AnyCluster());
   if (choice < 10) return DeleteObject();
-  WriteOften();
+  if (choice < 11) return WriteOften();
+  BeginOutage(AnyScale(world_, absl::Seconds(90)));
 }
 
 void Chaos::Strike() {
-  const int choice = world_.Between(0, 6);
+  const int choice = world_.Between(0, 7);
   if (choice < 4) return RestartShard(AnyShard());
   if (choice < 5) return AnyShard().CutOff(AnyScale(world_, absl::Seconds(30)));
-  if (choice < 6) return DeleteLease();
+  if (choice < 6) return DeleteLease(AnyShard());
+  if (choice < 7) return RestoreOldLease();
   StopServer(AnyCluster());
+}
+
+void Chaos::BeginOutage(absl::Duration duration) {
+  if (world_.Chance(0.04)) return endless_.push_back(outages_.CutWatches(bed_.control));
+  EndAfter(duration, outages_.BeginAny(duration));
+}
+
+void Chaos::LoseShard(absl::Duration duration) {
+  ModelShard* shard = AnyRunningShard();
+  if (shard == nullptr) return;
+  world_.Chance(0.5) ? shard->Stop() : shard->Crash();
+  RecoverAfter(duration, [this, shard] { StartShard(*shard); });
+}
+
+void Chaos::RestoreBackup(ApiServer& cluster, absl::Duration duration) {
+  // Short pages and a child for each would only make the run slow.
+  cluster.LimitPages(0);
+  with_children_ = false;
+  for (ModelShard* shard : shards_) shard->behaviour().creates_children = false;
+
+  const bool has_lease = world_.Chance(0.7);
+  if (has_lease) CreateReleasedLease(kRestoredNamespace, "former");
+  if (has_lease && world_.Chance(0.7)) EndAfter(duration, outages_.FailLeaseWrites());
+  for (int i = 0; i < kBacklog; ++i) {
+    Testbed::CreateObject(cluster, WidgetResource(), "shop", absl::StrCat("backup-", i),
+                          {{bed_.keys.shard, "former"}, {"tier", "web"}});
+  }
 }
 
 Handle Chaos::Ambush() {
@@ -194,16 +247,36 @@ void Chaos::RestartShard(ModelShard& shard) {
   RecoverAfter(AnyScale(world_, 3 * timing_.duration), [this, &shard] { StartShard(shard); });
 }
 
-void Chaos::DeleteLease() {
-  // Assumed: nobody deletes a fence, and a Lease that a sharder may never have seen lasts 15 s.
-  Store& store = bed_.control.store();
-  const std::string& name = AnyShard().name();
-  const ObjectPtr lease = store.Get(LeaseResource(), kShardNamespace, name);
-  if (!lease || lease->whole()["spec"]["holderIdentity"].view() == "shardlease-controller" ||
-      timing_.duration > absl::Seconds(15)) {
-    return;
+void Chaos::CreateReleasedLease(absl::string_view ns, const std::string& name) {
+  const Json labels =
+      Json::Object({{std::string(kRingLabel), Testbed::kRing}, {std::string(kStateLabel), "dead"}});
+  const Json lease =
+      Json::Object({{"metadata", Json::Object({{"name", name}, {"labels", labels}})},
+                    {"spec", Json::Object({{"holderIdentity", ""}, {"leaseDurationSeconds", 1}})}});
+  // It may be there from before.
+  bed_.control.store().Create(LeaseResource(), lease.text(), {}, ns).IgnoreError();
+}
+
+void Chaos::RestoreOldLease() {
+  ModelShard* shard = AnyRunningShard();
+  if (shard == nullptr || !shard->leading()) return;
+  CreateReleasedLease(kRestoredNamespace, shard->name());
+  if (world_.Chance(0.5)) {
+    RecoverAfter(AnyScale(world_, absl::Seconds(30)), [this, shard] { DeleteLease(*shard); });
   }
-  store.Delete(LeaseResource(), kShardNamespace, name).value();
+}
+
+void Chaos::DeleteLease(const ModelShard& shard) {
+  // Assumed: nobody deletes a fence, or a Lease whose twin would not make a new sharder wait.
+  Store& store = bed_.control.store();
+  const absl::string_view ns = shard.running() ? shard.lease_namespace() : kShardNamespace;
+  for (const ObjectPtr& lease : store.List(LeaseResource())) {
+    if (lease->meta().name != shard.name()) continue;
+    const absl::string_view state = lease->label(kStateLabel);
+    const bool given_up = HolderOf(*lease).empty() && (state == "dead" || state == "orphaned");
+    if (lease->meta().ns == ns ? HolderOf(*lease) == kFenceName : !given_up) return;
+  }
+  store.Delete(LeaseResource(), ns, shard.name()).IgnoreError();
 }
 
 void Chaos::AnnotateLease() {
@@ -263,8 +336,7 @@ void Chaos::Partition() {
   const absl::Duration duration = AnyScale(world_, absl::Seconds(90));
   world_.Trace("chaos", "cuts ", from.empty() ? "all sharders" : from, " off ", url, " for ",
                absl::FormatDuration(duration));
-  const auto partition = std::make_shared<Handle>(bed_.network.Partition(from, url));
-  RecoverAfter(duration, [partition] { partition->reset(); });
+  EndAfter(duration, bed_.network.Partition(from, url));
 }
 
 void Chaos::UpsetWatches() {
@@ -326,7 +398,7 @@ void Chaos::DeleteObject() {
 }
 
 void Chaos::WriteOften() {
-  // Whenever the sharder writes the object, another gets there first.
+  // From now on, whenever the sharder writes the object, another gets there first.
   ApiServer& cluster = AnyCluster();
   const ObjectPtr widget = AnyWidget(cluster);
   if (!widget) return;
@@ -338,8 +410,13 @@ void Chaos::WriteOften() {
         .Patch(WidgetResource(), widget->meta().ns, widget->meta().name, patch)
         .IgnoreError();
   };
-  const auto hook = std::make_shared<Handle>(bed_.network.Intercept(race));
-  RecoverAfter(absl::Seconds(60), [hook] { hook->reset(); });
+  endless_.push_back(bed_.network.Intercept(race));
+}
+
+ModelShard* Chaos::AnyRunningShard() {
+  std::vector<ModelShard*> running = shards_;
+  std::erase_if(running, [](const ModelShard* shard) { return !shard->running(); });
+  return running.empty() ? nullptr : world_.Pick(running);
 }
 
 ObjectPtr Chaos::AnyWidget(ApiServer& cluster) {

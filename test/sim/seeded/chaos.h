@@ -1,10 +1,12 @@
 // A testbed drawn at random, and the things that can happen to it.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "test/sim/model/testbed.h"
+#include "test/sim/seeded/outages.h"
 
 namespace sharder::sim {
 
@@ -12,7 +14,7 @@ namespace sharder::sim {
 class Chaos {
  public:
   // Sets up clusters, objects, a ring, shards and two sharders.
-  explicit Chaos(Testbed& bed);
+  Chaos(Testbed& bed, const Hindrances& hindrances);
 
   // One change of membership or placement.
   void ChangePlacement();
@@ -20,12 +22,23 @@ class Chaos {
   void Disturb();
   // One fault that costs shards their Leases.
   void Strike();
+  // An outage of one kind of request.
+  void BeginOutage(absl::Duration duration);
+  // A running shard, if there is one, stops or crashes, and starts again after `duration`.
+  void LoseShard(absl::Duration duration);
+  // More objects than a queue holds appear on a shard that does not run, as from a backup. The
+  // sharders may be unable to fence it for `duration`.
+  void RestoreBackup(ApiServer& cluster, absl::Duration duration);
+  void CreateObject(ApiServer& cluster);
   // While the Handle lives, faults are also aimed at the moments in which a sharder writes.
   [[nodiscard]] Handle Ambush();
 
-  // Ends all faults, and leaves at least one sharder and one shard running.
+  // Ends all faults but those that the sharder must work through, and
+  // leaves at least one sharder and one shard running.
   void Heal();
 
+  // Null if none runs.
+  ModelShard* AnyRunningShard();
   const std::vector<Replica*>& replicas() const { return replicas_; }
 
  private:
@@ -34,10 +47,13 @@ class Chaos {
   void StartReplica(Replica& replica);
   // Runs `recovery` after `duration`, or in Heal if that comes first.
   void RecoverAfter(absl::Duration duration, std::function<void()> recovery);
+  void EndAfter(absl::Duration duration, Handle fault);
 
   void ToggleShard();
   void RestartShard(ModelShard& shard);
-  void DeleteLease();
+  void CreateReleasedLease(absl::string_view ns, const std::string& name);
+  void RestoreOldLease();
+  void DeleteLease(const ModelShard& shard);
   void AnnotateLease();
   void EditRing();
   void EditSelection();
@@ -48,7 +64,6 @@ class Chaos {
   void Partition();
   void UpsetWatches();
   void StopServer(ApiServer& cluster);
-  void CreateObject(ApiServer& cluster);
   void DeleteObject();
   void WriteOften();
 
@@ -59,10 +74,14 @@ class Chaos {
 
   Testbed& bed_;
   World& world_;
+  Outages outages_;
   LeaseTiming timing_;
+  bool two_namespaces_ = false;  // Each shard starts out with a Lease in both.
+  bool with_children_ = true;
   std::vector<ModelShard*> shards_;
   std::vector<Replica*> replicas_;
   std::vector<std::function<void()>> recoveries_;
+  std::vector<Handle> endless_;
   int created_ = 0;
   int ambushes_left_ = 0;
 };

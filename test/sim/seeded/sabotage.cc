@@ -1,16 +1,18 @@
 #include "test/sim/seeded/sabotage.h"
 
+#include <map>
+#include <memory>
 #include <set>
 #include <string>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "sharder/base/text.h"
 #include "test/sim/draft.h"
 
 namespace sharder::sim {
 namespace {
-
-constexpr absl::string_view kFenceName = "shardlease-controller";
 
 bool PatchesObject(const Call& call) {
   return call.request.method == "PATCH" && (call.About("/widgets/") || call.About("/zones/"));
@@ -21,8 +23,13 @@ bool TakesFence(const Call& call) {
          absl::StrContains(call.request.body, kFenceName);
 }
 
-std::string LastSegment(const Call& call) {
-  return std::string(call.path().substr(call.path().rfind('/') + 1));
+bool WatchesLeases(const Call& call) { return call.About("/leases") && call.is_watch(); }
+
+// As the API server would answer a merge patch of `object`.
+HttpResponse PretendToPatch(const StoredObject& object, const Call& call) {
+  const std::unique_ptr<Draft> patched = object.draft().Clone();
+  patched->MergePatch(*Draft::Parse(call.request.body).value());
+  return {.code = 200, .content_type = "application/json", .body = Serialize(patched->root())};
 }
 
 // Applies a merge patch to the body of a request, unless that is a JSON patch.
@@ -52,13 +59,8 @@ Handle SkipAcknowledgement(Testbed& bed) {
 Handle FakeFence(Testbed& bed) {
   return bed.network.Intercept([&bed](Call& call, Fate& fate) {
     if (!TakesFence(call)) return;
-    const ObjectPtr lease =
-        bed.control.store().Get(LeaseResource(), kShardNamespace, LastSegment(call));
-    if (!lease || !lease->whole()["spec"]["holderIdentity"].view().empty()) return;
-    const std::unique_ptr<Draft> fenced = lease->draft().Clone();
-    fenced->MergePatch(*Draft::Parse(call.request.body).value());
-    fate.answer = HttpResponse{
-        .code = 200, .content_type = "application/json", .body = Serialize(fenced->root())};
+    const ObjectPtr lease = bed.control.ObjectOf(call);
+    if (lease && HolderOf(*lease).empty()) fate.answer = PretendToPatch(*lease, call);
   });
 }
 
@@ -74,11 +76,21 @@ Handle FenceUnconditionally(Testbed& bed) {
   });
 }
 
-Handle HoldWritesBack(Testbed& bed) {
-  return bed.network.Intercept([&bed](Call& call, Fate& fate) {
-    if (PatchesObject(call) && bed.world.Chance(0.9)) {
-      fate.request_delay = bed.world.Between(absl::Seconds(15), absl::Seconds(70));
-    }
+Handle TakeFailedListForEmpty(Testbed& bed) {
+  return bed.network.Intercept([](const Call& call, Fate& fate) {
+    if (!call.is_list() || !absl::StrContains(call.Parameter("labelSelector"), " in (")) return;
+    fate.on_reply = [](absl::StatusOr<HttpResponse>& reply) {
+      if (!reply.ok() || reply->code != 403) return;
+      reply = HttpResponse{.code = 200,
+                           .content_type = "application/json",
+                           .body = R"({"metadata":{"resourceVersion":"1"},"items":[]})"};
+    };
+  });
+}
+
+Handle SendAfterSlowConnect(Testbed& bed) {
+  return bed.network.Intercept([](Call& call, Fate&) {
+    if (PatchesObject(call)) call.time_to_send = call.time_to_finish;
   });
 }
 
@@ -96,21 +108,41 @@ Handle ReleaseEarly(Testbed& bed) {
   });
 }
 
-Handle FenceOnce(Testbed& bed) {
-  return bed.network.Intercept([&bed, fenced = std::set<std::string>()](Call& call,
-                                                                        Fate& fate) mutable {
-    if (!TakesFence(call)) return;
-    const ObjectPtr lease =
-        bed.control.store().Get(LeaseResource(), kShardNamespace, LastSegment(call));
-    if (!lease) return;
-    const JsonView spec = lease->whole()["spec"];
-    // One death is told from the next by when the shard, or else the fence, was last acquired.
-    const std::string death = absl::StrCat(lease->meta().uid, spec["acquireTime"].view());
-    const std::unique_ptr<Draft> patch = Draft::Parse(call.request.body).value();
-    if (spec["holderIdentity"].view().empty() && fenced.contains(death)) {
-      fate.request_delay = absl::InfiniteDuration();
-    } else {
-      fenced.insert(absl::StrCat(lease->meta().uid, patch->view()["spec"]["acquireTime"].view()));
+Handle TakeTimeoutForRefusal(Testbed& bed) {
+  return bed.network.Intercept([](const Call& call, Fate& fate) {
+    if (!PatchesObject(call)) return;
+    fate.on_reply = [](absl::StatusOr<HttpResponse>& reply) {
+      if (reply.ok() && reply->code == 504) reply = StatusResponse(400);
+    };
+  });
+}
+
+// A deleted Lease that has a twin is shown as released, and said to be fenced, so that the fence on
+// the twin is all that a move waits for.
+Handle LetTwinStandIn(Testbed& bed) {
+  const auto deleted = std::make_shared<std::map<std::string, ObjectPtr>>();  // By path.
+  const auto hide_deletion = [&bed, deleted](std::string& data) {
+    if (!absl::StartsWith(data, R"({"type":"DELETED")")) return;
+    const std::unique_ptr<Draft> event = Draft::Parse(data).value();
+    const JsonView metadata = event->view()["object"]["metadata"];
+    const std::string name = metadata["name"].string();
+    const std::string path = LeaseResource().Path(metadata["namespace"].view(), name);
+    if (absl::c_none_of(bed.control.store().List(LeaseResource()),
+                        [&](const ObjectPtr& lease) { return lease->meta().name == name; })) {
+      return;
+    }
+    event->MergePatch(
+        *Draft::Parse(R"({"type":"MODIFIED","object":{"spec":{"holderIdentity":""}}})").value());
+    (*deleted)[path] = std::make_shared<StoredObject>(
+        Draft::Parse(Serialize(*FindMember(event->root(), "object"))).value(),
+        bed.control.store().version());
+    data = Serialize(event->root()) + "\n";
+  };
+  return bed.network.Intercept([&bed, deleted, hide_deletion](const Call& call, Fate& fate) {
+    if (WatchesLeases(call)) fate.on_data = hide_deletion;
+    const auto lease = deleted->find(std::string(call.path()));
+    if (TakesFence(call) && lease != deleted->end() && !bed.control.ObjectOf(call)) {
+      fate.answer = PretendToPatch(*lease->second, call);
     }
   });
 }
@@ -127,6 +159,59 @@ Handle TrustWallClock(Testbed& bed) {
                          [&bed] { LeapAll(bed, absl::Hours(1)); });
 }
 
+// A watch of the Leases that is cut cannot resume, and in the next list each looks just renewed.
+Handle StartLeasesAfresh(Testbed& bed) {
+  return bed.network.Intercept(
+      [&bed, listed = std::set<std::string>()](const Call& call, Fate& fate) mutable {
+        if (WatchesLeases(call) && listed.erase(call.from) == 0) fate.answer = StatusResponse(410);
+        if (!call.About("/leases") || !call.is_list()) return;
+        listed.insert(call.from);
+        const std::string renewed = absl::StrCat(
+            R"("renewTime":")", FormatMicroTimestamp(bed.world.wall_time()), R"(","was":")");
+        fate.on_reply = [renewed](absl::StatusOr<HttpResponse>& reply) {
+          if (reply.ok()) absl::StrReplaceAll({{R"("renewTime":")", renewed}}, &reply->body);
+        };
+      });
+}
+
+// New objects are not seen while more are waiting for a fence than a lane holds.
+Handle ShareOneQueue(Testbed& bed) {
+  return bed.network.Intercept([&bed](const Call& call, Fate& fate) {
+    if (!call.About("/widgets") || !call.is_watch()) return;
+    fate.on_data = [&bed](std::string& data) {
+      if (absl::StrContains(data, kShardKeyPrefix)) return;
+      const auto is_waiting = [&](const StoredObject& owner) {
+        const absl::string_view shard = owner.label(bed.keys.shard);
+        return !shard.empty() && !absl::StartsWith(shard, "shard-");
+      };
+      if (bed.referee.census().Selected(Testbed::kRing, is_waiting).size() > 2500) data.clear();
+    };
+  });
+}
+
+// Whatever goes wrong with a write of a Lease, the status says that all is well.
+Handle HideLeaseFailures(Testbed& bed) {
+  return bed.network.Intercept([](Call& call, Fate&) {
+    if (!call.About("/controllerrings/") ||
+        !absl::StrContains(call.request.body, "cannot write the shards' Leases")) {
+      return;
+    }
+    absl::StrReplaceAll({{R"("status":"False")", R"("status":"True")"}}, &call.request.body);
+  });
+}
+
+// Each watch but the first after a list is told that its version is too old.
+Handle NeverResume(Testbed& bed) {
+  return bed.network.Intercept(
+      [listed = std::set<std::string>()](const Call& call, Fate& fate) mutable {
+        if (!call.About("/configmaps")) return;
+        if (call.is_list()) listed.insert(call.from + call.url);
+        if (call.is_watch() && listed.erase(call.from + call.url) == 0) {
+          fate.answer = StatusResponse(410);
+        }
+      });
+}
+
 }  // namespace
 
 const std::vector<Sabotage>& Sabotages() {
@@ -138,14 +223,25 @@ const std::vector<Sabotage>& Sabotages() {
        WriteUnconditionally},
       {"3-unconditional-fence", "patches that take a fence lose their resourceVersion",
        Check::kOverlap, FenceUnconditionally},
-      {"4-late-write", "writes wait in the transport after the fence was checked", Check::kOverlap,
-       HoldWritesBack},
+      {"3-failed-list", "a list that is forbidden finds none of a shard's objects",
+       Check::kSafetyRule, TakeFailedListForEmpty},
+      {"4-slow-connect", "a move is sent however long it took to connect", Check::kSafetyRule,
+       SendAfterSlowConnect},
       {"5-early-release", "a fence is released 200 ms after it was taken", Check::kOverlap,
        ReleaseEarly},
-      {"6-single-fence", "a dead shard is fenced only once", Check::kUnsettled, FenceOnce},
+      {"6-no-doubt", "a move that timed out counts as refused", Check::kOverlap,
+       TakeTimeoutForRefusal},
       {"7-no-wait", "the wait for a deleted Lease to return is skipped", Check::kOverlap,
        SkipWaitForLease},
+      {"7-twin-stands-in", "the fence on an old Lease stands for a live one that was deleted",
+       Check::kOverlap, LetTwinStandIn},
       {"8-wall-clock", "Leases are timed on a clock that jumps", Check::kOverlap, TrustWallClock},
+      {"leases-start-afresh", "each cut of their watch makes all Leases look renewed",
+       Check::kUnreported, StartLeasesAfresh},
+      {"one-queue", "new objects wait behind a backlog", Check::kHeldUp, ShareOneQueue},
+      {"silent-lease-failures", "the status leaves out that Leases cannot be written",
+       Check::kUnreported, HideLeaseFailures},
+      {"no-resume", "each cut watch costs a list", Check::kStorm, NeverResume},
   };
   return all;
 }

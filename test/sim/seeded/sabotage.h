@@ -1,4 +1,5 @@
-// Takes one safety rule out of the unchanged daemon, by tampering with its requests or its clock.
+// Takes one safety rule or safeguard out of the unchanged daemon, by tampering with its requests or
+// its clock.
 #pragma once
 
 #include <functional>
@@ -10,7 +11,7 @@
 namespace sharder::sim {
 
 struct Sabotage {
-  absl::string_view name;  // Starts with the rule's number.
+  absl::string_view name;  // Starts with the rule's number, if it has one.
   absl::string_view effect;
   Check caught_by;
   // It lasts for as long as the Handle.

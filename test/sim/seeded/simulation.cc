@@ -1,8 +1,11 @@
 #include "test/sim/seeded/simulation.h"
 
 #include <exception>
+#include <optional>
 
 #include "test/sim/seeded/chaos.h"
+#include "test/sim/seeded/request_budget.h"
+#include "test/sim/seeded/wait_monitor.h"
 #include "test/sim/seeded/weather.h"
 
 namespace sharder::sim {
@@ -10,7 +13,7 @@ namespace {
 
 // Time for a silent watch to be replaced, a shard to be fenced and its Lease to be orphaned, and
 // for a problem that only one of two sharders saw to drop out of the status.
-constexpr absl::Duration kTimeToSettle = absl::Minutes(9);
+constexpr absl::Duration kTimeToSettle = absl::Minutes(6);
 // Time for the last faults to play out: a shard that was cut off may still have to exit.
 constexpr absl::Duration kAftermath = absl::Seconds(35);
 // Longer than any watch lasts.
@@ -18,10 +21,15 @@ constexpr absl::Duration kQuietTime = absl::Seconds(85);
 
 class Simulation {
  public:
-  explicit Simulation(Testbed& bed) : bed_(bed), world_(bed.world), chaos_(bed) {}
+  explicit Simulation(Testbed& bed) : bed_(bed), world_(bed.world) {}
 
   void Inflict() {
-    {
+    // A backlog costs as much as fifty other runs.
+    if (world_.Between(1, 300) == 1) {
+      Backlog();
+    } else if (world_.Chance(0.2)) {
+      LongOutage();
+    } else {
       const Weather weather(bed_.network);
       world_.Chance(0.25) ? OneChangeAtATime() : EverythingAtOnce();
     }
@@ -51,6 +59,12 @@ class Simulation {
         return bed_.referee.Report(Check::kRestless, "writes go on, the last to " + last_target);
       }
     }
+  }
+
+  void SometimesCountCosts() {
+    const ModelShard* shard = chaos_.AnyRunningShard();
+    if (!failed() && shard != nullptr && world_.Chance(0.2))
+      CheckCostOfChanges(bed_, shard->name());
   }
 
  private:
@@ -92,9 +106,41 @@ class Simulation {
     Pass(absl::Seconds(20));
   }
 
+  // With little else going wrong, a sharder has no excuse for a stall, and writes can commit late.
+  void LongOutage() {
+    bed_.referee.Ignore(Check::kChildOrder);
+    Pass(AnyScale(world_, absl::Seconds(40)) + absl::Seconds(2));
+    std::optional<Weather> weather;
+    if (world_.Chance(0.2)) weather.emplace(bed_.network);
+    const absl::Duration duration = world_.Between(absl::Seconds(15), absl::Seconds(180));
+    const absl::Duration end = world_.now() + duration;
+    for (int outages = world_.Between(1, 2); outages > 0; --outages) chaos_.BeginOutage(duration);
+    chaos_.LoseShard(world_.Chance(0.5) ? duration : AnyScale(world_, duration));
+    for (int events = world_.Between(0, 3); events > 0 && !failed(); --events) {
+      Pass(AnyScale(world_, duration / 3));
+      world_.Chance(0.5) ? chaos_.CreateObject(*world_.Pick(bed_.clusters()))
+                         : chaos_.ChangePlacement();
+    }
+    Pass(end - world_.now() + absl::Seconds(5));
+  }
+
+  void Backlog() {
+    bed_.referee.Ignore(Check::kChildOrder);
+    Pass(absl::Seconds(5));
+    ApiServer& cluster = *world_.Pick(bed_.clusters());
+    chaos_.RestoreBackup(cluster, world_.Between(absl::Seconds(20), absl::Seconds(100)));
+    for (int creates = 0; creates < 10 && !failed(); ++creates) {
+      chaos_.CreateObject(cluster);
+      Pass(absl::Seconds(10));
+    }
+  }
+
   Testbed& bed_;
   World& world_;
-  Chaos chaos_;
+  Hindrances hindrances_{bed_.network};
+  Chaos chaos_{bed_, hindrances_};
+  WaitMonitor waits_{bed_, hindrances_, chaos_.replicas()};
+  RequestBudget budget_{bed_};
 };
 
 }  // namespace
@@ -106,13 +152,18 @@ Outcome Simulate(uint64_t seed, const RunOptions& options) {
   Simulation simulation(bed);
   Handle sabotage;
   if (options.sabotage != nullptr) {
-    for (const Check check : {Check::kChildOrder, Check::kSafetyRule}) bed.referee.Ignore(check);
+    for (const Check check : {Check::kChildOrder, Check::kHeldUp, Check::kUnreported, Check::kStorm,
+                              Check::kSafetyRule}) {
+      if (check != options.sabotage->caught_by) bed.referee.Ignore(check);
+    }
     sabotage = options.sabotage->apply(bed);
   }
   try {
     simulation.Inflict();
-    if (options.sabotage == nullptr || options.sabotage->caught_by != Check::kOverlap) {
+    if (options.sabotage == nullptr || options.sabotage->caught_by == Check::kUnsettled ||
+        options.sabotage->caught_by == Check::kStorm) {
       simulation.SettleAndFallSilent();
+      simulation.SometimesCountCosts();
     }
   } catch (const std::exception& error) {
     bed.referee.Report(Check::kRestless, error.what());

@@ -12,7 +12,7 @@
 namespace sharder::sim {
 
 struct RunOptions {
-  // With one, only the checks of promises count: not those that restate a safety rule.
+  // With one, the checks that would fail before the one that is meant to catch it are off.
   const Sabotage* sabotage = nullptr;
   std::function<void(const std::string& line)> trace;
 };

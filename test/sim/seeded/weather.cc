@@ -5,6 +5,7 @@
 namespace sharder::sim {
 namespace {
 
+constexpr absl::Duration kLatestConnect = absl::Seconds(12);
 constexpr absl::Duration kLatestWrite = absl::Milliseconds(4900);
 constexpr absl::Duration kLatestRead = absl::Seconds(25);
 
@@ -29,12 +30,17 @@ Weather::Weather(Network& network) : world_(network.world()) {
 
 void Weather::Inflict(Fault fault, const Call& call, Fate& fate) {
   switch (fault) {
+    case Fault::kSlowConnect:
+      fate.connect_delay = AnyScale(world_, kLatestConnect);
+      break;
     case Fault::kSlowRequest:
       fate.request_delay = AnyScale(world_, call.is_write() ? kLatestWrite : kLatestRead);
       break;
     case Fault::kSlowServer:
-      // Only `?timeout=` keeps this one within T.
       fate.server_delay = AnyScale(world_, kLatestRead);
+      break;
+    case Fault::kLateCommit:
+      if (call.is_write()) fate.commit_delay = AnyScale(world_, kLatestCommit);
       break;
     case Fault::kSlowReply:
       fate.reply_delay = AnyScale(world_, kLatestRead);

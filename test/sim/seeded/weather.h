@@ -7,16 +7,20 @@
 
 namespace sharder::sim {
 
-// Draws which kinds of fault there are and how often, and inflicts them while it lives. No write
-// commits later than the safety rules' bound T.
+// After a write's time-out, unless reads fail meanwhile. A read that waits a minute settles a move.
+inline constexpr absl::Duration kLatestCommit = absl::Seconds(55);
+
+// Draws which kinds of fault there are and how often, and inflicts them while it lives.
 class Weather {
  public:
   explicit Weather(Network& network);
 
  private:
   enum class Fault {
+    kSlowConnect,
     kSlowRequest,
     kSlowServer,
+    kLateCommit,
     kSlowReply,
     kLostRequest,
     kLostReply,

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "test/catch.h"
 #include "test/sim/seeded/simulation.h"
 
@@ -42,13 +43,16 @@ TEST_CASE("a seed replays exactly, with and without a trace", "[seeds]") {
   CHECK(Simulate(seed).steps == Simulate(seed, {.trace = [](const std::string&) {}}).steps);
 }
 
-TEST_CASE("without any one of the safety rules, a promise is broken", "[.sabotage]") {
+TEST_CASE("without any one of the safety rules and safeguards, a check fails", "[.sabotage]") {
   constexpr uint64_t kPatience = 5000;
   const Sabotage& sabotage = GENERATE(from_range(Sabotages()));
   INFO(sabotage.name << ": " << sabotage.effect);
   const auto caught = [&](uint64_t seed) {
     const std::optional<Violation> violation = Simulate(seed, {.sabotage = &sabotage}).violation;
-    return violation && violation->check == sabotage.caught_by;
+    return violation && violation->check == sabotage.caught_by &&
+           (violation->check != Check::kSafetyRule ||
+            absl::StrContains(violation->message,
+                              absl::StrCat("rule ", sabotage.name.substr(0, 1))));
   };
   uint64_t seed = 1;
   while (seed <= kPatience && !caught(seed)) ++seed;

@@ -48,7 +48,8 @@ int Main(int argc, char** argv) {
   app.add_option("--seed", first, "The first seed");
   app.add_option("--count", count, "How many seeds to run");
   app.add_flag("--trace", trace, "Print every request, commit, fault and log line");
-  app.add_option("--sabotage", sabotage, "Take out a safety rule")->check(CLI::IsMember(sabotages));
+  app.add_option("--sabotage", sabotage, "Take out a safety rule or a safeguard")
+      ->check(CLI::IsMember(sabotages));
   CLI11_PARSE(app, argc, argv);
 
   assertions_enabled = true;
