@@ -61,7 +61,8 @@ void LeaseKeeper::Update(ShardState state, bool superseded) {
     search_.reset();
     search_turn_.reset();
   }
-  if (state == ShardState::kReady) {
+  // A fence holds nobody back once the shard runs, under this Lease or under another.
+  if (state == ShardState::kReady || superseded) {
     fence_.OnShardReady();
     moves_.Clear();
     inherited_at_.reset();
