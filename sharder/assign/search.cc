@@ -11,7 +11,9 @@ namespace {
 
 // The child of an owner that the objectSelector leaves out stays for good. Any other that is missed
 // here moves once its label names no Lease.
-bool IsSureToMove(const Site& site, size_t resource, const ObjectMeta& object) {
+bool IsSureToMove(const SearchArea& area, size_t resource, const ObjectMeta& object) {
+  if (area.uids) return area.uids->contains(object.uid);
+  const Site& site = *area.where.site;
   return site.Concerns(resource, object) &&
          (site.IsMain(resource) || site.ring().spec().object_selector.requirements.empty() ||
           !site.OwnerOf(object));
@@ -19,33 +21,34 @@ bool IsSureToMove(const Site& site, size_t resource, const ObjectMeta& object) {
 
 class ShardSearch : public Operation {
  public:
-  ShardSearch(Env& env, const std::vector<ConnectedSite>& sites, std::string shard,
+  ShardSearch(Env& env, std::vector<SearchArea> areas, std::string shard,
               std::function<void(bool)> done)
-      : shard_(std::move(shard)),
+      : areas_(std::move(areas)),
+        shard_(std::move(shard)),
         done_(std::move(done)),
         start_(env.After(absl::ZeroDuration(), [this] { ListNext(); })) {
-    for (const ConnectedSite& cluster : sites) {
-      for (const size_t resource : cluster.site->Served()) steps_.push_back({cluster, resource});
+    for (const SearchArea& area : areas_) {
+      for (const size_t resource : area.where.site->Served()) steps_.push_back({&area, resource});
     }
   }
 
  private:
   struct Step {
-    ConnectedSite cluster;
+    const SearchArea* area;
     size_t resource;
   };
 
   void ListNext() {
     if (steps_.empty()) return Conclude(false);
     const Step& step = steps_.back();
-    const Site& site = *step.cluster.site;
+    const Site& site = *step.area->where.site;
     const Requirement on_shard{site.ring().keys().shard, Requirement::Operator::kIn, {shard_}};
     const Selector selector =
         site.IsMain(step.resource) ? site.ring().spec().object_selector : Selector();
-    pager_ = Pager::Start(
-        *step.cluster.client,
-        {.resource = site.api(step.resource), .label_selector = selector.And(on_shard).ToString()},
-        [this](const absl::StatusOr<Page>& page) { OnPage(page); });
+    Query query{.resource = site.api(step.resource), .ns = step.area->ns};
+    query.Select(selector.And(on_shard));
+    pager_ = Pager::Start(*step.area->where.client, std::move(query),
+                          [this](const absl::StatusOr<Page>& page) { OnPage(page); });
   }
 
   void OnPage(const absl::StatusOr<Page>& page) {
@@ -54,7 +57,7 @@ class ShardSearch : public Operation {
     if (!page.ok() && !absl::IsNotFound(page.status())) return Conclude(true);
     if (!page.ok()) return EndStep();
     if (std::any_of(page->objects.begin(), page->objects.end(), [&](const Object& object) {
-          return IsSureToMove(*step.cluster.site, step.resource, object.meta);
+          return IsSureToMove(*step.area, step.resource, object.meta);
         })) {
       return Conclude(true);
     }
@@ -72,6 +75,7 @@ class ShardSearch : public Operation {
     std::exchange(done_, nullptr)(found);
   }
 
+  const std::vector<SearchArea> areas_;
   const std::string shard_;
   std::vector<Step> steps_;  // What is left to list, from the back.
   std::function<void(bool)> done_;
@@ -81,9 +85,9 @@ class ShardSearch : public Operation {
 
 }  // namespace
 
-Handle SearchShard(Env& env, const std::vector<ConnectedSite>& sites, std::string shard,
+Handle SearchShard(Env& env, std::vector<SearchArea> areas, std::string shard,
                    std::function<void(bool)> done) {
-  return std::make_unique<ShardSearch>(env, sites, std::move(shard), std::move(done));
+  return std::make_unique<ShardSearch>(env, std::move(areas), std::move(shard), std::move(done));
 }
 
 }  // namespace sharder

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,8 +11,14 @@
 
 namespace sharder {
 
+struct SearchArea {
+  ConnectedSite where;
+  std::string ns;                             // Empty for all namespaces.
+  std::optional<std::set<std::string>> uids;  // If set, no other objects are the ring's.
+};
+
 // Calls back with whether there may be one that the ring would move. If a list fails, there may.
-[[nodiscard]] Handle SearchShard(Env& env, const std::vector<ConnectedSite>& sites,
-                                 std::string shard, std::function<void(bool)> done);
+[[nodiscard]] Handle SearchShard(Env& env, std::vector<SearchArea> areas, std::string shard,
+                                 std::function<void(bool)> done);
 
 }  // namespace sharder

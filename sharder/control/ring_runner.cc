@@ -84,17 +84,22 @@ void RingRunner::StartMembership() {
   Membership::Callbacks callbacks{
       .on_change = [this] { Refresh(); },
       .on_fenced = [this] { sites_->Reconsider(); },
-      .has_objects =
-          [this](const std::string& shard, std::function<void(bool)> done) {
-            if (SeesAllResources()) {
-              return SearchShard(context_.env, Sites(), shard, std::move(done));
-            }
-            return context_.env.After(absl::ZeroDuration(),
-                                      [done = std::move(done)] { done(true); });
-          },
+      .has_objects = [this](
+                         const std::string& shard,
+                         std::function<void(bool)> done) { return Search(shard, std::move(done)); },
       .on_outsiders_changed = [this] { sites_->Rescan(); }};
   membership_ = Membership::For(context_.leases, context_.events, *spec_, std::move(callbacks));
   sites_ = std::make_unique<RingSites>(context_, uid_, *membership_, [this] { AssessSoon(); });
+}
+
+Handle RingRunner::Search(const std::string& shard, std::function<void(bool)> done) const {
+  if (!SeesAllResources()) {
+    return context_.env.After(absl::ZeroDuration(), [done = std::move(done)] { done(true); });
+  }
+  std::vector<SearchArea> areas;
+  for (ConnectedSite& site : Sites()) areas.push_back({.where = std::move(site)});
+  if (sites_->secrets() != nullptr) areas.push_back(sites_->secrets()->Area());
+  return SearchShard(context_.env, std::move(areas), shard, std::move(done));
 }
 
 void RingRunner::Stop() {

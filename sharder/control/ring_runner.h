@@ -37,6 +37,8 @@ class RingRunner {
  private:
   void NotePruning(JsonView ring);
   void StartMembership();
+  // See SearchShard.
+  Handle Search(const std::string& shard, std::function<void(bool)> done) const;
   void Stop();
   void RefreshView();
   void LogShardChanges(const RingView& next) const;

@@ -1,5 +1,6 @@
 #include "sharder/control/secret_site.h"
 
+#include <set>
 #include <utility>
 
 #include "sharder/protocol/decide.h"
@@ -46,6 +47,16 @@ std::vector<Problem> SecretSite::Problems() const {
   // The control cluster need not be one of the ring's.
   for (Problem& problem : problems) problem.cluster.reset();
   return problems;
+}
+
+SearchArea SecretSite::Area() const {
+  // Secrets are there, whether or not discovery has answered yet.
+  Site site = *runner_->site();
+  site.resources.front().served = true;
+  site.resources.front().api = SecretResource();
+  std::set<std::string> uids;
+  for (const auto& [uid, cluster] : provided_) uids.insert(uid);
+  return {{std::make_shared<Site>(std::move(site)), control_.client}, ns_, std::move(uids)};
 }
 
 // A shard that has let go of a cluster's Secret cannot acknowledge a drain there. So the Secret is

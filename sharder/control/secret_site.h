@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "sharder/assign/search.h"
 #include "sharder/assign/site_runner.h"
 #include "sharder/control/cluster_site.h"
 
@@ -21,9 +22,10 @@ class SecretSite {
   // `sites` are those of the ring's clusters, and must live until the next call.
   void Sync(std::shared_ptr<const RingView> view, const std::vector<const ClusterSite*>& sites);
 
-  // These two only after the first Sync.
+  // These three only after the first Sync.
   SiteRunner& runner() const { return *runner_; }
   std::vector<Problem> Problems() const;
+  SearchArea Area() const;
 
  private:
   struct Provided {

@@ -187,18 +187,19 @@ void LeaseKeeper::KeepUp(const Lease& lease, absl::Duration unchanged_for) {
     // Whichever sharder took it may be counting on all of it.
     const absl::Duration left = FenceDuration(lease) - unchanged_for;
     if (left <= absl::ZeroDuration()) {
-      return writer_.Write(Purpose::kUpkeep, lease,
-                           LeasePatch(ReleaseFencePatch(lease, env_.WallTime())));
+      writer_.Write(Purpose::kUpkeep, lease, LeasePatch(ReleaseFencePatch(lease, env_.WallTime())));
+      return;
     }
     reconcile_.RingWithin(left);
   }
   const std::string* label = FindLabel(lease.meta.labels, kStateLabel);
   if (label == nullptr || *label != StateName(state_)) {
     if (env_.Now() >= next_relabel_) {
-      return writer_.Write(Purpose::kUpkeep, lease, LeasePatch(StateLabelPatch(lease, state_)),
-                           [this, written = state_] {
-                             if (written == state_) next_relabel_ = env_.Now() + kRepairInterval;
-                           });
+      writer_.Write(Purpose::kUpkeep, lease, LeasePatch(StateLabelPatch(lease, state_)),
+                    [this, written = state_] {
+                      if (written == state_) next_relabel_ = env_.Now() + kRepairInterval;
+                    });
+      return;
     }
     reconcile_.RingBy(next_relabel_);
   }
@@ -206,11 +207,12 @@ void LeaseKeeper::KeepUp(const Lease& lease, absl::Duration unchanged_for) {
       !(superseded_ || IsEmpty(kOrphanSearchInterval))) {
     return writer_.Rest();
   }
-  writer_.Write(Purpose::kUpkeep, lease, {.method = "DELETE", .body = DeleteLeaseOptions(lease)},
-                [this] {
-                  env_.log().Info("Deleted an orphaned Lease",
-                                  {{"ring", context_.ring}, {"shard", key_.second}});
-                });
+  // Logged now, because the watch may show the deletion, which ends this keeper, before the reply.
+  if (writer_.Write(Purpose::kUpkeep, lease,
+                    {.method = "DELETE", .body = DeleteLeaseOptions(lease)})) {
+    env_.log().Info("Deleting an orphaned Lease",
+                    {{"ring", context_.ring}, {"shard", key_.second}});
+  }
 }
 
 bool LeaseKeeper::IsEmpty(absl::Duration interval) {

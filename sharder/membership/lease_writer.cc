@@ -42,7 +42,7 @@ bool LeaseWriter::IsReadyFor(const Lease& lease) {
   return true;
 }
 
-void LeaseWriter::Write(Purpose purpose, const Lease& lease, ApiRequest request,
+bool LeaseWriter::Write(Purpose purpose, const Lease& lease, ApiRequest request,
                         std::function<void()> on_success) {
   SHARDER_ASSERT(last_write_ != LastWrite::kInFlight);
   if (std::exchange(purpose_, purpose) != purpose || turn_ == nullptr) {
@@ -53,7 +53,7 @@ void LeaseWriter::Write(Purpose purpose, const Lease& lease, ApiRequest request,
       if (has_turn_ && last_write_ != LastWrite::kInFlight) EndTurn();
     });
   }
-  if (!has_turn_) return;
+  if (!has_turn_) return false;
 
   last_write_ = LastWrite::kInFlight;
   name_ = lease.meta.name;
@@ -67,6 +67,7 @@ void LeaseWriter::Write(Purpose purpose, const Lease& lease, ApiRequest request,
         OnReply(std::move(reply), env_.Now() - sent);
         if (ok && on_success) on_success();
       });
+  return true;
 }
 
 void LeaseWriter::Rest() {

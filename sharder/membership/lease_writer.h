@@ -36,8 +36,9 @@ class LeaseWriter {
   // Whether a write may be decided on, given this version. If not, `decide` is called later, or the
   // view changes.
   bool IsReadyFor(const Lease& lease);
-  // Sends a request that is conditional on `lease`; or, if that is not our turn, awaits it.
-  void Write(Purpose purpose, const Lease& lease, ApiRequest request,
+  // Sends a request that is conditional on `lease`; or, if that is not our turn, awaits it and
+  // returns false.
+  bool Write(Purpose purpose, const Lease& lease, ApiRequest request,
              std::function<void()> on_success = nullptr);
   // No write is due, so the earlier ones' failure does not matter any more.
   void Rest();

@@ -93,6 +93,21 @@ TEST_CASE_METHOD(Story,
   CHECK(secret()->label(keys.shard) != old_shard);
 }
 
+TEST_CASE_METHOD(Story, "an orphaned Lease stays while a cluster's Secret is on its shard") {
+  AddCluster("eu");
+  Begin({"a", "b"}, 0, R"({"partitionBy": "Cluster"})");
+  const std::string old_shard(
+      control.store().Get(SecretResource(), kFleetNamespace, "eu")->label(keys.shard));
+  Handle refuse = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.is_write() && call.About("/secrets/")) fate.answer = StatusResponse(400);
+  });
+  shard(old_shard).Stop();
+  CHECK_FALSE(Within(Minutes(5), [&] { return LeaseOf(old_shard) == nullptr; }));
+
+  refuse.reset();
+  CHECK(Within(Minutes(5), [&] { return LeaseOf(old_shard) == nullptr; }));
+}
+
 TEST_CASE_METHOD(Story,
                  "a Secret or a ring edit that the watch misses counts within a syncPeriod") {
   options.sync_period = Minutes(1);
