@@ -7,7 +7,8 @@
 namespace sharder {
 namespace {
 
-// A write that was decided before the cordon can land behind a count, but no later than this.
+// A write that was decided before the cordon can land behind a count. Nearly all have landed by
+// then, and the object of one that has not is drained or fails over.
 constexpr absl::Duration kLatestWrite = absl::Seconds(5);
 
 const api::Shard* ShardNamed(const api::Ring& ring, const std::string& name) {

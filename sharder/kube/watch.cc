@@ -13,9 +13,10 @@
 namespace sharder {
 namespace {
 
-// Random within these bounds, so that watches that began together do not reconnect together.
-constexpr absl::Duration kLongWatchFrom = absl::Seconds(45);
-constexpr absl::Duration kLongWatchTo = absl::Seconds(75);
+// Random within these bounds, so that watches that began together do not reconnect together. A
+// connection that was dropped silently is replaced before an object has waited a minute.
+constexpr absl::Duration kLongWatchFrom = absl::Seconds(36);
+constexpr absl::Duration kLongWatchTo = absl::Seconds(52);
 // The least that gets a bookmark, which is due 2 s before the end.
 constexpr absl::Duration kShortWatch = absl::Seconds(3);
 // How late the server may be in ending a watch. A short one may have to connect first.

@@ -24,7 +24,7 @@ enum class Change {
   kFilteredOut,
 };
 
-// Each connection asks the server to end it after 45 to 75 s, and is cut soon after that if it has
+// Each connection asks the server to end it after 36 to 52 s, and is cut soon after that if it has
 // not. However one ends, the next resumes from the last event or bookmark.
 //
 // After any end but the planned one, the next connection asks for 3 s only. The server sends a

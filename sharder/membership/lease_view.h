@@ -29,7 +29,7 @@ class LeaseView {
   // Neither may destroy the view.
   struct Callbacks {
     std::function<void()> on_change;
-    // In place of on_change, when the holder, the duration and the annotations are as they were.
+    // In place of on_change, when the holder, the duration, weight and cordon are as they were.
     std::function<void(const Lease&)> on_renewed;
   };
 

@@ -74,7 +74,7 @@ struct QueueDepths {
   int64_t fresh = 0;
   int64_t failover = 0;
   int64_t drain = 0;
-  int64_t waiting = 0;  // For an owner, a fence, the move budget or a retry.
+  int64_t waiting = 0;  // Such as for an owner, a fence, the move budget or a retry.
 };
 
 struct WatchReport {

@@ -74,7 +74,7 @@ func serverRestart(t *testing.T, cp *harness.ControlPlane) {
 	expectNoEviction(t, cp, sharder, ring)
 }
 
-// This one waits for a watch's deadline, of up to 80 s, so it takes no turns.
+// This one waits for a watch's deadline, of up to a minute, so it takes no turns.
 func TestLoadBalancerDropsConnectionsSilently(t *testing.T) {
 	t.Parallel()
 	cp := harness.StartControlPlane(t, harness.Options{})

@@ -218,7 +218,7 @@ TEST_CASE_METHOD(Story, "rule 5: a fence is renewed during a long failover, and 
   CHECK(Within(Seconds(20), [&] { return HolderOf("b").empty(); }));
 }
 
-TEST_CASE_METHOD(Story, "rule 5: moves that make no progress do not keep a shard down") {
+TEST_CASE_METHOD(Story, "rule 9: moves that make no progress do not keep a shard down") {
   Begin({"a", "b"}, 20);
   const Handle refuse =
       OnWidgetWrite([](const Call&, Fate& fate) { fate.answer = StatusResponse(422); });

@@ -112,12 +112,16 @@ TEST_CASE_METHOD(Watching, "an event that is cut in two comes again, whole") {
 }
 
 TEST_CASE_METHOD(Watching, "a connection that is dropped silently is cut by our own deadline") {
+  constexpr int kDrops = 20;
   Start();
-  world.RunFor(absl::Seconds(1));
-  network.Silence();
-  Create("a");
-  CHECK(world.RunUntil([this] { return changes == "+a"; }, absl::Seconds(80)));
-  CHECK(restarts() == Restarts{{"silent", 1}});
+  for (int drop = 0; drop < kDrops; ++drop) {
+    world.RunFor(absl::Seconds(5));
+    network.Silence();
+    changes.clear();
+    Create(absl::StrCat("w", drop));
+    CHECK(world.RunUntil([this] { return !changes.empty(); }, absl::Minutes(1)));
+  }
+  CHECK(restarts() == Restarts{{"silent", kDrops}});
   CHECK(status_calls == 0);
   CHECK(lists() == 0);
 }
