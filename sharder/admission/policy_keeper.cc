@@ -226,7 +226,8 @@ class PollingPolicyKeeper final : public PolicyKeeper {
                            .target = absl::StrCat(PathOf(resource, version_), "?force=true"),
                            .accept = Accept::kMetadata,
                            .content_type = kApplyPatchType,
-                           .body = std::move(body)};
+                           .body = std::move(body),
+                           .timeout = kPatientWriteTimeout};
     request_ = client_.Call(apply, [=, this, &applied, next = std::move(next)](auto reply) {
       const absl::StatusOr<ObjectMeta> meta = DecodeMetadata(std::move(reply));
       if (!meta.ok()) return FailPass(meta.status(), "apply", resource);
@@ -282,11 +283,12 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   }
 
   void Delete(absl::string_view resource, absl::string_view version, std::function<void()> next) {
-    request_ = client_.Call({.method = "DELETE", .target = PathOf(resource, version)},
-                            [this, resource, next = std::move(next)](const auto& reply) {
-                              if (reply.ok() || absl::IsNotFound(reply.status())) return next();
-                              FailPass(reply.status(), "delete", resource);
-                            });
+    request_ = client_.Call(
+        {.method = "DELETE", .target = PathOf(resource, version), .timeout = kPatientWriteTimeout},
+        [this, resource, next = std::move(next)](const auto& reply) {
+          if (reply.ok() || absl::IsNotFound(reply.status())) return next();
+          FailPass(reply.status(), "delete", resource);
+        });
   }
 
   void EndUninstall() {

@@ -30,6 +30,8 @@ struct OwnerRef {
   std::string kind;
   std::string name;
   std::string uid;
+
+  friend bool operator==(const OwnerRef&, const OwnerRef&) = default;
 };
 
 // Annotations are left out on purpose: they can hold secrets.

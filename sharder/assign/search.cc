@@ -22,7 +22,7 @@ bool IsSureToMove(const SearchArea& area, size_t resource, const ObjectMeta& obj
 class ShardSearch : public Operation {
  public:
   ShardSearch(Env& env, std::vector<SearchArea> areas, std::string shard,
-              std::function<void(bool)> done)
+              std::function<void(ShardObjects)> done)
       : areas_(std::move(areas)),
         shard_(std::move(shard)),
         done_(std::move(done)),
@@ -39,7 +39,7 @@ class ShardSearch : public Operation {
   };
 
   void ListNext() {
-    if (steps_.empty()) return Conclude(false);
+    if (steps_.empty()) return Conclude(found_ ? ShardObjects::kSome : ShardObjects::kNone);
     const Step& step = steps_.back();
     const Site& site = *step.area->where.site;
     const Requirement on_shard{site.ring().keys().shard, Requirement::Operator::kIn, {shard_}};
@@ -53,15 +53,12 @@ class ShardSearch : public Operation {
 
   void OnPage(const absl::StatusOr<Page>& page) {
     const Step step = steps_.back();
-    // A list that failed has not found nothing.
-    if (!page.ok() && !absl::IsNotFound(page.status())) return Conclude(true);
-    if (!page.ok()) return EndStep();
-    if (std::any_of(page->objects.begin(), page->objects.end(), [&](const Object& object) {
-          return IsSureToMove(*step.area, step.resource, object.meta);
-        })) {
-      return Conclude(true);
-    }
-    page->last ? EndStep() : pager_->Next();
+    if (!page.ok()) return Conclude(ShardObjects::kUnknown);
+    const bool found = std::any_of(
+        page->objects.begin(), page->objects.end(),
+        [&](const Object& object) { return IsSureToMove(*step.area, step.resource, object.meta); });
+    found_ |= found;
+    found || page->last ? EndStep() : pager_->Next();
   }
 
   void EndStep() {
@@ -70,15 +67,16 @@ class ShardSearch : public Operation {
     ListNext();
   }
 
-  void Conclude(bool found) {
+  void Conclude(ShardObjects result) {
     pager_.reset();
-    std::exchange(done_, nullptr)(found);
+    std::exchange(done_, nullptr)(result);
   }
 
   const std::vector<SearchArea> areas_;
   const std::string shard_;
   std::vector<Step> steps_;  // What is left to list, from the back.
-  std::function<void(bool)> done_;
+  std::function<void(ShardObjects)> done_;
+  bool found_ = false;
   std::unique_ptr<Pager> pager_;
   Handle start_;
 };
@@ -86,7 +84,7 @@ class ShardSearch : public Operation {
 }  // namespace
 
 Handle SearchShard(Env& env, std::vector<SearchArea> areas, std::string shard,
-                   std::function<void(bool)> done) {
+                   std::function<void(ShardObjects)> done) {
   return std::make_unique<ShardSearch>(env, std::move(areas), std::move(shard), std::move(done));
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sharder/assign/connected_site.h"
+#include "sharder/membership/membership.h"
 
 namespace sharder {
 
@@ -17,8 +18,8 @@ struct SearchArea {
   std::optional<std::set<std::string>> uids;  // If set, no other objects are the ring's.
 };
 
-// Calls back with whether there may be one that the ring would move. If a list fails, there may.
+// Counts only those that the ring would move. If any list fails, the result is kUnknown.
 [[nodiscard]] Handle SearchShard(Env& env, std::vector<SearchArea> areas, std::string shard,
-                                 std::function<void(bool)> done);
+                                 std::function<void(ShardObjects)> done);
 
 }  // namespace sharder

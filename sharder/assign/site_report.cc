@@ -44,6 +44,24 @@ std::optional<Problem> Diagnose(const Site& site, size_t resource, const Probe::
   return std::nullopt;
 }
 
+std::optional<Problem> DiagnoseNamespaces(const Site& site, const Reflector& namespaces) {
+  const auto problem = [&](ProblemKind kind, const auto&... text) {
+    return Problem{
+        kind, Printable(absl::StrCat("cannot apply spec.namespaceSelector", site.Where(), text...)),
+        site.cluster, "namespaces"};
+  };
+  const absl::Status list = namespaces.tried() ? namespaces.status() : absl::OkStatus();
+  const absl::Status watch = namespaces.watch_status();
+  if (absl::IsPermissionDenied(list)) {
+    return problem(ProblemKind::kMissingPermission,
+                   R"(: forbidden; grant "list", "watch" on namespaces)");
+  }
+  if (!list.ok()) return problem(KindOfFailure(list), ": cannot list namespaces: ", list.message());
+  if (watch.ok()) return std::nullopt;
+  return problem(ProblemKind::kStaleWatch,
+                 " at once: the watch of namespaces keeps failing: ", watch.message());
+}
+
 QueueDepths DepthsOf(const WorkQueue& queue) {
   const auto queued = [&](auto... lanes) {
     return static_cast<int64_t>((queue.queued(lanes) + ...));
@@ -56,10 +74,16 @@ QueueDepths DepthsOf(const WorkQueue& queue) {
 
 }  // namespace
 
+bool SiteRunner::KnowsWhatToList() const {
+  return (namespaces_ == nullptr || namespaces_->status().ok()) &&
+         std::all_of(resources_.begin(), resources_.end(), [](const Resource& resource) {
+           const std::optional<Probe::Result>& result = resource.probe->result();
+           return result && (result->error.ok() || result->not_served());
+         });
+}
+
 bool SiteRunner::assessed() const {
-  if (namespaces_ != nullptr && !namespaces_->synced() && HttpCodeOf(namespaces_->status()) == 0) {
-    return false;
-  }
+  if (namespaces_ != nullptr && !namespaces_->tried()) return false;
   return std::all_of(resources_.begin(), resources_.end(), [](const Resource& resource) {
     return resource.probe->result() &&
            (resource.finder == nullptr || resource.finder->list_status().has_value());
@@ -88,11 +112,9 @@ std::vector<Problem> SiteRunner::Problems(const std::string& user) const {
     }
     problems.push_back(*std::move(problem));
   }
-  if (namespaces_ != nullptr && absl::IsPermissionDenied(namespaces_->status())) {
-    problems.push_back({ProblemKind::kMissingPermission,
-                        absl::StrCat("cannot apply spec.namespaceSelector", site.Where(),
-                                     ": forbidden; grant \"list\", \"watch\" on namespaces"),
-                        site.cluster, "namespaces"});
+  if (namespaces_ != nullptr) {
+    if (auto problem = DiagnoseNamespaces(site, *namespaces_))
+      problems.push_back(*std::move(problem));
   }
   return problems;
 }

@@ -135,12 +135,19 @@ void SiteRunner::Sync() {
   const std::shared_ptr<const Site> before = context_.current;
   Site site = *before;
   // Until it is known which kinds the main resources are, a child cannot tell what its owner is.
+  bool owners_probed = true;
   bool owners_known = true;
+  bool more_known = false;
   for (size_t index = 0; index < resources_.size(); ++index) {
-    const Probe::Result result = resources_[index].probe->result().value_or(Probe::Result());
-    site.resources[index].served = result.served.has_value();
-    if (result.served) site.resources[index].api = *result.served;
-    if (site.IsMain(index) && !result.served && !result.not_served()) owners_known = false;
+    const std::optional<Probe::Result>& result = resources_[index].probe->result();
+    SiteResource& resource = site.resources[index];
+    resource.served = result && result->served;
+    resource.undiscovered = result && !result->served && !result->not_served();
+    if (resource.served) resource.api = *result->served;
+    if (!site.IsMain(index)) continue;
+    owners_probed &= result.has_value();
+    owners_known &= result && !resource.undiscovered;
+    more_known |= before->resources[index].undiscovered && !resource.undiscovered;
   }
   context_.current = std::make_shared<const Site>(site);
 
@@ -150,11 +157,12 @@ void SiteRunner::Sync() {
   for (size_t index = 0; index < resources_.size(); ++index) {
     Resource& resource = resources_[index];
     const bool active =
-        can_work && site.resources[index].served && (site.IsMain(index) || owners_known);
+        can_work && site.resources[index].served && (site.IsMain(index) || owners_probed);
     const bool lacks_verbs =
         resource.probe->result() && !resource.probe->result()->missing_verbs.empty();
     const bool granted = std::exchange(resource.lacked_verbs, lacks_verbs) && !lacks_verbs;
-    if (active != (resource.finder != nullptr) || site.api(index) != before->api(index)) {
+    if (active != (resource.finder != nullptr) || site.api(index) != before->api(index) ||
+        (more_known && !site.IsMain(index))) {
       changed = true;
       resource.finder.reset();
       resource.search.reset();

@@ -54,7 +54,9 @@ class SiteRunner : private SiteListener {
   const std::shared_ptr<const Site>& site() const { return context_.current; }
   const std::optional<std::set<std::string>>& holders() const { return sweeper_.holders(); }
 
-  // These three are in site_report.cc.
+  // These four are in site_report.cc.
+  // Whether it is known which resources the cluster serves, and which namespaces are selected.
+  bool KnowsWhatToList() const;
   // Whether the first attempts have ended, so that having no problems means something.
   bool assessed() const;
   // `user` is whom to grant a missing permission.

@@ -12,6 +12,7 @@
 #include "sharder/control/options.h"
 #include "sharder/fleet/cluster_identities.h"
 #include "sharder/kube/event_recorder.h"
+#include "sharder/membership/turns.h"
 #include "sharder/status/report.h"
 
 namespace sharder {
@@ -31,6 +32,8 @@ struct LeaderContext {
   // Removes a policy on behalf of a ring that cannot wait for it.
   std::function<void(std::shared_ptr<Cluster>, std::unique_ptr<PolicyKeeper>)> retire_policy;
   std::function<void(const WriteEvent&)> on_write;
+
+  Turns lease_upkeep{env, 8};
 };
 
 }  // namespace sharder

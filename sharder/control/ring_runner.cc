@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "sharder/assign/search.h"
 #include "sharder/protocol/pruning.h"
 
@@ -84,17 +85,18 @@ void RingRunner::StartMembership() {
   Membership::Callbacks callbacks{
       .on_change = [this] { Refresh(); },
       .on_fenced = [this] { sites_->Reconsider(); },
-      .has_objects = [this](
-                         const std::string& shard,
-                         std::function<void(bool)> done) { return Search(shard, std::move(done)); },
+      .search = [this](const std::string& shard,
+                       auto done) { return Search(shard, std::move(done)); },
       .on_outsiders_changed = [this] { sites_->Rescan(); }};
-  membership_ = Membership::For(context_.leases, context_.events, *spec_, std::move(callbacks));
+  membership_ = Membership::For(context_.leases, context_.lease_upkeep, context_.events, *spec_,
+                                std::move(callbacks));
   sites_ = std::make_unique<RingSites>(context_, uid_, *membership_, [this] { AssessSoon(); });
 }
 
-Handle RingRunner::Search(const std::string& shard, std::function<void(bool)> done) const {
+Handle RingRunner::Search(const std::string& shard, std::function<void(ShardObjects)> done) const {
   if (!SeesAllResources()) {
-    return context_.env.After(absl::ZeroDuration(), [done = std::move(done)] { done(true); });
+    return context_.env.After(absl::ZeroDuration(),
+                              [done = std::move(done)] { done(ShardObjects::kUnknown); });
   }
   std::vector<SearchArea> areas;
   for (ConnectedSite& site : Sites()) areas.push_back({.where = std::move(site)});
@@ -185,12 +187,9 @@ bool RingRunner::IsComplete(const RingFacts& facts) const {
 
 // Whether it is known, of every selected cluster, which of the ring's resources it serves.
 bool RingRunner::SeesAllResources() const {
-  const RingFacts facts = GatherFacts();
-  return IsComplete(facts) &&
-         std::none_of(facts.problems.begin(), facts.problems.end(), [](const Problem& p) {
-           return p.cluster && (p.kind == ProblemKind::kClusterUnreachable ||
-                                p.kind == ProblemKind::kMissingPermission);
-         });
+  if (!IsComplete(GatherFacts())) return false;
+  return absl::c_all_of(sites_->clusters(),
+                        [](const ClusterSite* site) { return site->runner().KnowsWhatToList(); });
 }
 
 // An assessment looks at every cluster, so a larger fleet gets fewer of them.

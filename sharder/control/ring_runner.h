@@ -38,7 +38,7 @@ class RingRunner {
   void NotePruning(JsonView ring);
   void StartMembership();
   // See SearchShard.
-  Handle Search(const std::string& shard, std::function<void(bool)> done) const;
+  Handle Search(const std::string& shard, std::function<void(ShardObjects)> done) const;
   void Stop();
   void RefreshView();
   void LogShardChanges(const RingView& next) const;

@@ -87,7 +87,8 @@ ApiRequest EventRecorder::Render(const EventSubject& subject, absl::string_view 
                                    {"count", 1}});
   return {.method = "POST",
           .target = absl::StrCat("/api/v1/namespaces/", UrlEscape(ns), "/events"),
-          .body = event.text()};
+          .body = event.text(),
+          .timeout = kPatientWriteTimeout};
 }
 
 void EventRecorder::Send() {

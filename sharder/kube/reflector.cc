@@ -56,6 +56,7 @@ void Reflector::OnPage(const absl::StatusOr<Page>& page) {
     if (entry->second != list_number_) Remove(Name(entry->first));
   }
   listed_at_ = asked_at_;
+  list_ended_at_ = client_.env().Now();
   failed_lists_ = 0;
   state_ = State::kWatching;
   pager_.reset();
@@ -96,6 +97,7 @@ void Reflector::BackOff(int failures, const absl::Status& error) {
 
 void Reflector::Report(const absl::Status& status) {
   status_ = status;
+  tried_ = true;
   if (callbacks_.on_status) callbacks_.on_status();
 }
 

@@ -47,6 +47,8 @@ class Reflector : public Operation {
   State state() const { return state_; }
   // Whether a list has ever completed.
   bool synced() const { return listed_at_ > Instant::Past(); }
+  // Whether status() tells of an attempt.
+  bool tried() const { return tried_; }
   // Not OK before the first list, and from when the server is out of reach or a list fails or
   // stalls until the view is current again. A watch that is cut or refused leaves it as it is.
   absl::Status status() const { return status_; }
@@ -54,6 +56,8 @@ class Reflector : public Operation {
   absl::Status watch_status() const { return watch_.status(); }
   // When the last completed list was asked for: what it showed was true then, or later.
   Instant listed_at() const { return listed_at_; }
+  // When its last page arrived.
+  Instant list_ended_at() const { return list_ended_at_; }
 
  private:
   using Name = std::pair<std::string, std::string>;
@@ -80,6 +84,8 @@ class Reflector : public Operation {
   absl::Status status_ = absl::UnavailableError("waiting for the API server's first answer");
   Instant asked_at_;
   Instant listed_at_ = Instant::Past();
+  Instant list_ended_at_ = Instant::Past();
+  bool tried_ = false;
   int failed_lists_ = 0;  // In a row.
 
   State state_ = State::kListing;

@@ -36,7 +36,11 @@ absl::Duration FenceWindow::renew_ahead() const {
 bool FenceWindow::Request(const std::string& cluster, Instant now) {
   if (phase(now) == Phase::kOpen) return false;
   // Moves that keep failing must not keep the shard down: it gets a turn between their fences.
-  if (phase(now) != Phase::kClosed && without_progress_.contains(cluster)) return false;
+  if (phase(now) != Phase::kClosed && without_progress_.contains(cluster)) {
+    // The window closed before any move was ready, so the next one is longer.
+    if (phase(now) == Phase::kResting && !used_) slow_moves_ = true;
+    return false;
+  }
   requests_[cluster] = now;
   return true;
 }
@@ -49,6 +53,7 @@ bool FenceWindow::HasRequests(Instant now) {
 
 void FenceWindow::OnTaken(Instant sent, absl::Duration duration) {
   fence_end_ = sent + duration;
+  used_ = false;
   // Moves have turned out to be slow meanwhile, and this fence is too short for them.
   if (phase(sent) != Phase::kOpen) return;
   for (const auto& [cluster, asked] : requests_) without_progress_.insert(cluster);

@@ -38,6 +38,7 @@ class FenceWindow {
 
   // A write that was sent at `sent` has taken or renewed the fence. It meets all requests.
   void OnTaken(Instant sent, absl::Duration duration);
+  void OnMoveSent() { used_ = true; }
   void OnMoved(const std::string& cluster) { without_progress_.erase(cluster); }
   // A move has run out of time. Those that follow get longer, and so need a longer fence.
   void OnTimedOut();
@@ -50,6 +51,7 @@ class FenceWindow {
   absl::Duration renew_ahead() const;
 
   Instant fence_end_ = Instant::Past();  // At the earliest.
+  bool used_ = false;                    // A move was sent under this fence.
   bool slow_moves_ = false;
   bool slow_renewals_ = false;
   std::map<std::string, Instant> requests_;  // By cluster: when it last asked.

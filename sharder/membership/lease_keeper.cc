@@ -50,14 +50,16 @@ LeaseKeeper::LeaseKeeper(LeaseContext& context, const Lease& lease, bool inherit
       moves_(env_, [this] { reconcile_.RingSoon(); }),
       writer_(context, [this] { Reconcile(); }),
       reconcile_(env_, [this] { Reconcile(); }) {
-  if (inherited && IsFence(lease)) inherited_at_ = env_.Now();
+  if (!inherited || !IsFence(lease)) return;
+  inherited_at_ = env_.Now();
+  inherited_moves_end_ = env_.Now() + FenceDuration(lease);
 }
 
 void LeaseKeeper::Update(ShardState state, bool superseded) {
   superseded_ = superseded;
   if (std::exchange(state_, state) != state) {
     next_relabel_ = Instant::Past();
-    found_none_ = false;
+    found_ = ShardObjects::kUnknown;
     search_.reset();
     search_turn_.reset();
   }
@@ -84,7 +86,8 @@ void LeaseKeeper::RequestFence(const std::string& cluster) {
 
 WriteLimits LeaseKeeper::BeginMove(const FencedMove& move) {
   const WriteLimits limits = fence_.LimitsAt(env_.Now());
-  if (!gave_up_) moves_.OnSent(move, limits.send_by + limits.timeout);
+  fence_.OnMoveSent();
+  moves_.OnSent(move, limits.send_by + limits.timeout);
   return limits;
 }
 
@@ -124,42 +127,51 @@ void LeaseKeeper::Reconcile() {
 
 bool LeaseKeeper::MustKeepFence() {
   const Instant now = env_.Now();
-  if (gave_up_) {
-    if (fence_.phase(now) != FenceWindow::Phase::kClosed) {
-      reconcile_.RingWithin(absl::Seconds(1));
-      return false;
-    }
+  if (gave_up_ && fence_.phase(now) == FenceWindow::Phase::kClosed) {
     gave_up_ = false;
+    moves_.FollowAll();
   }
-  if (inherited_at_ && IsEmpty(kInheritedSearchInterval)) inherited_at_.reset();
-  const std::optional<MovesInDoubt::Doubt> doubt =
-      inherited_at_ ? MovesInDoubt::Doubt{*inherited_at_} : moves_.oldest();
-  if (!doubt || now < doubt->since + kReportDoubtAfter) {
-    ReportDoubt(std::nullopt);
-  } else {
-    gave_up_ = now >= doubt->since + kMaxDoubt;
-    ReportDoubt(DoubtProblem(key_.second, *doubt, gave_up_));
+  if (inherited_at_ && IsInheritanceSettled()) inherited_at_.reset();
+  std::optional<MovesInDoubt::Doubt> doubt = OldestDoubt();
+  for (; doubt && now >= doubt->since + kMaxDoubt; doubt = OldestDoubt()) GiveUp(*doubt);
+  if (doubt || gave_up_) reconcile_.RingWithin(absl::Seconds(1));
+  if (!gave_up_) {
+    const bool old = doubt && now >= doubt->since + kReportDoubtAfter;
+    ReportDoubt(old ? std::optional(DoubtProblem(key_.second, *doubt, false)) : std::nullopt);
   }
   if (!doubt) {
     if (keep_until_ == Instant::Future()) keep_until_ = now + kShardCacheLag;
     return std::max(now, fence_.end()) < keep_until_;
   }
   const bool early = inherited_at_ && now < *inherited_at_ + kRenewInheritedAfter;
-  keep_until_ = gave_up_ || (early && !moves_.oldest()) ? Instant::Past() : Instant::Future();
-  reconcile_.RingWithin(absl::Seconds(1));
-  if (gave_up_) {
-    env_.log().Warning("Let a shard start again with a move in doubt",
-                       {{"ring", context_.ring}, {"reason", doubt_problem_->message}});
-    moves_.Clear();
-    inherited_at_.reset();
-    return false;
-  }
+  keep_until_ = early && !moves_.oldest() ? Instant::Past() : Instant::Future();
   return keep_until_ == Instant::Future() && now >= fence_.renewable_at();
+}
+
+std::optional<MovesInDoubt::Doubt> LeaseKeeper::OldestDoubt() const {
+  return inherited_at_ ? MovesInDoubt::Doubt{*inherited_at_} : moves_.oldest();
+}
+
+// Lists settle an earlier sharder's moves as a read settles one of ours.
+bool LeaseKeeper::IsInheritanceSettled() {
+  return IsEmpty(kInheritedSearchInterval) ||
+         (found_ == ShardObjects::kSome &&
+          searched_at_ >= inherited_moves_end_ + kSettleByReadAfter);
+}
+
+void LeaseKeeper::GiveUp(const MovesInDoubt::Doubt& doubt) {
+  if (!std::exchange(inherited_at_, std::nullopt)) moves_.Abandon(doubt.cluster);
+  gave_up_ = true;
+  keep_until_ = Instant::Past();
+  doubt_problem_ = DoubtProblem(key_.second, doubt, true);
+  context_.callbacks.on_change();
+  env_.log().Warning("Let a shard start again with a move in doubt",
+                     {{"ring", context_.ring}, {"reason", doubt_problem_->message}});
 }
 
 // The message names the oldest move at the time, and is not reworded for each that follows it.
 void LeaseKeeper::ReportDoubt(std::optional<Problem> problem) {
-  if (problem.has_value() == doubt_problem_.has_value() && !gave_up_) return;
+  if (problem.has_value() == doubt_problem_.has_value()) return;
   doubt_problem_ = std::move(problem);
   context_.callbacks.on_change();
 }
@@ -203,13 +215,14 @@ void LeaseKeeper::KeepUp(const Lease& lease, absl::Duration unchanged_for) {
     }
     reconcile_.RingBy(next_relabel_);
   }
-  if (state_ != ShardState::kOrphaned || IsFence(lease) ||
+  if (state_ != ShardState::kOrphaned || IsFence(lease) || deleted_ ||
       !(superseded_ || IsEmpty(kOrphanSearchInterval))) {
     return writer_.Rest();
   }
   // Logged now, because the watch may show the deletion, which ends this keeper, before the reply.
   if (writer_.Write(Purpose::kUpkeep, lease,
-                    {.method = "DELETE", .body = DeleteLeaseOptions(lease)})) {
+                    {.method = "DELETE", .body = DeleteLeaseOptions(lease)},
+                    [this] { deleted_ = true; })) {
     env_.log().Info("Deleting an orphaned Lease",
                     {{"ring", context_.ring}, {"shard", key_.second}});
   }
@@ -219,16 +232,18 @@ bool LeaseKeeper::IsEmpty(absl::Duration interval) {
   if (search_turn_ != nullptr) return false;
   if (env_.Now() < next_search_) {
     reconcile_.RingBy(next_search_);
-    return found_none_;
+    return found_ == ShardObjects::kNone;
   }
   search_turn_ = context_.searches.Await([this, interval] {
-    search_ = context_.callbacks.has_objects(key_.second, [this, interval](bool has_objects) {
-      found_none_ = !has_objects;
-      next_search_ = env_.Now() + interval;
-      reconcile_.RingSoon();
-      search_turn_.reset();
-      search_.reset();
-    });
+    search_ = context_.callbacks.search(key_.second,
+                                        [this, interval, began = env_.Now()](ShardObjects found) {
+                                          found_ = found;
+                                          searched_at_ = began;
+                                          next_search_ = env_.Now() + interval;
+                                          reconcile_.RingSoon();
+                                          search_turn_.reset();
+                                          search_.reset();
+                                        });
   });
   return false;
 }

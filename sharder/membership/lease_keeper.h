@@ -38,6 +38,9 @@ class LeaseKeeper {
   void Reconcile();
   // Whether moves in doubt call for a renewal now. Sees to it that we are woken when they will.
   bool MustKeepFence();
+  std::optional<MovesInDoubt::Doubt> OldestDoubt() const;
+  bool IsInheritanceSettled();
+  void GiveUp(const MovesInDoubt::Doubt& doubt);
   void ReportDoubt(std::optional<Problem> problem);
   void TakeFence(const Lease& lease);
   void KeepUp(const Lease& lease, absl::Duration unchanged_for);
@@ -57,13 +60,16 @@ class LeaseKeeper {
   MovesInDoubt moves_;
   // An earlier sharder's fence stands for moves of which we know nothing.
   std::optional<Instant> inherited_at_;
+  Instant inherited_moves_end_;  // When the last of them has timed out, at the latest.
   // The last move to be settled may have committed only just, and the caches need time to show it.
   Instant keep_until_ = Instant::Past();
-  // The fence was kept for as long as it may be, and doubt does not count until it has ended.
+  // A doubt has kept the fence for as long as it may. That is reported until the fence has ended.
   bool gave_up_ = false;
   std::optional<Problem> doubt_problem_;
 
-  bool found_none_ = false;
+  bool deleted_ = false;  // A finalizer may keep it.
+  ShardObjects found_ = ShardObjects::kUnknown;
+  Instant searched_at_ = Instant::Past();  // When the search that found that began.
   Instant next_search_ = Instant::Past();
   Handle search_turn_;
   Handle search_;

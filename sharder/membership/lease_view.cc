@@ -43,8 +43,8 @@ absl::Duration LeaseView::UnchangedFor(const Entry& entry) const {
 }
 
 bool LeaseView::IsConfirmed(Instant since) const {
-  return current() &&
-         reflector_->listed_at() >= std::max(since, env_.Now() - kConfirmationLifetime);
+  return current() && reflector_->listed_at() >= since &&
+         env_.Now() <= reflector_->list_ended_at() + kConfirmationLifetime;
 }
 
 bool LeaseView::Confirm(Instant since) {

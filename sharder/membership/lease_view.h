@@ -42,7 +42,7 @@ class LeaseView {
   absl::Duration UnchangedFor(const Entry& entry) const;
 
   // A watch can go silent without our knowing, so only a list proves that the view is current.
-  // Whether one was asked for at or after `since`, and only moments ago.
+  // Whether one was asked for at or after `since`, and ended only moments ago.
   bool IsConfirmed(Instant since) const;
   // The same, and starts such a list if there was none.
   bool Confirm(Instant since);

@@ -39,6 +39,7 @@ bool LeaseWriter::IsReadyFor(const Lease& lease) {
     wake_.RingBy(replied_at_ + kMaxWatchDelay);
     return false;
   }
+  last_write_ = LastWrite::kSettled;
   return true;
 }
 

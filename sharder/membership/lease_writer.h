@@ -19,9 +19,10 @@ struct LeaseContext {
   LeaseView& view;
   const std::string ring;
   const Membership::Callbacks& callbacks;
-  // Each request needs a connection. The three are apart so that a fence waits only for fences.
+  // Each request needs a connection. The three are apart so that a fence waits only for the same
+  // ring's fences.
+  Turns& upkeep;
   Turns fences{client.env(), 12};
-  Turns upkeep{client.env(), 8};
   Turns searches{client.env(), 4};
 };
 

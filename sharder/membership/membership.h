@@ -9,6 +9,7 @@
 
 #include "sharder/kube/api_client.h"
 #include "sharder/kube/event_recorder.h"
+#include "sharder/membership/turns.h"
 #include "sharder/protocol/fence.h"
 #include "sharder/protocol/ring.h"
 #include "sharder/protocol/ring_view.h"
@@ -25,6 +26,9 @@ struct FencedMove {
   std::shared_ptr<ApiClient> client;
 };
 
+// What lists of every resource in every cluster say of the objects on a shard.
+enum class ShardObjects { kNone, kSome, kUnknown };
+
 class Membership {
  public:
   struct Callbacks {
@@ -32,14 +36,14 @@ class Membership {
     std::function<void()> on_change;
     // A RequestFence that was refused may now succeed.
     std::function<void()> on_fenced;
-    // Finds out whether a cluster may still have objects on a shard. One that cannot tell, may.
-    std::function<Handle(const std::string& shard, std::function<void(bool)> done)> has_objects;
+    std::function<Handle(const std::string& shard, std::function<void(ShardObjects)> done)> search;
     // A process that has objects, but is not one of shards(), has started or stopped. Optional.
     std::function<void()> on_outsiders_changed;
   };
 
   // For Flux's shards if the ring says so, and else for those that hold labelled Leases.
-  static std::unique_ptr<Membership> For(ApiClient& leases, EventRecorder& events,
+  // `upkeep` is shared by all rings, for the writes to Leases that no failover waits for.
+  static std::unique_ptr<Membership> For(ApiClient& leases, Turns& upkeep, EventRecorder& events,
                                          const RingSpec& spec, Callbacks callbacks);
   virtual ~Membership() = default;
 

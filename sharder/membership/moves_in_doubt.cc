@@ -16,6 +16,7 @@ MovesInDoubt::MovesInDoubt(Env& env, std::function<void()> on_change)
     : env_(env), on_change_(std::move(on_change)), check_(env, [this] { Check(); }) {}
 
 void MovesInDoubt::OnSent(const FencedMove& move, Instant deadline) {
+  if (abandoned_.contains(move.cluster)) return;
   Entry& entry = entries_[{move.cluster, move.path}];
   if (entry.reply_due < Instant::Future()) PutInDoubt(entry);
   entry.move = move;
@@ -28,20 +29,25 @@ void MovesInDoubt::OnReply(const FencedMove& move, const absl::Status& status) {
   const auto found = entries_.find({move.cluster, move.path});
   if (found == entries_.end()) return;
   Entry& entry = found->second;
-  const bool has_left = status.ok() || absl::IsNotFound(status);
-  if (!has_left && MayTakeEffect(status)) return PutInDoubt(entry);
+  if (!status.ok() && MayTakeEffect(status)) return PutInDoubt(entry);
 
   entry.reply_due = Instant::Future();
   const bool was_in_doubt = entry.in_doubt_since < Instant::Future();
-  if (was_in_doubt && !has_left) return;
+  if (was_in_doubt && !status.ok()) return;
   entries_.erase(found);
   if (was_in_doubt) on_change_();
 }
 
 void MovesInDoubt::Clear() {
   entries_.clear();
+  abandoned_.clear();
   read_.reset();
   reader_.reset();
+}
+
+void MovesInDoubt::Abandon(const std::string& cluster) {
+  abandoned_.insert(cluster);
+  std::erase_if(entries_, [&](const auto& entry) { return entry.first.first == cluster; });
 }
 
 std::optional<MovesInDoubt::Doubt> MovesInDoubt::oldest() const {

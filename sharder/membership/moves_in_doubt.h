@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -30,6 +31,9 @@ class MovesInDoubt {
   void OnSent(const FencedMove& move, Instant deadline);
   void OnReply(const FencedMove& move, const absl::Status& status);
   void Clear();
+  // Forgets a cluster's moves, and follows none there until FollowAll or Clear.
+  void Abandon(const std::string& cluster);
+  void FollowAll() { abandoned_.clear(); }
 
   // Empty if no move is in doubt.
   std::optional<Doubt> oldest() const;
@@ -54,6 +58,7 @@ class MovesInDoubt {
   Env& env_;
   const std::function<void()> on_change_;
   Entries entries_;
+  std::set<std::string> abandoned_;
   Instant next_read_ = Instant::Past();
   std::shared_ptr<ApiClient> reader_;  // Outlives `read_`.
   Handle read_;

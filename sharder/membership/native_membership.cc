@@ -17,9 +17,10 @@ namespace {
 
 class NativeMembership : public LeaseMembership {
  public:
-  NativeMembership(ApiClient& client, EventRecorder& events, RingSpec spec, Callbacks callbacks)
+  NativeMembership(ApiClient& client, Turns& upkeep, EventRecorder& events, RingSpec spec,
+                   Callbacks callbacks)
       : LeaseMembership(client, std::move(spec), kDefaultLeaseDuration, std::move(callbacks)),
-        context_{client, view_, spec_.name, callbacks_},
+        context_{client, view_, spec_.name, callbacks_, upkeep},
         events_(events) {}
 
   std::vector<Problem> Problems() const override {
@@ -203,10 +204,10 @@ class NativeMembership : public LeaseMembership {
 
 }  // namespace
 
-std::unique_ptr<Membership> Membership::For(ApiClient& leases, EventRecorder& events,
+std::unique_ptr<Membership> Membership::For(ApiClient& leases, Turns& upkeep, EventRecorder& events,
                                             const RingSpec& spec, Callbacks callbacks) {
   if (spec.flux) return NewFluxMembership(leases, spec, std::move(callbacks));
-  return std::make_unique<NativeMembership>(leases, events, spec, std::move(callbacks));
+  return std::make_unique<NativeMembership>(leases, upkeep, events, spec, std::move(callbacks));
 }
 
 }  // namespace sharder

@@ -1,4 +1,4 @@
-// Bounds how many of a ring's Leases are being worked on at once.
+// Bounds how many Leases are being worked on at once.
 #pragma once
 
 #include <cstddef>

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/api/names.h"
 #include "sharder/base/assert.h"
@@ -43,7 +44,13 @@ bool Site::Covers(size_t resource, const ObjectMeta& object) const {
 }
 
 bool Site::Concerns(size_t resource, const ObjectMeta& object) const {
-  return (IsMain(resource) || object.controller) && Covers(resource, object);
+  if (IsMain(resource)) return Covers(resource, object);
+  const auto may_hold_owner = [&](const SiteResource& other) {
+    return other.undiscovered && other.spec.role == Role::kMain &&
+           other.spec.name.group == object.controller->group;
+  };
+  return object.controller && Covers(resource, object) &&
+         (absl::c_none_of(resources, may_hold_owner) || OwnerOf(object));
 }
 
 std::optional<ObjectId> Site::OwnerOf(const ObjectMeta& child) const {

@@ -35,7 +35,8 @@ struct ObjectId {
 struct SiteResource {
   RingResourceSpec spec;
   bool served = false;
-  ApiResource api;  // How it was last served.
+  ApiResource api;            // How it was last served.
+  bool undiscovered = false;  // Discovery keeps failing, so it may be served or not.
 };
 
 // Shared only as const: a change of the ring or of discovery makes a new Site.
@@ -53,7 +54,8 @@ struct Site {
   // Whether the ring's namespaceSelector covers the object. As for a webhook, a Namespace is
   // matched by its own labels, and any other cluster-scoped object is covered.
   bool Covers(size_t resource, const ObjectMeta& object) const;
-  // Whether the object is one that the ring labels, as far as can be told without its owner.
+  // Whether the object is one that the ring labels, as far as can be told without its owner. A
+  // child is not while its owner may be of a resource that is undiscovered.
   bool Concerns(size_t resource, const ObjectMeta& object) const;
   // Empty unless the controller is of a main resource that is served.
   std::optional<ObjectId> OwnerOf(const ObjectMeta& child) const;

@@ -49,7 +49,8 @@ void StatusWriter::Write() {
       {.method = "PATCH",
        .target = RingResource().Path("", ring_) + "/status",
        .content_type = kJsonPatchType,
-       .body = StatusPatch(status, spec_fields_)},
+       .body = StatusPatch(status, spec_fields_),
+       .timeout = kPatientWriteTimeout},
       [this, &env, status, wanted = *wanted_](const absl::StatusOr<HttpResponse>& reply) {
         request_.reset();
         if (reply.ok()) {

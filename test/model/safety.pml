@@ -319,7 +319,7 @@ proctype RunSharder(byte me) {
 
   /* Rule 6: a reply, a consistent read or a list shows that the object has left A. */
   :: d_step { s[me].doubt != SETTLED && (label != A || Without(CHANGED_READ)) -> Settle() }
-  /* Assumed: nothing commits after a read that waited a minute, or after the bound. */
+  /* Assumed: nothing commits after a read or a list that waited a minute, or after the bound. */
   :: d_step { s[me].doubt == IN_DOUBT && !HasLateMove(me) -> Settle() }
   :: d_step { s[me].doubt == INHERITED && !AnySharder(HasLateMove) -> Settle() }
 

@@ -60,6 +60,12 @@ void WorkQueue::Update(Item& item, ObjectMeta object) {
   item.news_ = std::move(object);
 }
 
+void WorkQueue::Refresh(Item& item, ObjectMeta object) {
+  const uint64_t learnt = item.learnt_;
+  Update(item, std::move(object));
+  item.learnt_ = learnt;
+}
+
 void WorkQueue::NoteLeftWatch(Item& item) {
   SHARDER_ASSERT(item.state_ == ItemState::kInFlight);
   item.news_ = Item::Removal();

@@ -28,6 +28,8 @@ class WorkQueue {
   bool Offer(size_t resource, ObjectMeta object, Lane lane);
   // From the watch. During a request, what it says is kept for CatchUp.
   void Update(Item& item, ObjectMeta object);
+  // The same, for a change that leaves the object's place as it was. It does not count as learnt.
+  void Refresh(Item& item, ObjectMeta object);
   void NoteLeftWatch(Item& item);
   // From a reply.
   void Learn(Item& item, ObjectMeta object);

@@ -34,6 +34,12 @@ bool Strands(const RingView& ring, const Decision& decision) {
          decision.reason != Reason::kNoShard;
 }
 
+// Whether a change of an object leaves as it was all that decides where its family goes.
+bool SameStanding(const RingView& ring, const ObjectMeta& a, const ObjectMeta& b) {
+  return a.uid == b.uid && ShardOf(ring, a) == ShardOf(ring, b) &&
+         PinOf(ring, a) == PinOf(ring, b) && a.controller == b.controller;
+}
+
 // An object that comes back again and again must not get ahead of the others.
 Lane LaneForLater(const Item& item) {
   return item.lane() == Lane::kDrain ? Lane::kDrain : Lane::kRetry;
@@ -74,8 +80,13 @@ bool Assigner::OnUpdated(size_t resource, ObjectMeta object) {
   const bool start_over =
       shard != ShardOf(context_.ring(), item->object()) || object.uid != item->object().uid ||
       item->state() == ItemState::kAwaitingIdle || item->state() == ItemState::kLeftAlone;
-  families_.OnChanged(id);
-  queue_.Update(*item, std::move(object));
+  if (SameStanding(context_.ring(), item->object(), object)) {
+    // Reads of owners stay good, or an object that never stops changing would never see one end.
+    queue_.Refresh(*item, std::move(object));
+  } else {
+    families_.OnChanged(id);
+    queue_.Update(*item, std::move(object));
+  }
   if (start_over && item->state() != ItemState::kInFlight) queue_.Requeue(*item, lane);
   return true;
 }
@@ -105,6 +116,7 @@ void Assigner::Reconsider() {
   waits_.Reconsider();
   const uint32_t epoch = fights_.Epoch();
   const bool new_placement = std::exchange(epoch_, epoch) != epoch;
+  if (new_placement) foreign_labels_.Clear();
   if (!new_placement &&
       queue_.count(ItemState::kAwaitingIdle) + queue_.count(ItemState::kLeftAlone) == 0) {
     return;
@@ -246,6 +258,10 @@ void Assigner::Reread(Item& item) {
 }
 
 void Assigner::Review(Item& item) {
+  if (foreign_labels_.Has(item.object()) &&
+      membership_.MayBeRunning(std::string(ShardOf(context_.ring(), item.object())))) {
+    return Finish(item);
+  }
   writer_.ReadWhole(item, [this, &item](ObjectReply reply) {
     if (!reply.ok()) return OnError(item, reply);
     // Where nothing runs, no change can make the object busy, however often it is written.
@@ -257,12 +273,15 @@ void Assigner::Review(Item& item) {
     queue_.Learn(item, std::move(reply.object));
     const Decision decision = context_.DecideMain(item.id().resource, item.object());
     const bool running = membership_.MayBeRunning(decision.from);
-    Act(item, context_.site().Review(decision, reply.whole, running));
+    const Decision reviewed = context_.site().Review(decision, reply.whole, running);
+    if (running && reviewed.reason == Reason::kForeignLabel) foreign_labels_.Add(item.object());
+    Act(item, reviewed);
   });
 }
 
 void Assigner::Write(Item& item, const Decision& decision) {
   writer_.Patch(item, decision, [this, &item, decision](ObjectReply reply) {
+    if (reply.outcome == ObjectReply::Outcome::kNotFound) return CheckGone(item, reply.status);
     if (!reply.ok()) return OnError(item, reply);
     OnWritten(item, decision, std::move(reply));
   });
@@ -300,6 +319,14 @@ void Assigner::OnWritten(Item& item, const Decision& decision, ObjectReply reply
   const Decision next = context_.DecideMain(id.resource, item.object());
   if (!next.writes()) return Act(item, next);
   queue_.Requeue(item, Lane::kDrain);
+}
+
+// Admission answers a write with 404 too, as when the object's namespace is gone. A read tells.
+void Assigner::CheckGone(Item& item, const absl::Status& status) {
+  if (!queue_.Overtaken(item) && item.left_watch()) return Finish(item);
+  queue_.MarkStale(item);
+  if (item.conflicts++ > 0 || item.failures > 0) return OnFailure(item, status);
+  queue_.Requeue(item);
 }
 
 void Assigner::OnError(Item& item, const ObjectReply& reply) {

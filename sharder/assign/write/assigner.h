@@ -10,6 +10,7 @@
 #include "sharder/assign/write/drains.h"
 #include "sharder/assign/write/families.h"
 #include "sharder/assign/write/fights.h"
+#include "sharder/assign/write/foreign_labels.h"
 #include "sharder/assign/write/retries.h"
 #include "sharder/assign/write/shard_waits.h"
 #include "sharder/assign/write/site_context.h"
@@ -62,6 +63,7 @@ class Assigner {
   void Review(Item& item);
   void Write(Item& item, const Decision& decision);
   void OnWritten(Item& item, const Decision& decision, ObjectReply reply);
+  void CheckGone(Item& item, const absl::Status& status);
   void OnError(Item& item, const ObjectReply& reply);
   void OnFailure(Item& item, const absl::Status& status);
 
@@ -81,6 +83,7 @@ class Assigner {
   Retries retries_;
   Fights fights_;
   Stalls stalls_;
+  ForeignLabels foreign_labels_;
   uint32_t epoch_ = 0;                // Of `fights_`, at the last Reconsider.
   std::set<size_t> more_left_alone_;  // The resources with more such objects than are kept.
 };

@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -52,13 +54,16 @@ func TestFailover(t *testing.T) {
 	s.StartSharder(t, "--kubeconfig="+harness.WriteKubeconfig(t, gateway.Kubeconfig("c")))
 
 	for name, test := range map[string]func(*testing.T, *stage){
-		"an old Lease of the same name":  testTwinLease,
-		"objects that cannot be listed":  testOrphanThatCannotBeListed,
-		"a Lease that was never seen":    testMissingLeaseTimeout,
-		"a webhook that hangs":           testHangingWebhook,
-		"a watch of Leases that is cut":  testCutLeaseWatch,
-		"an object that is always busy":  testBusyObject,
-		"a fence that cannot be written": testFailingFence,
+		"an old Lease of the same name":    testTwinLease,
+		"objects that cannot be listed":    testOrphanThatCannotBeListed,
+		"a Lease that was never seen":      testMissingLeaseTimeout,
+		"a webhook that hangs":             testHangingWebhook,
+		"a watch of Leases that is cut":    testCutLeaseWatch,
+		"an object that is always busy":    testBusyObject,
+		"a fence that cannot be written":   testFailingFence,
+		"a child that is always busy":      testBusyChild,
+		"a namespace that is gone":         testNamespaceThatIsGone,
+		"namespaces that cannot be listed": testNamespacesThatCannotBeListed,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -178,6 +183,64 @@ func testBusyObject(t *testing.T, s *stage) {
 	b.Release()
 	ring.WaitUntilOn("a", object)
 	harness.Must(t, harness.Equal(s.Metadata(t, object).Labels[ring.DrainLabel()], ""))
+}
+
+func testBusyChild(t *testing.T, s *stage) {
+	ring, b, owner := ringWithObjectOnB(t, s.ControlPlane)
+	child := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ring.Namespace, Name: "child",
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}}}
+	s.Create(t, child)
+	ring.WaitUntilOn("b", child)
+	// The child changes during each read of its owner, and ahead of each write to itself.
+	var writes atomic.Int32
+	s.intercept(ring, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if strings.Contains(r.URL.Path, "/secrets/") || r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/configmaps/") {
+			patch := fmt.Appendf(nil, `{"stringData": {"count": "%d"}}`, writes.Add(1))
+			if err := s.Client.Patch(ctx, child.DeepCopy(), client.RawPatch(types.MergePatchType, patch)); err != nil {
+				t.Error(err)
+			}
+			time.Sleep(150 * time.Millisecond)
+		}
+		server.ServeHTTP(w, r)
+	})
+	b.Release()
+	ring.WaitUntilOn("a", owner, child)
+}
+
+// A namespace whose finalizer was removed by force leaves objects that can be read and not written.
+func testNamespaceThatIsGone(t *testing.T, s *stage) {
+	ring := s.PrepareRing(t, "")
+	gone := s.CreateNamespace(t, ring.Namespace+"-gone", nil)
+	object := s.CreateConfigMaps(t, gone.Name, "left", 1)[0]
+	s.Delete(t, gone)
+	harness.Must(t, s.Client.Get(ctx, client.ObjectKeyFromObject(gone), gone))
+	gone.Spec.Finalizers = nil
+	harness.Must(t, s.Client.SubResource("finalize").Update(ctx, gone))
+	harness.Eventually(t, "admission has noticed", func() error {
+		return harness.Equal(apierrors.IsNotFound(s.Client.Update(ctx, object.DeepCopy(), client.DryRunAll)), true)
+	})
+
+	ring.ManualShard("a")
+	ring.Create(fmt.Sprintf("namespaceSelector: {matchLabels: {%s: %s}}", corev1.LabelMetadataName, gone.Name))
+	ring.WaitForEvent("PatchRejected", object.Name, fmt.Sprintf("namespaces %q not found", gone.Name))
+}
+
+func testNamespacesThatCannotBeListed(t *testing.T, s *stage) {
+	ring := s.PrepareRing(t, "")
+	s.intercept(ring, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if harness.IsList(r, "namespaces") {
+			harness.Reject(w, http.StatusServiceUnavailable, "not today")
+			return
+		}
+		server.ServeHTTP(w, r)
+	})
+	ring.ManualShard("a")
+	object := ring.CreateObjects("app", 1)[0]
+	ring.Create("namespaceSelector: {matchExpressions: [{key: frozen, operator: DoesNotExist}]}")
+	ring.WaitForCondition("Ready", metav1.ConditionFalse, "spec.namespaceSelector", "not today")
+
+	s.interceptors.Delete(ring)
+	ring.WaitUntilOn("a", object)
 }
 
 func testFailingFence(t *testing.T, s *stage) {

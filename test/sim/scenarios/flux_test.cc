@@ -117,5 +117,28 @@ TEST_CASE_METHOD(FluxStory, "an object that never stops changing leaves a dead F
   CHECK(InstanceOf("cart") == "a");
 }
 
+TEST_CASE_METHOD(FluxStory, "a dead Flux shard fails over when lists of Leases take long") {
+  CreateAs("sharder", "cart", "b");
+  const Handle slow = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.is_list() && call.About("/leases")) fate.reply_delay = Seconds(8);
+  });
+  KillInstance("b");
+  CHECK(Within(Minutes(2), [&] { return InstanceOf("cart") == "a"; }));
+}
+
+TEST_CASE_METHOD(FluxStory, "labels that people have set cost no read at rest") {
+  replica().Crash();
+  options.sync_period = Minutes(1);
+  StartSharder();
+  StartInstance("dedicated");
+  for (int i = 0; i < 30; ++i) {
+    CreateAs("kubectl-label", absl::StrCat("w", i), i % 2 == 0 ? "dedicated" : "b");
+  }
+  world.RunFor(Minutes(2));
+  const int reads = control.CountRequests("get", "widgets.example.com");
+  world.RunFor(Minutes(5));
+  CHECK(control.CountRequests("get", "widgets.example.com") == reads);
+}
+
 }  // namespace
 }  // namespace sharder::sim

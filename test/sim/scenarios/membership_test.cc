@@ -86,5 +86,27 @@ TEST_CASE_METHOD(Story, "old news of an acknowledgement takes no child from its 
   Settle(Seconds(30));
 }
 
+TEST_CASE_METHOD(Story, "the Leases of many rings are labelled over a few connections") {
+  for (int ring = 0; ring < 10; ++ring) {
+    const std::string name = absl::StrCat("r", ring);
+    CreateRing("{}", name);
+    for (int i = 0; i < 10; ++i) shard(absl::StrCat(name, "-", i), name).Start();
+  }
+  world.RunFor(Seconds(1));
+  const auto writes_lease = [](const Call& call) {
+    return call.is_write() && call.About("/leases/");
+  };
+  int most = 0;
+  const Handle counting = network.Intercept([&](const Call& call, Fate& fate) {
+    if (!writes_lease(call)) return;
+    fate.reply_delay = Milliseconds(100);
+    most = std::max(most, network.CountOpen(writes_lease));
+  });
+  StartSharder();
+  world.RunFor(Seconds(10));
+  CHECK(StateOf("r9-9") == "ready");
+  CHECK(most <= 32);
+}
+
 }  // namespace
 }  // namespace sharder::sim

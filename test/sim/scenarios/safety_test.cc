@@ -387,5 +387,62 @@ TEST_CASE_METHOD(Story,
   CHECK(Within(Minutes(2), [&] { return LeaseOf("b") == nullptr; }));
 }
 
+TEST_CASE_METHOD(Story, "rule 3: a list that gets a 404 has not found nothing") {
+  Begin({"a"}, 3);
+  const Handle fault = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.is_list() && !call.About("/leases")) fate.answer = StatusResponse(404);
+  });
+  shard("a").Stop();
+  CHECK_FALSE(Within(Minutes(5), [&] { return LeaseOf("a") == nullptr; }));
+}
+
+TEST_CASE_METHOD(Story, "rule 3: an orphaned Lease with a finalizer is deleted once") {
+  Begin({"a", "b"}, 0);
+  shard("b").Stop();
+  world.RunFor(Seconds(1));
+  control.store()
+      .Patch(LeaseResource(), kShardNamespace, "b", R"({"metadata": {"finalizers": ["a.b/c"]}})")
+      .value();
+  world.RunFor(Minutes(10));
+  CHECK(control.CountRequests("delete", "leases.coordination.k8s.io") == 1);
+}
+
+TEST_CASE_METHOD(Story, "rule 6: an inherited fence does not keep out a ring's only shard") {
+  Begin({"a"}, 5);
+  shard("a").Crash();
+  REQUIRE(Within(Minutes(1), [&] { return HolderOf("a") == kFence; }));
+  replica().Crash();
+  StartSharder("sharder-2");
+  shard("a").Start();
+  CHECK_FALSE(Within(Seconds(90), [&] { return shard("a").leading(); }));
+  CHECK(Within(Seconds(45), [&] { return shard("a").leading(); }));
+}
+
+TEST_CASE_METHOD(Story, "rule 6: the bound on one cluster's doubt does not end another's") {
+  ApiServer& eu = AddCluster("eu");
+  ApiServer& us = AddCluster("us");
+  CreateWidgets(10, "shop", &eu);
+  Begin({"a", "b"}, 0);
+  const Handle lost = network.Intercept([&](const Call& call, Fate& fate) {
+    if (call.About("/widgets/")) fate.answer = StatusResponse(504);
+  });
+  shard("b").Stop();
+  world.RunFor(Seconds(1));
+  shard("b").Start();
+  world.RunFor(Minutes(8));
+  CreateObject(us, WidgetResource(), "shop", "cart", {{keys.shard, "b"}});
+  CHECK_FALSE(Within(Minutes(10), [&] { return shard("b").leading(); }));
+  CHECK(Within(Minutes(3), [&] { return shard("b").leading(); }));
+}
+
+TEST_CASE_METHOD(Story, "rule 7: lists of Leases that take long still show that one is missing") {
+  Begin({"a"}, 0);
+  const Handle slow = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.is_list() && call.About("/leases")) fate.reply_delay = Seconds(8);
+  });
+  CreateWidget("restored", {{keys.shard, "retired"}});
+  CHECK(Within(Minutes(1), [&] { return ShardOf("restored") == "a"; }));
+}
+
 }  // namespace
 }  // namespace sharder::sim

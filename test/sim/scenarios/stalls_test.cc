@@ -157,5 +157,123 @@ TEST_CASE_METHOD(StallStory, "a child that waits for its owner is reported along
   ExpectRecovery();
 }
 
+TEST_CASE_METHOD(Story, "a child that changes faster than its owner can be read gets its shard") {
+  const ObjectPtr owner = CreateWidget("cart", {{keys.pin, "a"}});
+  Begin({"a", "b"}, 0);
+  const Handle far = network.Intercept([](Call& call, Fate& fate) {
+    if (call.About("/namespaces/shop/")) fate.request_delay = Milliseconds(150);
+  });
+  const Json::Members labels = GENERATE_COPY(Json::Members{}, Json::Members{{keys.shard, "b"}});
+  shard("b").Stop();
+  control.store().Create(ConfigMapResource(), ChildOf(*owner, "busy", labels)).value();
+  int ticks = 0;
+  const Handle writer = world.Every(Milliseconds(100), [&] {
+    const std::string patch = LabelPatch("tick", absl::StrCat(++ticks));
+    control.store().Patch(ConfigMapResource(), "shop", "busy", patch).value();
+  });
+  CHECK(Within(Seconds(5), [&] { return ShardOf("busy") == "a"; }));
+}
+
+TEST_CASE_METHOD(Story, "an owner that keeps changing and cannot move is not read without end") {
+  CreateWidget("cart", {{keys.pin, "b"}});
+  Begin({"a", "b"}, 0);
+  int reads = 0;
+  const Handle far = network.Intercept([&](Call& call, Fate& fate) {
+    if (!call.About("/widgets/cart")) return;
+    fate.request_delay = Milliseconds(150);
+    if (call.is_write()) fate.answer = StatusResponse(400);
+    if (!call.is_write()) ++reads;
+  });
+  int ticks = 0;
+  const Handle writer =
+      world.Every(Milliseconds(100), [&] { Label("cart", "tick", absl::StrCat(++ticks)); });
+  shard("b").Stop();
+  world.RunFor(Minutes(1));
+  CHECK(reads < 20);
+}
+
+TEST_CASE_METHOD(Story, "children leave a dead shard when every request takes seconds") {
+  const ObjectPtr owner = CreateWidget("cart", {{keys.pin, "a"}});
+  Begin({"a", "b"}, 0);
+  const Handle far = network.Intercept([](Call& call, Fate& fate) {
+    if (call.About("/namespaces/shop/") || call.About("/leases/b")) fate.reply_delay = Seconds(3);
+  });
+  shard("b").Stop();
+  control.store().Create(ConfigMapResource(), ChildOf(*owner, "left", {{keys.shard, "b"}})).value();
+  CHECK(Within(Minutes(1), [&] { return ShardOf("left") == "a"; }));
+}
+
+TEST_CASE_METHOD(Story, "namespaces that cannot be listed are reported, whatever the error") {
+  const int code = GENERATE(0, 403, 429, 503);
+  CAPTURE(code);
+  Handle fault = network.Intercept([&](const Call& call, Fate& fate) {
+    if (call.path() != "/api/v1/namespaces") return;
+    if (code == 0) fate.request_delay = absl::InfiniteDuration();
+    if (code != 0) fate.answer = StatusResponse(code);
+  });
+  control.store().Patch(NamespaceResource(), "", "shop", LabelPatch("team", "web")).value();
+  CreateRing(R"({"namespaceSelector": {"matchLabels": {"team": "web"}}})");
+  CreateWidgets(1);
+  StartShards({"a"});
+  StartSharder();
+  world.RunFor(Minutes(1));
+  CHECK_THAT(Condition("Ready"), Contains("False/") && Contains("spec.namespaceSelector"));
+
+  fault.reset();
+  Settle();
+}
+
+TEST_CASE_METHOD(StallStory, "an object that exists although its patch gets a 404 is reported") {
+  Begin({"a"}, 0);
+  int writes = 0;
+  Handle fault = OnWidgetWrite([&](const Call&, Fate& fate) {
+    ++writes;
+    fate.answer = StatusResponse(404, R"(namespaces "shop" not found)");
+  });
+  CreateWidgets(1);
+  world.RunFor(Minutes(1));
+  ExpectStall("PatchRejected", "not found");
+  CHECK(writes < 10);
+
+  fault.reset();
+  ExpectRecovery();
+}
+
+TEST_CASE_METHOD(Story,
+                 "a main resource that cannot be discovered holds up only its own children") {
+  Handle fault = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.About("/apis/broken.example")) fate.answer = StatusResponse(503);
+  });
+  CreateRing(R"({"resources": [{"group": "broken.example", "resource": "things"},
+      {"group": "example.com", "resource": "widgets",
+       "controlledResources": [{"group": "", "resource": "configmaps"}]}]})");
+  control.store()
+      .Create(ConfigMapResource(), R"({"metadata": {"name": "of-thing", "ownerReferences": [
+          {"apiVersion": "broken.example/v1", "kind": "Thing", "name": "t", "uid": "1",
+           "controller": true}]}})",
+              {}, "shop")
+      .value();
+  control.store().Create(ConfigMapResource(), ChildOf(*CreateWidget("cart"), "of-cart")).value();
+  StartShards({"a"});
+  StartSharder();
+  world.RunFor(Seconds(30));
+  CHECK(ShardOf("of-cart") == "a");
+  CHECK(ShardOf("of-thing").empty());
+
+  fault.reset();
+  CHECK(Within(Seconds(30), [&] { return ShardOf("of-thing") == "a"; }));
+}
+
+TEST_CASE_METHOD(Story, "a stall is reported behind a webhook that holds up every write") {
+  Begin({"a"}, 0);
+  const Handle webhook = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.is_write()) fate.server_delay = Seconds(30);
+  });
+  EditRing(R"({"resources": [{"group": "example.com", "resource": "gadgets"}]})");
+  world.RunFor(Minutes(2));
+  CHECK_THAT(Condition("Ready"), Contains("False/") && Contains("gadgets"));
+  CHECK_THAT(EventsAbout("ResourceNotServed"), Contains("gadgets"));
+}
+
 }  // namespace
 }  // namespace sharder::sim

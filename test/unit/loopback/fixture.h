@@ -35,7 +35,7 @@ struct Pending {
 
 template <typename T>
 std::string ErrorOf(const absl::StatusOr<T>& result) {
-  return result.status().ToString();
+  return result.status().ToString(absl::StatusToStringMode::kWithNoExtraData);
 }
 
 // The body, or else the error, so that a failed check shows it.

@@ -21,11 +21,11 @@ struct MembershipRig {
     Membership::Callbacks callbacks{
         .on_change = [] {},
         .on_fenced = [this] { ++wakeups; },
-        .has_objects =
-            [this](const std::string&, const std::function<void(bool)>& done) {
-              return process.After(kMoment, [this, done] { done(has_objects); });
+        .search =
+            [this](const std::string&, const std::function<void(ShardObjects)>& done) {
+              return process.After(kMoment, [this, done] { done(objects); });
             }};
-    membership = Membership::For(*client, *events, spec, callbacks);
+    membership = Membership::For(*client, upkeep, *events, spec, callbacks);
     REQUIRE(world.RunUntil([this] { return membership->synced(); }));
   }
 
@@ -110,10 +110,11 @@ struct MembershipRig {
   sim::Process process{network, "sharder"};
   std::shared_ptr<ApiClient> client = ApiClient::Create(process, {.endpoint = {server.url()}});
   std::unique_ptr<EventRecorder> events = EventRecorder::Create(*client, "sharder");
+  Turns upkeep{process, 8};
 
   RingSpec spec{.name = "web"};
-  bool has_objects = true;  // What a search for a shard's objects finds.
-  int wakeups = 0;          // Calls of on_fenced.
+  ShardObjects objects = ShardObjects::kSome;  // What a search for a shard's objects finds.
+  int wakeups = 0;                             // Calls of on_fenced.
   std::unique_ptr<Membership> membership;
 };
 

@@ -22,7 +22,7 @@ struct ReleasedShard : RunningShard {
 };
 
 TEST_CASE_METHOD(RunningShard, "a silent shard expires, is fenced, and is at last deleted") {
-  has_objects = false;
+  objects = ShardObjects::kNone;
   const auto labelled = [this](const char* state) {
     return [this, state] {
       return *FindLabel(LeaseOf("a").meta.labels, kStateLabel) == state && StateOf("a") == state;
@@ -85,12 +85,12 @@ TEST_CASE_METHOD(ReleasedShard, "rule 3: a shard that is back before the fence l
 TEST_CASE_METHOD(ReleasedShard, "rule 3: an orphaned Lease stays while it has objects") {
   world.RunFor(absl::Minutes(5));
   CHECK(StateOf("a") == "orphaned");
-  has_objects = false;
+  objects = ShardObjects::kNone;
   CHECK(SecondsUntil([&] { return !HasLease("a"); }) < 31);
 }
 
 TEST_CASE_METHOD(ReleasedShard, "rule 3: a Lease is not deleted under a shard that is back") {
-  has_objects = false;
+  objects = ShardObjects::kNone;
   const Handle slow = OnLeaseWrite([](sim::Fate& fate) { fate.request_delay = absl::Seconds(1); });
   SecondsUntil([&] {
     return network.CountOpen([](const sim::Call& call) { return call.request.method == "DELETE"; });
@@ -239,15 +239,23 @@ TEST_CASE_METHOD(MembershipRig, "rule 6: an earlier sharder's fence stays while 
   Start();
   const auto released = [&] { return !IsFence(LeaseOf("a")); };
   SECTION("it has none") {
-    has_objects = false;
+    objects = ShardObjects::kNone;
     CHECK(SecondsUntil(released) == 15);
   }
   SECTION("it has some for a while") {
-    CHECK(!world.RunUntil(released, absl::Minutes(3)));
-    has_objects = false;
+    CHECK(!world.RunUntil(released, absl::Minutes(1)));
+    objects = ShardObjects::kNone;
     CHECK(SecondsUntil(released) <= 18);
   }
-  SECTION("it has some for good") { CHECK(SecondsUntil(released, absl::Minutes(11)) >= 600); }
+  SECTION("it has some for good") {
+    const auto seconds = SecondsUntil(released, absl::Minutes(2));
+    CHECK(seconds >= 15 + 60 + 5);
+    CHECK(seconds <= 100);
+  }
+  SECTION("they cannot be listed") {
+    objects = ShardObjects::kUnknown;
+    CHECK(SecondsUntil(released, absl::Minutes(11)) >= 600);
+  }
 }
 
 TEST_CASE_METHOD(ReleasedShard, "rule 9: a dead shard is not fenced unless a cluster asks") {
