@@ -33,7 +33,7 @@ func (s *stage) intercept(ring *harness.Ring, intercept harness.Interceptor) {
 
 func (s *stage) route(w http.ResponseWriter, r *http.Request, server http.Handler) {
 	words := strings.FieldsFunc(r.URL.Path+" "+r.URL.Query().Get("labelSelector"), func(c rune) bool {
-		return strings.ContainsRune("/ ,=", c)
+		return strings.ContainsRune("/ ,=()", c)
 	})
 	for key, intercept := range s.interceptors.Range {
 		for _, word := range words {
