@@ -33,10 +33,14 @@ absl::Duration FenceWindow::renew_ahead() const {
   return pace().to_connect + (slow_renewals_ ? kSlowWriteTimeout : absl::ZeroDuration());
 }
 
+bool FenceWindow::IsResting(const std::string& cluster, Instant now) const {
+  return phase(now) != Phase::kOpen && phase(now) != Phase::kClosed &&
+         without_progress_.contains(cluster);
+}
+
 bool FenceWindow::Request(const std::string& cluster, Instant now) {
   if (phase(now) == Phase::kOpen) return false;
-  // Moves that keep failing must not keep the shard down: it gets a turn between their fences.
-  if (phase(now) != Phase::kClosed && without_progress_.contains(cluster)) {
+  if (IsResting(cluster, now)) {
     // The window closed before any move was ready, so the next one is longer.
     if (phase(now) == Phase::kResting && !used_) slow_moves_ = true;
     return false;

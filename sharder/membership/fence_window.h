@@ -31,6 +31,8 @@ class FenceWindow {
   // How long the next fence must last for a window to open.
   absl::Duration NeededDuration() const;
 
+  // Moves that keep failing must not keep the shard down: it gets a turn between their fences.
+  bool IsResting(const std::string& cluster, Instant now) const;
   // `cluster` has an object to move. Returns whether that calls for a write.
   bool Request(const std::string& cluster, Instant now);
   // Drops the requests that have not been repeated lately, and returns whether any is left.

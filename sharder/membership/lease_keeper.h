@@ -24,6 +24,7 @@ class LeaseKeeper {
 
   // As in Membership.
   bool IsFenced() const { return fence_.AllowsMoves(env_.Now()); }
+  bool IsResting(const std::string& cluster) const { return fence_.IsResting(cluster, env_.Now()); }
   void RequestFence(const std::string& cluster);
   void NoteProgress(const std::string& cluster) { fence_.OnMoved(cluster); }
   WriteLimits BeginMove(const FencedMove& move);

@@ -54,7 +54,13 @@ class NativeMembership : public LeaseMembership {
       list_awaited_ = true;
       return false;
     }
-    for (LeaseKeeper* keeper : KeepersOf(shard)) keeper->RequestFence(cluster);
+    // Fences on twin Leases rest together, or they might take turns for ever.
+    const std::vector<LeaseKeeper*> keepers = KeepersOf(shard);
+    const auto rests = [&](const LeaseKeeper* keeper) { return keeper->IsResting(cluster); };
+    const bool resting = std::any_of(keepers.begin(), keepers.end(), rests);
+    for (LeaseKeeper* keeper : keepers) {
+      if (rests(keeper) == resting) keeper->RequestFence(cluster);
+    }
     return IsFenced(shard);
   }
 

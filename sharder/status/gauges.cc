@@ -120,7 +120,6 @@ void AddProblems(const std::string& ring, const std::vector<Problem>& problems, 
     const prometheus::Labels labels{{"controllerring", ring},
                                     {"reason", std::string(ProblemName(kind))}};
     gauges.Add("problems", "Problems that the leader knows of.", labels, sums.problems);
-    if (sums.stalled == 0) continue;
     gauges.Add("objects_stalled", "Queued objects that have had no available shard for 45 s.",
                labels, sums.stalled);
   }

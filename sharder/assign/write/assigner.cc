@@ -92,7 +92,7 @@ bool Assigner::OnUpdated(size_t resource, ObjectMeta object) {
 }
 
 void Assigner::OnRemoved(const ObjectId& id) {
-  families_.OnChanged(id);
+  families_.OnLeftWatch(id);
   Item* item = queue_.Find(id);
   if (item == nullptr) return;
   if (item->state() == ItemState::kInFlight) return queue_.NoteLeftWatch(*item);

@@ -48,6 +48,7 @@ class Families {
 
   // What becomes of objects in the queue.
   void OnChanged(const ObjectId& id) { reads_.Invalidate(id); }
+  void OnLeftWatch(const ObjectId& id) { reads_.InvalidateUnlessLive(id); }
   void OnRead(const ObjectId& id, const ObjectMeta& object, Instant sent);
   void OnOwnerWritten(const ObjectId& id, const ObjectMeta& owner, uint64_t asked);
   void OnChildWritten(const ObjectId& id, const ObjectMeta& child, const std::string& shard);

@@ -4,6 +4,7 @@
 
 #include "sharder/base/assert.h"
 #include "sharder/kube/wire/codec.h"
+#include "sharder/protocol/decide.h"
 
 namespace sharder {
 namespace {
@@ -42,7 +43,7 @@ void OwnerReads::OnReply(const ObjectId& owner, uint64_t asked, absl::StatusOr<O
     while (Item* child = queue_.Pop(lookup.children)) lookup.on_failure(*child, object.status());
     return;
   }
-  if (!lookup.overtaken) {
+  if (!lookup.overtaken && (!lookup.left_watch || IsLive(object.ok() ? &*object : nullptr))) {
     Remember(owner, object.ok() ? std::optional(*std::move(object)) : std::nullopt, asked);
   }
   queue_.Release(lookup.children);
@@ -63,6 +64,17 @@ void OwnerReads::Invalidate(const ObjectId& owner) {
   if (const auto lookup = lookups_.find(owner); lookup != lookups_.end()) {
     lookup->second.overtaken = true;
   }
+}
+
+void OwnerReads::InvalidateUnlessLive(const ObjectId& owner) {
+  if (reads_.contains(owner) && !IsLive(Get(owner))) reads_.erase(owner);
+  if (const auto lookup = lookups_.find(owner); lookup != lookups_.end()) {
+    lookup->second.left_watch = true;
+  }
+}
+
+bool OwnerReads::IsLive(const ObjectMeta* owner) const {
+  return owner != nullptr && context_.ring().IsAvailable(ShardOf(context_.ring(), *owner));
 }
 
 void OwnerReads::Clear() {

@@ -29,6 +29,8 @@ class OwnerReads {
   void Remember(const ObjectId& owner, std::optional<ObjectMeta> object, uint64_t asked);
   // The owner may have changed.
   void Invalidate(const ObjectId& owner);
+  // The owner has a live shard now, or is gone. A read that shows it on one has seen that.
+  void InvalidateUnlessLive(const ObjectId& owner);
   // No child may be waiting.
   void Clear();
 
@@ -43,8 +45,10 @@ class OwnerReads {
     Handle request;
     OnFailure on_failure;
     bool overtaken = false;  // The owner has changed since it was asked for.
+    bool left_watch = false;
   };
 
+  bool IsLive(const ObjectMeta* owner) const;
   void OnReply(const ObjectId& owner, uint64_t asked, absl::StatusOr<ObjectMeta> object);
 
   const SiteContext& context_;

@@ -94,7 +94,7 @@ func TestBrokenClustersHoldUpNothing(t *testing.T) {
 	sharder.Stop()
 }
 
-func TestAHungClusterDoesNotKeepAShardDown(t *testing.T) {
+func TestAClusterKeepsAShardDownOnlyWhileAMoveThereIsInDoubt(t *testing.T) {
 	gateway := us.StartGateway(t)
 	control.StartSharder(t, workloadKubeconfig(t, admin("eu", eu), gateway.Kubeconfig("us"), us.KubeconfigVia("down", harness.FreeAddress(t))))
 	direct := workloadKubeconfig(t, admin("eu", eu), admin("us", us))
@@ -108,23 +108,32 @@ func TestAHungClusterDoesNotKeepAShardDown(t *testing.T) {
 
 	// The sharder sees objects in "us" that need the fence, and cannot move them.
 	var hung atomic.Int32
+	repaired := make(chan struct{})
 	gateway.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if r.Method != http.MethodPatch {
 			server.ServeHTTP(w, r)
 			return
 		}
 		hung.Add(1)
-		hang(r)
+		select {
+		case <-r.Context().Done():
+		case <-repaired:
+			server.ServeHTTP(w, r)
+		}
 	})
 	b.Stop()
 	waitUntilSettled(t, ring, "eu", eu, "a")
 	harness.Eventually(t, "a move hangs", func() error { return harness.Equal(hung.Load() > 0, true) })
 
+	// Whatever sits on those moves could still deliver them.
 	ring.StartShard("b", direct)
+	ring.WaitForEvent("MoveInDoubt", `shard "b" is kept fenced`, `cluster "us"`)
+	ring.WaitForState("b", "dead")
+
+	// The cluster that is down has had no move, and does not count.
+	close(repaired)
 	ring.WaitForState("b", "ready")
 	waitUntilSettled(t, ring, "eu", eu, "a", "b")
-
-	gateway.Intercept(nil)
 	us.CreateConfigMaps(t, ring.Namespace, "later", 5)
 	waitUntilSettled(t, ring, "us", us, "a", "b")
 	ring.CheckNoOverlap()

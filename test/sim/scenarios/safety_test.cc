@@ -444,5 +444,22 @@ TEST_CASE_METHOD(Story, "rule 7: lists of Leases that take long still show that 
   CHECK(Within(Minutes(1), [&] { return ShardOf("restored") == "a"; }));
 }
 
+TEST_CASE_METHOD(Story, "rule 9: the fences on twin Leases do not take turns") {
+  Begin({"a", "b"}, 10);
+  const Json metadata =
+      Json::Object({{"name", "b"}, {"labels", Json::Object({{std::string(kRingLabel), kRing}})}});
+  control.store()
+      .Create(LeaseResource(), Json::Object({{"metadata", metadata}}).text(), {}, "old")
+      .value();
+  const absl::Duration repaired = world.now() + Seconds(GENERATE(range(10, 100, 10)));
+  const Handle refuse = network.Intercept([&](const Call& call, Fate& fate) {
+    if (call.is_write() && call.About("/old/leases/") && world.now() < repaired) {
+      fate.answer = StatusResponse(500);
+    }
+  });
+  shard("b").Stop();
+  CHECK(Within(Minutes(3), [&] { return CountOn("b") == 0; }));
+}
+
 }  // namespace
 }  // namespace sharder::sim

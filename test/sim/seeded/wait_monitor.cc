@@ -107,16 +107,20 @@ absl::Duration WaitMonitor::DeadSince(const std::string& shard,
                                       absl::Duration watched_since) const {
   const auto found = last_held_.find(shard);
   if (found == last_held_.end()) return absl::ZeroDuration();
-  const auto held = absl::c_find_if(leases, [&](const ObjectPtr& lease) {
-    return lease->meta().name == shard && IsHeld(*lease);
-  });
-  if (held == leases.end()) return found->second;
   const ObjectPtr ring = bed_.control.store().Get(RingResource(), "", Testbed::kRing);
   absl::Duration grace_period;
   if (!absl::ParseDuration(ring->whole()["spec"]["failoverGracePeriod"].view(), &grace_period)) {
     grace_period = absl::ZeroDuration();
   }
-  return std::max(found->second, watched_since) + 2 * DurationOf(**held) + grace_period;
+  absl::Duration dead_since = found->second;
+  const absl::Duration timed_from = std::max(found->second, watched_since);
+  for (const ObjectPtr& lease : leases) {
+    if (lease->meta().name != shard) continue;
+    if (IsHeld(*lease)) return timed_from + 2 * DurationOf(*lease) + grace_period;
+    // A shard that has stopped keeps its objects for that long, because the ring says so.
+    if (grace_period > absl::ZeroDuration()) dead_since = timed_from + grace_period;
+  }
+  return dead_since;
 }
 
 }  // namespace sharder::sim

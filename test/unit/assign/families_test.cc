@@ -190,5 +190,15 @@ TEST_CASE_METHOD(FamilyRig, "a pinned owner's child goes ahead to the pin") {
   CHECK(ShardOf(child) == "b");
 }
 
+TEST_CASE_METHOD(SiteRig, "late news that an owner has left the watch costs no second read") {
+  const ObjectMeta owner = Owner("a", "a");
+  const Handle slow = Doom("GET", owner, {.reply_delay = absl::Seconds(1)});
+  assigner.OnUpdated(kChildren, Child("child", owner));
+  world.RunFor(absl::Milliseconds(500));
+  assigner.OnRemoved(ObjectId::Of(kOwners, owner));
+  world.RunFor(absl::Seconds(3));
+  CHECK(sent == Strings{"GET " + owner.name, "PATCH child"});
+}
+
 }  // namespace
 }  // namespace sharder
