@@ -88,6 +88,13 @@ spec:
                 self.resources.all(r, !has(r.controlledResources) || size(r.controlledResources) == 0)
               message: a Flux controller filters only its own kind by shard; remove controlledResources
               fieldPath: .resources
+            - rule: >-
+                !has(self.flux) ||
+                (!has(self.childrenLeadTime) && !(has(self.partitionBy) && self.partitionBy == 'RootOwner'))
+              message: >-
+                a Flux controller filters only its own kind, so it has no families to move; remove
+                childrenLeadTime, and do not partition by RootOwner
+              fieldPath: .flux
             properties:
               resources:
                 description: >-
@@ -247,9 +254,22 @@ spec:
                 description: >-
                   What stays together on one shard. Object (the default) places each object by
                   itself, Namespace keeps the objects of a namespace together, and Cluster those of
-                  a cluster.
+                  a cluster. RootOwner keeps an object with its controller, at any depth, if that
+                  is of one of the ring's resources.
                 type: string
-                enum: [Object, Namespace, Cluster]
+                enum: [Object, Namespace, Cluster, RootOwner]
+              childrenLeadTime:
+                description: >-
+                  Guarantee that children reach a new shard before their owner, the deepest first, and
+                  that an owner follows only this long after its last child; at most 1h. A child that
+                  cannot be moved then holds its owner up. If omitted, the order is best effort.
+                type: string
+                maxLength: 32
+                x-kubernetes-validations:
+                - rule: >-
+                    self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+)$') &&
+                    duration(self) <= duration('1h')
+                  message: must be a duration from 0s to 1h, such as "1s" or "500ms"
               algorithm:
                 description: >-
                   How keys map to shards. Ring (the default) is the webhook sharder's token ring.

@@ -17,7 +17,7 @@ namespace {
 std::string CelString(absl::string_view text) { return Json(text).text(); }
 
 bool KeyHasName(PartitionBy partition_by, const ApiResource& resource) {
-  return partition_by == PartitionBy::kObject ||
+  return partition_by == PartitionBy::kObject || partition_by == PartitionBy::kRootOwner ||
          (partition_by == PartitionBy::kNamespace && !resource.namespaced);
 }
 

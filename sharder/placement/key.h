@@ -7,7 +7,7 @@
 
 namespace sharder {
 
-enum class PartitionBy { kObject, kNamespace, kCluster };
+enum class PartitionBy { kObject, kNamespace, kCluster, kRootOwner };
 
 struct KeyParts {
   absl::string_view cluster;  // Empty for the control cluster.
@@ -20,6 +20,7 @@ struct KeyParts {
 // kObject:    [<cluster>/]<group>/<kind>/<namespace>/<name>
 // kNamespace: [<cluster>/]<namespace>, or as kObject for a cluster-scoped object
 // kCluster:   <cluster>
+// kRootOwner: as kObject, of the root of the family
 std::string PlacementKey(PartitionBy partition_by, const KeyParts& parts);
 
 }  // namespace sharder

@@ -54,6 +54,35 @@ Decision DecideMisplaced(const RingView& ring, const Route& route, bool pinned, 
   return route.Take(action, reason);
 }
 
+// Takes into account a drain that the object has already.
+Decision WithDrain(const RingView& ring, const ObjectMeta& object, const Route& route,
+                   Decision decision) {
+  if (!IsDraining(ring, object)) {
+    decision.notes_next = decision.action == Action::kDrain && ring.spec().moves_whole_families();
+    return decision;
+  }
+  if (decision.action == Action::kLeave) {
+    return route.Take(Action::kWithdraw, Reason::kDrainNotNeeded);
+  }
+  return decision.action == Action::kDrain ? route.Take(Action::kWait, Reason::kDraining)
+                                           : decision;
+}
+
+Decision Follow(const RingView& ring, const ObjectMeta& object, bool reconciled, const Route& route,
+                bool owner_moves) {
+  if (std::optional<Decision> decision = DecideHomeless(ring, route)) return *std::move(decision);
+  const Action leave = reconciled ? Action::kDrain : Action::kMove;
+  Decision decision =
+      route.Take(route.from == route.to ? Action::kLeave : leave, Reason::kFollowsOwner);
+  if (!reconciled) return decision;
+  // By itself it joins its owner only when any other object would be rebalanced.
+  if (decision.writes() && !owner_moves) {
+    const Decision alone = DecideMisplaced(ring, route, /*pinned=*/false, leave);
+    if (!alone.writes()) decision = alone;
+  }
+  return WithDrain(ring, object, route, std::move(decision));
+}
+
 }  // namespace
 
 std::string MainKey(const RingView& ring, absl::string_view cluster, const ApiResource& resource,
@@ -84,6 +113,10 @@ bool IsDraining(const RingView& ring, const ObjectMeta& object) {
   return FindLabel(object.labels, ring.keys().drain) != nullptr;
 }
 
+bool IsBetweenShards(const RingView& ring, const ObjectMeta& object) {
+  return ShardOf(ring, object).empty() && FindLabel(object.labels, ring.keys().next) != nullptr;
+}
+
 std::string HomeOf(const RingView& ring, absl::string_view key, absl::string_view pin) {
   return ring.IsPlaced(pin) ? std::string(pin) : ring.placement().ShardFor(key);
 }
@@ -105,12 +138,7 @@ Decision DecideMain(const RingView& ring, const ObjectMeta& object, absl::string
   Decision decision = route.from == route.to
                           ? route.Take(Action::kLeave, pinned ? Reason::kPinned : Reason::kInPlace)
                           : DecideMisplaced(ring, route, pinned, ring.handover().off_live_shard());
-  if (!IsDraining(ring, object)) return decision;
-  if (decision.action == Action::kLeave) {
-    return route.Take(Action::kWithdraw, Reason::kDrainNotNeeded);
-  }
-  return decision.action == Action::kDrain ? route.Take(Action::kWait, Reason::kDraining)
-                                           : decision;
+  return WithDrain(ring, object, route, std::move(decision));
 }
 
 Decision DecideChild(const RingView& ring, const ObjectMeta& child, absl::string_view key,
@@ -137,6 +165,14 @@ Decision DecideChild(const RingView& ring, const ObjectMeta& child, absl::string
   }
   if (std::optional<Decision> decision = DecideHomeless(ring, route)) return *std::move(decision);
   return route.Take(route.from == route.to ? Action::kLeave : Action::kMove, Reason::kFollowsOwner);
+}
+
+Decision DecideFollower(const RingView& ring, const ObjectMeta& object, bool reconciled,
+                        const std::string& shard, bool owner_moves) {
+  const Route route{ShardOf(ring, object), ring.IsAvailable(shard) ? shard : ""};
+  Decision decision = Follow(ring, object, reconciled, route, owner_moves);
+  decision.with_owner = owner_moves;
+  return decision;
 }
 
 }  // namespace sharder

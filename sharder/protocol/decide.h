@@ -24,6 +24,8 @@ std::string ChildKey(const RingView& ring, absl::string_view cluster, const Obje
 absl::string_view ShardOf(const RingView& ring, const ObjectMeta& object);
 absl::string_view PinOf(const RingView& ring, const ObjectMeta& object);
 bool IsDraining(const RingView& ring, const ObjectMeta& object);
+// Whether it has been drained, and has had no shard since. Only a drain that notes_next shows.
+bool IsBetweenShards(const RingView& ring, const ObjectMeta& object);
 
 // Where an object belongs: on its pin while that shard takes objects, or else where its key falls.
 std::string HomeOf(const RingView& ring, absl::string_view key, absl::string_view pin);
@@ -39,5 +41,9 @@ inline Decision DecideMain(const RingView& ring, const ObjectMeta& object, absl:
 // `owner` is a fresh read of the controller; or null if it is gone or not of a main resource.
 Decision DecideChild(const RingView& ring, const ObjectMeta& child, absl::string_view key,
                      const ObjectMeta* owner);
+
+// For an object that belongs on its owner's `shard`. One that is `reconciled` leaves by a drain.
+Decision DecideFollower(const RingView& ring, const ObjectMeta& object, bool reconciled,
+                        const std::string& shard, bool owner_moves);
 
 }  // namespace sharder

@@ -55,10 +55,21 @@ struct Decision {
   ReviewState review = ReviewState::kNotNeeded;
   // The review found a process that serves `from`, even if the ring does not count it as a shard.
   bool holder_running = false;
+  // A drain also writes the label that names `to` as the next shard.
+  bool notes_next = false;
+  // An object that controls this one is moving, and takes it along.
+  bool with_owner = false;
 
   bool writes() const { return action != Action::kLeave && action != Action::kWait; }
   // For an object on a live shard: whether that shard has yet to let go of it.
   bool awaits_handover() const { return action == Action::kDrain || action == Action::kWait; }
+  // Whether its labels are to change now, or a drain has begun that.
+  bool moves() const { return writes() || reason == Reason::kDraining; }
+  // Where it is once that is over.
+  const std::string& destination() const {
+    return moves() && action != Action::kWithdraw ? to : from;
+  }
+  bool in_ring() const { return reason != Reason::kNotSelected && reason != Reason::kNoController; }
 };
 
 // Stable identifiers for programs, such as "Drain" and "ShardDead".

@@ -7,7 +7,8 @@ namespace sharder {
 LabelKeys LabelKeys::ForRing(absl::string_view ring) {
   return {.shard = absl::StrCat("shard.alpha.sharding.timebertt.dev/", ring),
           .drain = absl::StrCat("drain.alpha.sharding.timebertt.dev/", ring),
-          .pin = absl::StrCat("pin.alpha.sharding.timebertt.dev/", ring)};
+          .pin = absl::StrCat("pin.alpha.sharding.timebertt.dev/", ring),
+          .next = absl::StrCat("next.alpha.sharding.timebertt.dev/", ring)};
 }
 
 }  // namespace sharder

@@ -25,6 +25,7 @@ struct LabelKeys {
   std::string shard;
   std::string drain;
   std::string pin;
+  std::string next;  // Written with a drain, and outlasts its acknowledgement.
 };
 
 }  // namespace sharder

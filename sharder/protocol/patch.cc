@@ -20,6 +20,10 @@ std::string LabelPointer(absl::string_view key) {
   return absl::StrCat("/metadata/labels/", absl::StrReplaceAll(key, {{"~", "~0"}, {"/", "~1"}}));
 }
 
+Json Removal(absl::string_view key) {
+  return Json::Object({{"op", "remove"}, {"path", LabelPointer(key)}});
+}
+
 std::vector<Json> TestUidAndShard(const LabelKeys& keys, const ObjectMeta& object) {
   const std::string* shard = FindLabel(object.labels, keys.shard);
   return {
@@ -41,6 +45,11 @@ std::string VersionedPatch(const LabelKeys& keys, const ObjectMeta& object,
   } else if (FindLabel(object.labels, keys.drain) != nullptr) {
     labels.emplace_back(keys.drain, nullptr);
   }
+  if (decision.notes_next) {
+    labels.emplace_back(keys.next, decision.to);
+  } else if (FindLabel(object.labels, keys.next) != nullptr) {
+    labels.emplace_back(keys.next, nullptr);
+  }
   return Json::Object({{"metadata", Json::Object({{"resourceVersion", object.resource_version},
                                                   {"labels", Json::Object(labels)}})}})
       .text();
@@ -55,6 +64,11 @@ std::optional<std::string> LabelTestingPatch(const LabelKeys& keys, const Object
         PatchOperation("add", "/metadata/labels", Json::Object({{keys.shard, decision.to}})));
     return Json::Array(operations).text();
   }
+  if (decision.notes_next) {
+    operations.push_back(PatchOperation("add", LabelPointer(keys.next), decision.to));
+  } else if (FindLabel(object.labels, keys.next) != nullptr) {
+    operations.push_back(Removal(keys.next));
+  }
   if (decision.action == Action::kDrain) {
     operations.push_back(PatchOperation("add", LabelPointer(keys.drain), "true"));
     return Json::Array(operations).text();
@@ -64,7 +78,7 @@ std::optional<std::string> LabelTestingPatch(const LabelKeys& keys, const Object
   }
   if (const std::string* drain = FindLabel(object.labels, keys.drain)) {
     operations.push_back(PatchOperation("test", LabelPointer(keys.drain), *drain));
-    operations.push_back(Json::Object({{"op", "remove"}, {"path", LabelPointer(keys.drain)}}));
+    operations.push_back(Removal(keys.drain));
   }
   return Json::Array(operations).text();
 }

@@ -12,8 +12,8 @@ namespace {
 
 // Fields that only a newer sharder knows are left out: losing them changes nothing here.
 constexpr auto kPrunableFields = std::to_array<absl::string_view>(
-    {"admissionPolicy", "algorithm", "clusterSelector", "failoverGracePeriod", "flux",
-     "leaseNamespaces", "maxConcurrentDrains", "missingLeaseTimeout", "objectSelector",
+    {"admissionPolicy", "algorithm", "childrenLeadTime", "clusterSelector", "failoverGracePeriod",
+     "flux", "leaseNamespaces", "maxConcurrentDrains", "missingLeaseTimeout", "objectSelector",
      "partitionBy", "paused"});
 
 bool IsManaged(const std::vector<JsonView>& entries, absl::string_view field) {

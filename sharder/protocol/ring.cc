@@ -17,7 +17,8 @@ namespace {
 constexpr absl::Duration kMaxRingDuration = absl::Hours(1);
 
 // In the order of their enums.
-constexpr std::array<absl::string_view, 3> kPartitionNames = {"Object", "Namespace", "Cluster"};
+constexpr std::array<absl::string_view, 4> kPartitionNames = {"Object", "Namespace", "Cluster",
+                                                              "RootOwner"};
 constexpr std::array<absl::string_view, 2> kAlgorithmNames = {"Ring", "Rendezvous"};
 
 // "a, b or c".
@@ -124,9 +125,9 @@ class SpecReader {
                          " is not a resource; give the plural in lower "
                          "case, such as \"deployments\""));
     const auto same = [&](const RingResourceSpec& other) { return other.name == name; };
-    if (std::none_of(resources.begin(), resources.end(), same)) {
-      resources.push_back({std::move(name), role});
-    }
+    const auto known = std::find_if(resources.begin(), resources.end(), same);
+    if (known == resources.end()) return resources.push_back({std::move(name), role});
+    if (known->role != role) known->listed_both_ways = true;
   }
 
   JsonView spec_;
@@ -138,6 +139,10 @@ void CheckFluxRing(const RingSpec& ring, SpecReader& reader) {
       "Flux's sources cannot be sharded, because a HelmChart must stay with its repository and "
       "nothing in its metadata says which that is; shard kustomize-controller or helm-controller";
   reader.Require(ring.flux->controller != "source-controller", "flux.controller", kSources);
+  reader.Require(!ring.moves_whole_families(),
+                 ring.children_lead_time ? "childrenLeadTime" : "partitionBy",
+                 "a Flux controller filters only its own kind, so it has no families to move; "
+                 "remove childrenLeadTime, and do not partition by RootOwner");
   for (const RingResourceSpec& resource : ring.resources) {
     reader.Require(resource.name.group != "source.toolkit.fluxcd.io", "resources", kSources);
     reader.Require(resource.role == Role::kMain, "resources",
@@ -189,6 +194,9 @@ absl::StatusOr<RingSpec> ParseRing(JsonView ring, const Selector& default_namesp
       .flux = reader.ReadFlux(),
       .lease_namespaces = reader.ReadNames(spec["leaseNamespaces"], "leaseNamespaces", IsDnsLabel,
                                            "the name of a namespace")};
+  if (!spec["childrenLeadTime"].is_null()) {
+    parsed.children_lead_time = reader.ReadDuration("childrenLeadTime");
+  }
   if (std::optional<Selector> provided = reader.ReadSelector("clusterSelector")) {
     parsed.cluster_selector = {*std::move(provided),
                                spec["clusterSelector"]["includeControlCluster"].boolean() == true};

@@ -25,6 +25,7 @@ enum class Role { kMain, kControlled };
 struct RingResourceSpec {
   GroupResource name;
   Role role = Role::kMain;
+  bool listed_both_ways = false;  // A main resource that is among the controlled ones too.
 
   friend bool operator==(const RingResourceSpec&, const RingResourceSpec&) = default;
 };
@@ -61,6 +62,12 @@ struct RingSpec {
   bool paused = false;
   std::optional<FluxSpec> flux;
   std::vector<std::string> lease_namespaces;  // Empty for all.
+  std::optional<absl::Duration> children_lead_time;
+
+  // Whether all that an owner controls is looked for, and moved, before the owner is.
+  bool moves_whole_families() const {
+    return partition_by == PartitionBy::kRootOwner || children_lead_time.has_value();
+  }
 
   friend bool operator==(const RingSpec&, const RingSpec&) = default;
 };

@@ -10,6 +10,28 @@
 #include "sharder/protocol/decide.h"
 
 namespace sharder {
+namespace {
+
+bool ByRootOwner(const Site& site) {
+  return site.ring().spec().partition_by == PartitionBy::kRootOwner;
+}
+
+// Among all of the ring's resources that are served.
+std::optional<ObjectId> FindController(const Site& site, const ObjectMeta& child) {
+  // The API server accepts references that no object can match, and that would be no URL either.
+  if (!child.controller || !IsPathSegment(child.controller->name)) return std::nullopt;
+  const OwnerRef& owner = *child.controller;
+  for (size_t resource = 0; resource < site.resources.size(); ++resource) {
+    const ApiResource& type = site.api(resource);
+    if (!site.resources[resource].served) continue;
+    if (type.group != owner.group || type.kind != owner.kind) continue;
+    if (type.namespaced && child.ns.empty()) return std::nullopt;
+    return ObjectId{resource, type.namespaced ? child.ns : "", owner.name};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 Site Site::Of(std::shared_ptr<const RingView> view, std::string cluster) {
   Site site{.view = std::move(view), .cluster = std::move(cluster)};
@@ -44,27 +66,38 @@ bool Site::Covers(size_t resource, const ObjectMeta& object) const {
 }
 
 bool Site::Concerns(size_t resource, const ObjectMeta& object) const {
-  if (IsMain(resource)) return Covers(resource, object);
-  const auto may_hold_owner = [&](const SiteResource& other) {
-    return other.undiscovered && other.spec.role == Role::kMain &&
-           other.spec.name.group == object.controller->group;
-  };
-  return object.controller && Covers(resource, object) &&
-         (absl::c_none_of(resources, may_hold_owner) || OwnerOf(object));
+  if (!Covers(resource, object)) return false;
+  if (!object.controller) return IsMain(resource);
+  if (!FollowsOwner(resource) || ControllerOf(resource, object)) return true;
+  return absl::c_none_of(resources, [&](const SiteResource& other) {
+    return other.undiscovered && other.spec.name.group == object.controller->group &&
+           (other.spec.role == Role::kMain || ByRootOwner(*this));
+  });
 }
 
 std::optional<ObjectId> Site::OwnerOf(const ObjectMeta& child) const {
-  // The API server accepts references that no object can match, and that would be no URL either.
-  if (!child.controller || !IsPathSegment(child.controller->name)) return std::nullopt;
-  const OwnerRef& owner = *child.controller;
-  for (size_t resource = 0; resource < resources.size(); ++resource) {
-    const ApiResource& type = api(resource);
-    if (!IsMain(resource) || !resources[resource].served) continue;
-    if (type.group != owner.group || type.kind != owner.kind) continue;
-    if (type.namespaced && child.ns.empty()) return std::nullopt;
-    return ObjectId{resource, type.namespaced ? child.ns : "", owner.name};
+  const std::optional<ObjectId> owner = FindController(*this, child);
+  return owner && IsMain(owner->resource) ? owner : std::nullopt;
+}
+
+bool Site::MayBeMember(size_t resource) const {
+  return FollowsOwner(resource) ||
+         (ring().spec().children_lead_time && resources[resource].spec.listed_both_ways);
+}
+
+bool Site::MayHaveMembers(size_t resource) const {
+  if (!IsMain(resource)) return ByRootOwner(*this);
+  for (size_t other = 0; other < resources.size(); ++other) {
+    if (MayBeMember(other)) return true;
   }
-  return std::nullopt;
+  return false;
+}
+
+bool Site::FollowsOwner(size_t resource) const { return !IsMain(resource) || ByRootOwner(*this); }
+
+std::optional<ObjectId> Site::ControllerOf(size_t resource, const ObjectMeta& object) const {
+  if (!MayBeMember(resource)) return std::nullopt;
+  return ByRootOwner(*this) ? FindController(*this, object) : OwnerOf(object);
 }
 
 std::string Site::KeyOf(size_t resource, const ObjectMeta& object) const {

@@ -59,6 +59,16 @@ struct Site {
   bool Concerns(size_t resource, const ObjectMeta& object) const;
   // Empty unless the controller is of a main resource that is served.
   std::optional<ObjectId> OwnerOf(const ObjectMeta& child) const;
+
+  // These four are for a ring that moves whole families.
+  // Whether the resource's objects can be below the root of a family, or have others below them.
+  bool MayBeMember(size_t resource) const;
+  bool MayHaveMembers(size_t resource) const;
+  // Whether a member goes where its controller goes. Any other only keeps the order of moves.
+  bool FollowsOwner(size_t resource) const;
+  // The object above this one in its family, unless that turns out to be gone.
+  std::optional<ObjectId> ControllerOf(size_t resource, const ObjectMeta& object) const;
+
   // What placement hashes. Empty for a controlled object with no controller.
   std::string KeyOf(size_t resource, const ObjectMeta& object) const;
 

@@ -1,0 +1,57 @@
+#include "sharder/protocol/family.h"
+
+#include "absl/algorithm/container.h"
+#include "sharder/protocol/decide.h"
+
+namespace sharder {
+
+Decision DecideMember(const Site& site, size_t resource, const ObjectMeta& object,
+                      const Decision& owner) {
+  const RingView& ring = site.ring();
+  if (owner.reason == Reason::kNotSelected && !site.IsMain(resource)) {
+    return {.reason = Reason::kNotSelected, .from = std::string(ShardOf(ring, object))};
+  }
+  Decision own = site.Decide(resource, object);
+  if (!owner.in_ring() || !own.in_ring()) return own;
+  const bool owner_moves = owner.with_owner || owner.moves();
+  if (!site.FollowsOwner(resource)) {
+    own.with_owner = owner_moves && own.moves();
+    return own;
+  }
+  return DecideFollower(ring, object, site.IsMain(resource), owner.destination(), owner_moves);
+}
+
+Decision StayingOwner(const Site& site, size_t resource, const ObjectMeta& owner) {
+  const Decision own = site.Decide(resource, owner);
+  return own.in_ring() ? Decision{.from = own.from, .to = own.from} : own;
+}
+
+std::optional<ObjectId> Lineage::Next(const Site& site) const {
+  if (end_ != End::kNoOwner) return std::nullopt;
+  return site.ControllerOf(relatives_.back().resource, relatives_.back().object);
+}
+
+void Lineage::Add(const ObjectId& id, const ObjectMeta* owner) {
+  if (owner == nullptr || !Controls(*owner, relatives_.back().object)) {
+    end_ = End::kMissingOwner;
+    return;
+  }
+  const auto known = absl::c_find_if(
+      relatives_, [&](const Relative& relative) { return relative.object.uid == owner->uid; });
+  if (known == relatives_.end()) return relatives_.push_back({id.resource, *owner});
+  // Each object on a cycle is a root.
+  end_ = End::kCycle;
+  relatives_.erase(known + 1, relatives_.end());
+}
+
+std::vector<Decision> Lineage::Decide(const Site& site) const {
+  std::vector<Decision> decisions(relatives_.size());
+  decisions.back() = site.Decide(relatives_.back().resource, relatives_.back().object);
+  for (size_t index = relatives_.size() - 1; index-- > 0;) {
+    const Relative& member = relatives_[index];
+    decisions[index] = DecideMember(site, member.resource, member.object, decisions[index + 1]);
+  }
+  return decisions;
+}
+
+}  // namespace sharder

@@ -1,0 +1,54 @@
+// The decisions for an object whose controller is in the ring, in a ring that moves whole families.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "sharder/protocol/site.h"
+
+namespace sharder {
+
+// For an object of a resource for which Site::MayBeMember holds, given the decision for the very
+// object that controls it.
+Decision DecideMember(const Site& site, size_t resource, const ObjectMeta& object,
+                      const Decision& owner);
+
+// The decision of an owner that is known to stay where its label says.
+Decision StayingOwner(const Site& site, size_t resource, const ObjectMeta& owner);
+
+// An object and its controllers, up to the root of its family. It is read one owner at a time.
+class Lineage {
+ public:
+  struct Relative {
+    size_t resource;
+    ObjectMeta object;
+  };
+  // Why the last relative is the root.
+  enum class End {
+    kNoOwner,       // It has no controller in the ring.
+    kMissingOwner,  // Its controller is gone.
+    kCycle,         // It controls its own controller, at some remove.
+  };
+
+  Lineage(size_t resource, ObjectMeta object) : relatives_{{resource, std::move(object)}} {}
+
+  // The owner to read next; empty once the root is known.
+  std::optional<ObjectId> Next(const Site& site) const;
+  // What that read has found; null if there is no such object.
+  void Add(const ObjectId& id, const ObjectMeta* owner);
+
+  // The object comes first.
+  const std::vector<Relative>& relatives() const { return relatives_; }
+  End end() const { return end_; }
+  // One for each relative, taking the last for the root.
+  std::vector<Decision> Decide(const Site& site) const;
+
+ private:
+  std::vector<Relative> relatives_;
+  End end_ = End::kNoOwner;
+};
+
+}  // namespace sharder
