@@ -42,7 +42,7 @@ foreach(folder
     kube
     placement protocol fleet
     status membership admission
-    assign/queue assign/write assign/find assign
+    assign/queue assign/family assign/write assign/find assign
     control config
     net runtime serve
     admin ctl cmd)

@@ -129,7 +129,8 @@ RingClusterReport SiteRunner::MakeReport() const {
                            .queues = DepthsOf(queue),
                            .drains_in_progress = static_cast<int64_t>(drains.size()),
                            .drains_stuck = static_cast<int64_t>(drains.stuck()),
-                           .settled = sweeper_.clean() && only_new_objects && drains.size() == 0};
+                           .settled = sweeper_.clean() && only_new_objects && drains.size() == 0 &&
+                                      !assigner_.families().moving()};
   for (const auto& [id, item] : queue.items()) {
     if (!site.ring().IsAvailable(ShardOf(site.ring(), item.object()))) ++report.without_live_shard;
   }

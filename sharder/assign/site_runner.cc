@@ -35,6 +35,14 @@ bool SamePlacement(const RingView& a, const RingView& b) {
   return a.placed() == b.placed() && AllCordoned(a) == AllCordoned(b) && a.spec() == b.spec();
 }
 
+bool SameFamilies(const RingSpec& a, const RingSpec& b) {
+  const auto kind = [](const RingSpec& ring) {
+    return std::pair(ring.partition_by == PartitionBy::kRootOwner,
+                     ring.children_lead_time.has_value());
+  };
+  return kind(a) == kind(b);
+}
+
 bool SameBalance(const RingView& a, const RingView& b) {
   return SamePlacement(a, b) && a.available() == b.available() && AwayShards(a) == AwayShards(b);
 }
@@ -49,7 +57,8 @@ SiteRunner::SiteRunner(Shared& shared, Site site, Options options)
                .client = options.client,
                .throttle = options.throttle,
                .listener = *this,
-               .rules = std::move(options.rules)},
+               .rules = std::move(options.rules),
+               .current = std::make_shared<const Site>(site)},
       assigner_(context_, shared.membership, shared.budget),
       sweeper_(context_, assigner_, shared.stagger, shared.sync_period),
       resume_(context_.env, [this] {
@@ -70,7 +79,7 @@ SiteRunner::SiteRunner(Shared& shared, Site site, Options options)
 
 bool SiteRunner::CanSwitch(const RingSpec& from, const RingSpec& to) {
   return from.resources == to.resources && from.namespace_selector == to.namespace_selector &&
-         from.object_selector == to.object_selector;
+         from.object_selector == to.object_selector && SameFamilies(from, to);
 }
 
 void SiteRunner::SetView(std::shared_ptr<const RingView> view) {
@@ -134,7 +143,9 @@ std::shared_ptr<const std::set<std::string>> SiteRunner::WatchNamespaces(const S
 void SiteRunner::Sync() {
   const std::shared_ptr<const Site> before = context_.current;
   Site site = *before;
-  // Until it is known which kinds the main resources are, a child cannot tell what its owner is.
+  // Until it is known which kinds the main resources are, a child cannot tell what its owner is. In
+  // a whole family, any object may be both.
+  const bool whole = site.ring().spec().moves_whole_families();
   bool owners_probed = true;
   bool owners_known = true;
   bool more_known = false;
@@ -144,9 +155,9 @@ void SiteRunner::Sync() {
     resource.served = result && result->served;
     resource.undiscovered = result && !result->served && !result->not_served();
     if (resource.served) resource.api = *result->served;
-    if (!site.IsMain(index)) continue;
+    if (!site.IsMain(index) && !whole) continue;
     owners_probed &= result.has_value();
-    owners_known &= result && !resource.undiscovered;
+    owners_known &= !site.IsMain(index) || (result && !resource.undiscovered);
     more_known |= before->resources[index].undiscovered && !resource.undiscovered;
   }
   context_.current = std::make_shared<const Site>(site);
@@ -156,13 +167,14 @@ void SiteRunner::Sync() {
   bool changed = false;
   for (size_t index = 0; index < resources_.size(); ++index) {
     Resource& resource = resources_[index];
+    const bool needs_others = whole || !site.IsMain(index);
     const bool active =
-        can_work && site.resources[index].served && (site.IsMain(index) || owners_probed);
+        can_work && site.resources[index].served && (owners_probed || !needs_others);
     const bool lacks_verbs =
         resource.probe->result() && !resource.probe->result()->missing_verbs.empty();
     const bool granted = std::exchange(resource.lacked_verbs, lacks_verbs) && !lacks_verbs;
     if (active != (resource.finder != nullptr) || site.api(index) != before->api(index) ||
-        (more_known && !site.IsMain(index))) {
+        (more_known && needs_others)) {
       changed = true;
       resource.finder.reset();
       resource.search.reset();
@@ -205,7 +217,11 @@ void SiteRunner::OnDropped() {
 }
 
 void SiteRunner::OnStraysWanted(size_t resource) {
-  if (Finder* finder = resources_[resource].finder.get()) finder->ListStraysAgain();
+  Finder* finder = resources_[resource].finder.get();
+  if (finder == nullptr) return;
+  finder->ListStraysAgain();
+  // Members that were left to their family's move may have no label.
+  if (context_.ring().spec().moves_whole_families()) finder->ListAgain(kRelistAfterDrop);
 }
 
 // Whatever kept us from listing may also have brought back old labels.

@@ -41,6 +41,7 @@ void Lineage::Add(const ObjectId& id, const ObjectMeta* owner) {
   if (known == relatives_.end()) return relatives_.push_back({id.resource, *owner});
   // Each object on a cycle is a root.
   end_ = End::kCycle;
+  cycle_end_ = relatives_.back().object.uid;
   relatives_.erase(known + 1, relatives_.end());
 }
 

@@ -43,12 +43,15 @@ class Lineage {
   // The object comes first.
   const std::vector<Relative>& relatives() const { return relatives_; }
   End end() const { return end_; }
+  // With kCycle, the uid of the object on the cycle that the root controls.
+  const std::string& cycle_end() const { return cycle_end_; }
   // One for each relative, taking the last for the root.
   std::vector<Decision> Decide(const Site& site) const;
 
  private:
   std::vector<Relative> relatives_;
   End end_ = End::kNoOwner;
+  std::string cycle_end_;
 };
 
 }  // namespace sharder

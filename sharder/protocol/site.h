@@ -92,6 +92,12 @@ struct Site {
   std::shared_ptr<const std::set<std::string>> namespaces;
 };
 
+// Empty if it has no controller.
+inline const std::string& OwnerUidOf(const ObjectMeta& child) {
+  static const std::string kNone;
+  return child.controller ? child.controller->uid : kNone;
+}
+
 // Whether `candidate` is the very object that controls `child`, and not a later one of its name.
 bool Controls(const ObjectMeta& candidate, const ObjectMeta& child);
 

@@ -53,6 +53,8 @@ absl::string_view ProblemName(ProblemKind kind) {
       return "StillReconciling";
     case ProblemKind::kLeftOnDeadShard:
       return "LeftOnDeadShard";
+    case ProblemKind::kChildNotMoved:
+      return "ChildNotMoved";
   }
   return "";
 }

@@ -43,6 +43,7 @@ enum class ProblemKind {
   kOwnerUnassigned,
   kStillReconciling,
   kLeftOnDeadShard,
+  kChildNotMoved,
 };
 
 // Also the reason of its Event: "InvalidRing", "DrainStuck".

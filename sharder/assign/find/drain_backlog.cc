@@ -45,8 +45,7 @@ void DrainBacklog::Resume() {
       --size_;
       const ObjectId& id = owner.key();
       if (queue.items().contains(id)) continue;
-      assigner_.Offer(id.resource, std::move(owner.mapped()).Take(context_.ring(), id),
-                      Lane::kDrain);
+      assigner_.Offer(id.resource, owner.mapped().Take(context_.ring(), id), Lane::kDrain);
       --room;
     }
     entry = owners.empty() ? by_shard_.erase(entry) : std::next(entry);

@@ -5,8 +5,8 @@
 #include <map>
 #include <string>
 
+#include "sharder/assign/queue/listed_object.h"
 #include "sharder/assign/write/assigner.h"
-#include "sharder/assign/write/listed_object.h"
 
 namespace sharder {
 

@@ -226,12 +226,4 @@ bool Finder::IsLabelled(const ObjectMeta& object) const {
   return !ShardOf(context_.ring(), object).empty();
 }
 
-Lane Finder::backlog_lane() const {
-  return context_.site().IsMain(resource_) ? Lane::kBacklog : Lane::kBacklogChildren;
-}
-
-Lane Finder::failover_lane() const {
-  return context_.site().IsMain(resource_) ? Lane::kFailover : Lane::kFailoverChildren;
-}
-
 }  // namespace sharder

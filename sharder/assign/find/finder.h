@@ -69,8 +69,8 @@ class Finder {
 
   Query WatchQuery() const;
   bool IsLabelled(const ObjectMeta& object) const;
-  Lane backlog_lane() const;
-  Lane failover_lane() const;
+  Lane backlog_lane() const { return context_.BacklogLane(resource_); }
+  Lane failover_lane() const { return context_.FailoverLane(resource_); }
 
   const SiteContext& context_;
   Assigner& assigner_;

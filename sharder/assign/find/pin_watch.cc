@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "sharder/assign/find/queries.h"
-#include "sharder/assign/write/listed_object.h"
+#include "sharder/assign/queue/listed_object.h"
 #include "sharder/protocol/decide.h"
 
 namespace sharder {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "sharder/assign/write/site_context.h"
+#include "sharder/assign/queue/site_context.h"
 #include "sharder/kube/query.h"
 
 namespace sharder {

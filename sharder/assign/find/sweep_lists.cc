@@ -145,10 +145,15 @@ void SweepLists::OnObject(Track& track, ObjectMeta object) {
     track.so_far.unplaced_shards.insert(shard);
   }
   // Objects with no live shard are the Finder's.
-  if (track.kind == Kind::kOwners) {
+  const Site& site = context_.site();
+  const bool follows = track.kind == Kind::kChildren || (site.FollowsOwner(track.resource) &&
+                                                         site.ControllerOf(track.resource, object));
+  if (follows) {
+    if (ring.IsAvailable(shard) && track.kind != Kind::kDraining) {
+      assigner_.families().OnChildSwept(track.resource, std::move(object));
+    }
+  } else if (track.kind == Kind::kOwners) {
     OnOwner(track, std::move(object));
-  } else if (ring.IsAvailable(shard) && track.kind == Kind::kChildren) {
-    assigner_.families().OnChildSwept(track.resource, std::move(object));
   } else if (ring.IsAvailable(shard)) {
     assigner_.drains().Begin(ObjectId::Of(track.resource, object), shard);
   }
@@ -182,8 +187,9 @@ void SweepLists::OnComplete(Track& track) {
   track.heard = Instant::Future();
   track.paused = track.silent = false;
   track.last = std::exchange(track.so_far, {});
+  if (track.kind != Kind::kDraining)
+    assigner_.families().OnResourceSwept(track.resource, track.began_tick);
   if (track.kind == Kind::kOwners) {
-    assigner_.families().OnOwnersSwept(track.resource, track.began_tick);
     assigner_.drains().EndUnconfirmed(track.resource, track.began, assigner_.queue());
   }
   for (Track& other : tracks_) {

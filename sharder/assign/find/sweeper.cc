@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sharder/assign/write/listed_object.h"
+#include "sharder/assign/queue/listed_object.h"
 #include "sharder/protocol/decide.h"
 
 namespace sharder {
@@ -37,6 +37,7 @@ void Sweeper::Restart(absl::Duration quiet) {
   follow_ups_ = 0;
   lists_.Outdate();
   backlog_.Clear();
+  assigner_.families().OnPlacementChanged();
   holders_.reset();
   alarm_.RingSoon();
 }
@@ -101,6 +102,7 @@ void Sweeper::Advance() {
 void Sweeper::NoteEnd() {
   const Instant now = context_.env.Now();
   phase_ = lists_.complete() ? Phase::kResting : Phase::kStalled;
+  assigner_.families().OnSweepEnd();
   follow_up_ = now + backoff_.Delay(context_.env, follow_ups_);
   // What went wrong just behind this sweep must be found by the end of one that takes as long.
   const absl::Duration period =
@@ -117,7 +119,7 @@ Instant Sweeper::NextFollowUp() const {
 
 bool Sweeper::Busy() const {
   const WorkQueue& queue = assigner_.queue();
-  return !backlog_.empty() || assigner_.drains().size() > 0 ||
+  return !backlog_.empty() || assigner_.drains().size() > 0 || assigner_.families().moving() ||
          queue.load(Lane::kDrain) + queue.load(Lane::kHandover) > 0 ||
          queue.count(ItemState::kAwaitingBudget) + queue.count(ItemState::kAwaitingIdle) > 0;
 }

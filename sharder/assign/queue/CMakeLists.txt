@@ -1,1 +1,1 @@
-sharder_library(assign_queue PUBLIC sharder_kube sharder_protocol)
+sharder_library(assign_queue PUBLIC sharder_kube sharder_protocol sharder_status)

@@ -27,15 +27,17 @@ enum class ItemState {
   // Short waits. The item still counts towards its lane's load, and so holds up that lane's lists.
   kAwaitingOwnerRead,  // In a WaitList, until its owner has been read.
   kAwaitingChildren,   // On a timer, or until its children have moved.
+  kAwaitingRoom,       // In a WaitList, until fewer families are on the move.
 
   // Waits that may be long. The item is shelved, and holds up nothing.
   kAwaitingFence,   // In a WaitList, until its shard is fenced.
   kAwaitingOwner,   // In a WaitList, until its owner has been dealt with.
+  kAwaitingFamily,  // In a WaitList, until all that it controls is ready for its write.
   kAwaitingBudget,  // In a WaitList, until another drain has ended.
   kAwaitingIdle,    // On a timer, or until it changes: a review has found it being reconciled.
   kYielding,        // On a timer, because another writer keeps undoing our writes.
-  kLeftAlone,       // On a timer: it is on a dead shard, but not ours to move. Kept to be reported.
-  kBackingOff,      // On a timer, after a failure.
+  kLeftAlone,   // On a timer: it has no live shard, and cannot move by itself. Kept to be reported.
+  kBackingOff,  // On a timer, after a failure.
 };
 
 inline constexpr size_t kItemStateCount = static_cast<size_t>(ItemState::kBackingOff) + 1;

@@ -25,7 +25,8 @@ bool MayChange(ItemState from, ItemState to) {
 bool IsInList(ItemState state) {
   return state == ItemState::kQueued || state == ItemState::kAwaitingOwnerRead ||
          state == ItemState::kAwaitingFence || state == ItemState::kAwaitingOwner ||
-         state == ItemState::kAwaitingBudget;
+         state == ItemState::kAwaitingBudget || state == ItemState::kAwaitingRoom ||
+         state == ItemState::kAwaitingFamily;
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-sharder_library(assign_write PUBLIC sharder_assign_queue sharder_membership sharder_status)
+sharder_library(assign_write PUBLIC sharder_assign_family)

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "sharder/assign/write/listed_object.h"
+#include "sharder/assign/queue/listed_object.h"
 #include "sharder/base/assert.h"
 #include "sharder/protocol/decide.h"
 
@@ -52,7 +52,9 @@ Assigner::Assigner(const SiteContext& context, Membership& membership, DrainBudg
       membership_(membership),
       drains_(context, budget),
       queue_(context.env, context.throttle, [this](Item& item) { WorkOn(item); }),
-      families_(context, queue_),
+      families_(Families::For(
+          {context, queue_, membership, drains_},
+          [this](Item& child, const absl::Status& error) { OnFailure(child, error); })),
       waits_(context, queue_, membership, drains_),
       writer_(context, queue_, membership),
       retries_(context),
@@ -61,15 +63,14 @@ Assigner::Assigner(const SiteContext& context, Membership& membership, DrainBudg
                 if (queue_.Find(id) != nullptr) return;
                 Offer(id.resource, UnreadObject(context_.ring(), id, shard), Lane::kDrain);
               }),
-      stalls_(context, queue_, membership) {}
+      stalls_(context, queue_, membership, *families_) {}
 
 bool Assigner::OnUpdated(size_t resource, ObjectMeta object) {
   const ObjectId id = ObjectId::Of(resource, object);
   const absl::string_view shard = ShardOf(context_.ring(), object);
-  Lane lane = drains_.Has(id) ? Lane::kHandover : Lane::kNew;
-  if (!shard.empty()) {
-    lane = context_.site().IsMain(resource) ? Lane::kFailover : Lane::kFailoverChildren;
-  }
+  const bool acknowledged = drains_.Has(id) || IsBetweenShards(context_.ring(), object);
+  Lane lane = acknowledged ? Lane::kHandover : Lane::kNew;
+  if (!shard.empty()) lane = context_.FailoverLane(resource);
   Item* item = queue_.Find(id);
   if (item == nullptr) {
     if (queue_.load(resource, lane) >= kLaneCapacity) return false;
@@ -84,7 +85,7 @@ bool Assigner::OnUpdated(size_t resource, ObjectMeta object) {
     // Reads of owners stay good, or an object that never stops changing would never see one end.
     queue_.Refresh(*item, std::move(object));
   } else {
-    families_.OnChanged(id);
+    families_->OnChanged(id);
     queue_.Update(*item, std::move(object));
   }
   if (start_over && item->state() != ItemState::kInFlight) queue_.Requeue(*item, lane);
@@ -92,7 +93,7 @@ bool Assigner::OnUpdated(size_t resource, ObjectMeta object) {
 }
 
 void Assigner::OnRemoved(const ObjectId& id) {
-  families_.OnLeftWatch(id);
+  families_->OnLeftWatch(id);
   Item* item = queue_.Find(id);
   if (item == nullptr) return;
   if (item->state() == ItemState::kInFlight) return queue_.NoteLeftWatch(*item);
@@ -102,7 +103,7 @@ void Assigner::OnRemoved(const ObjectId& id) {
 void Assigner::Offer(size_t resource, ObjectMeta object, Lane lane) {
   const ObjectId id = ObjectId::Of(resource, object);
   stalls_.KeepChecking();
-  if (queue_.Offer(resource, std::move(object), lane)) return families_.OnChanged(id);
+  if (queue_.Offer(resource, std::move(object), lane)) return families_->OnChanged(id);
   // A new pin is no part of a fight.
   Item& item = *queue_.Find(id);
   if (lane == Lane::kHandover && item.state() == ItemState::kYielding) queue_.Requeue(item);
@@ -114,6 +115,7 @@ bool Assigner::HasRoom(size_t resource, Lane lane) const {
 
 void Assigner::Reconsider() {
   waits_.Reconsider();
+  families_->Reconsider();
   const uint32_t epoch = fights_.Epoch();
   const bool new_placement = std::exchange(epoch_, epoch) != epoch;
   if (new_placement) foreign_labels_.Clear();
@@ -127,7 +129,8 @@ void Assigner::Reconsider() {
     };
     if ((item.state() == ItemState::kYielding && new_placement) ||
         (item.state() == ItemState::kAwaitingIdle && !running()) ||
-        (item.state() == ItemState::kLeftAlone && running())) {
+        (item.state() == ItemState::kLeftAlone && item.left_because != Reason::kOwnerUnassigned &&
+         running())) {
       queue_.Requeue(item);
     }
   });
@@ -165,30 +168,28 @@ void Assigner::WorkOn(Item& item) {
   stalls_.KeepChecking();
   if (item.stale()) return Reread(item);
   if (!context_.site().Concerns(item.id().resource, item.object())) return Finish(item);
-  context_.site().IsMain(item.id().resource) ? WorkOnMain(item) : WorkOnChild(item);
+  Take(item, families_->TakeTurn(item));
 }
 
-void Assigner::WorkOnMain(Item& item) {
-  const Decision decision = context_.DecideMain(item.id().resource, item.object());
-  if (decision.action == Action::kAssign) {
-    const Families::OwnerStep step = families_.SendChildrenAhead(item);
-    if (step == Families::OwnerStep::kReadFirst) return Reread(item);
-    if (step == Families::OwnerStep::kWaiting) return;
+void Assigner::Take(Item& item, const Step& step) {
+  switch (step.kind) {
+    case Step::Kind::kAct:
+      return Act(item, step.decision);
+    case Step::Kind::kRead:
+      return Reread(item);
+    case Step::Kind::kAwaitFence:
+      return AwaitFence(item, step.decision.from);
+    case Step::Kind::kAwaitBudget:
+      return AwaitBudget(item, step.decision.from);
+    case Step::Kind::kDrop:
+      return Finish(item);
+    case Step::Kind::kWaiting:
+      break;
   }
-  Act(item, decision);
-}
-
-void Assigner::WorkOnChild(Item& child) {
-  if (const auto shard = families_.ShardToFenceFirst(child); shard && AwaitFence(child, *shard)) {
-    return;
-  }
-  const auto on_failure = [this](Item& item, const absl::Status& error) { OnFailure(item, error); };
-  if (families_.ReadOwnerFirst(child, on_failure)) return;
-  if (const std::optional<Decision> decision = families_.DecideChild(child)) {
-    return Act(child, *decision);
-  }
-  if (queue_.count(child.id().resource, ItemState::kAwaitingOwner) > kMaxShelved) {
-    Finish(child);
+  if (!IsShelved(item.state())) return;
+  if (item.state() == ItemState::kAwaitingOwner &&
+      queue_.count(item.id().resource, item.state()) > kMaxShelved) {
+    Finish(item);
     context_.listener.OnDropped();
   }
   context_.listener.OnRoom();
@@ -208,8 +209,11 @@ void Assigner::Act(Item& item, const Decision& decision) {
     return Postpone(item, ItemState::kYielding, delay, LaneForLater(item));
   }
   if (decision.review == ReviewState::kPending) return Review(item);
-  if (decision.needs_fence && AwaitFence(item, decision.from)) return;
-  const bool drain = decision.action == Action::kDrain;
+  if (decision.needs_fence && !membership_.RequestFence(decision.from, context_.site().cluster)) {
+    return AwaitFence(item, decision.from);
+  }
+  // The budget counts families.
+  const bool drain = decision.action == Action::kDrain && !decision.with_owner;
   if (drain && !drains_.TryBegin(item.id(), decision.from)) return AwaitBudget(item, decision.from);
   Write(item, decision);
 }
@@ -233,13 +237,10 @@ void Assigner::AwaitIdle(Item& item) {
            LaneForLater(item));
 }
 
-// False if the shard is fenced already.
-bool Assigner::AwaitFence(Item& item, const std::string& shard) {
-  if (membership_.RequestFence(shard, context_.site().cluster)) return false;
-  families_.OnHeldUp(item);
+void Assigner::AwaitFence(Item& item, const std::string& shard) {
+  families_->OnHeldUp(item);
   if (!waits_.AwaitFence(item, shard)) GiveUp(item);
   context_.listener.OnRoom();
-  return true;
 }
 
 void Assigner::AwaitBudget(Item& item, const std::string& shard) {
@@ -250,7 +251,7 @@ void Assigner::AwaitBudget(Item& item, const std::string& shard) {
 void Assigner::Reread(Item& item) {
   writer_.Read(item, [this, &item, sent = context_.env.Now()](ObjectReply reply) {
     if (!reply.ok()) return OnError(item, reply);
-    families_.OnRead(item.id(), reply.object, sent);
+    families_->OnRead(item.id(), reply.object, sent);
     // What the watch said meanwhile may be older, but then it has more to say.
     if (!queue_.CatchUp(item)) queue_.Learn(item, std::move(reply.object));
     queue_.Requeue(item);
@@ -298,27 +299,22 @@ void Assigner::OnWritten(Item& item, const Decision& decision, ObjectReply reply
   fights_.NoteWrite(id, item.object(), decision, undone);
   if (undone) {
     // No watch shows a write that changed nothing.
-    families_.OnChanged(id);
+    families_->OnChanged(id);
     if (!queue_.Overtaken(item)) queue_.Learn(item, std::move(reply.object));
     return queue_.Requeue(item);
   }
   item.without_shard_since = context_.env.Now();
   if (decision.action != Action::kDrain) drains_.End(id);
-  const bool main = context_.site().IsMain(id.resource);
-  if (main) families_.OnOwnerWritten(id, reply.object, reply.asked);
+  families_->OnWritten(item, decision, reply.object, reply.asked);
   if (queue_.Overtaken(item)) {
-    return queue_.Requeue(item, drains_.Has(id) ? Lane::kHandover : item.lane());
-  }
-  if (!main) {
-    families_.OnChildWritten(id, reply.object, decision.to);
-    return Finish(item);
+    const bool acknowledged = drains_.Has(id) || IsBetweenShards(context_.ring(), item.object());
+    return queue_.Requeue(item, acknowledged ? Lane::kHandover : item.lane());
   }
 
   // The ring may have changed while the write was on its way, and a sweep may have passed it.
-  queue_.Learn(item, std::move(reply.object));
-  const Decision next = context_.DecideMain(id.resource, item.object());
-  if (!next.writes()) return Act(item, next);
-  queue_.Requeue(item, Lane::kDrain);
+  queue_.Refresh(item, std::move(reply.object));
+  const Step next = families_->AfterWrite(item, decision);
+  next.decision.writes() ? queue_.Requeue(item, Lane::kDrain) : Take(item, next);
 }
 
 // Admission answers a write with 404 too, as when the object's namespace is gone. A read tells.
@@ -354,14 +350,14 @@ void Assigner::Postpone(Item& item, ItemState state, absl::Duration delay, Lane 
     GiveUp(item);
     return context_.listener.OnDropped();
   }
-  families_.OnHeldUp(item);
+  families_->OnHeldUp(item);
   queue_.Wait(item, state, delay, lane);
   context_.listener.OnRoom();
 }
 
 void Assigner::GiveUp(Item& item) {
   // The children go too: they would only bring their owner back.
-  while (Item* child = families_.PopWaitingChild(item.id())) {
+  while (Item* child = families_->PopWaitingChild(item.id())) {
     Finish(*child);
     context_.listener.OnDropped();
   }
@@ -377,11 +373,11 @@ void Assigner::Erase(Item& item) {
   const size_t resource = item.id().resource;
   const Lane lane = item.lane();
   const bool was_left_alone = item.polls_for() == ItemState::kLeftAlone;
-  families_.OnLeaving(item);
+  families_->OnLeaving(item);
   retries_.Forget(item.id());
   queue_.Erase(item);
   if (queue_.items().empty()) {
-    families_.OnQueueEmpty();
+    families_->OnQueueEmpty();
     stalls_.OnQueueEmpty();
   }
   if (was_left_alone && queue_.count(resource, ItemState::kLeftAlone) == 0 &&

@@ -2,18 +2,19 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "sharder/assign/family/families.h"
+#include "sharder/assign/queue/drains.h"
+#include "sharder/assign/queue/site_context.h"
 #include "sharder/assign/queue/work_queue.h"
-#include "sharder/assign/write/drains.h"
-#include "sharder/assign/write/families.h"
 #include "sharder/assign/write/fights.h"
 #include "sharder/assign/write/foreign_labels.h"
 #include "sharder/assign/write/retries.h"
 #include "sharder/assign/write/shard_waits.h"
-#include "sharder/assign/write/site_context.h"
 #include "sharder/assign/write/stalls.h"
 #include "sharder/assign/write/writer.h"
 #include "sharder/membership/membership.h"
@@ -44,18 +45,18 @@ class Assigner {
   const Drains& drains() const { return drains_; }
   // A sweep tells these two what it finds.
   Drains& drains() { return drains_; }
-  Families& families() { return families_; }
+  Families& families() { return *families_; }
+  const Families& families() const { return *families_; }
   std::vector<Problem> Problems() const;
 
  private:
   // An object's turn.
   void WorkOn(Item& item);
-  void WorkOnMain(Item& item);
-  void WorkOnChild(Item& child);
+  void Take(Item& item, const Step& step);
   void Act(Item& item, const Decision& decision);
   void LeaveAlone(Item& item, const Decision& decision);
   void AwaitIdle(Item& item);
-  bool AwaitFence(Item& item, const std::string& shard);
+  void AwaitFence(Item& item, const std::string& shard);
   void AwaitBudget(Item& item, const std::string& shard);
 
   // Its requests, and their replies.
@@ -77,7 +78,7 @@ class Assigner {
   Membership& membership_;
   Drains drains_;
   WorkQueue queue_;
-  Families families_;
+  const std::unique_ptr<Families> families_;
   ShardWaits waits_;
   Writer writer_;
   Retries retries_;

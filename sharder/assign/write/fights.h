@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "sharder/assign/write/site_context.h"
+#include "sharder/assign/queue/site_context.h"
 #include "sharder/base/alarm.h"
 #include "sharder/status/report.h"
 

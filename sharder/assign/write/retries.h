@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sharder/assign/queue/item.h"
-#include "sharder/assign/write/site_context.h"
+#include "sharder/assign/queue/site_context.h"
 
 namespace sharder {
 

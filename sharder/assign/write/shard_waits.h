@@ -6,9 +6,9 @@
 #include <set>
 #include <string>
 
+#include "sharder/assign/queue/drains.h"
+#include "sharder/assign/queue/site_context.h"
 #include "sharder/assign/queue/work_queue.h"
-#include "sharder/assign/write/drains.h"
-#include "sharder/assign/write/site_context.h"
 #include "sharder/base/alarm.h"
 #include "sharder/membership/membership.h"
 

@@ -33,10 +33,12 @@ bool IsAboutTheQueue(ProblemKind cause) {
 
 }  // namespace
 
-Stalls::Stalls(const SiteContext& context, WorkQueue& queue, const Membership& membership)
+Stalls::Stalls(const SiteContext& context, WorkQueue& queue, const Membership& membership,
+               const Families& families)
     : context_(context),
       queue_(queue),
       membership_(membership),
+      families_(families),
       check_(context.env, [this] { Check(); }) {}
 
 void Stalls::KeepChecking() { check_.RingWithin(kStallCheckPeriod); }
@@ -95,7 +97,10 @@ ProblemKind Stalls::CauseOf(const Item& item) const {
     case ItemState::kYielding:
       return ProblemKind::kLabelOverwritten;
     case ItemState::kLeftAlone:
-      return ProblemKind::kLeftOnDeadShard;
+      return item.left_because == Reason::kOwnerUnassigned ? ProblemKind::kOwnerUnassigned
+                                                           : ProblemKind::kLeftOnDeadShard;
+    case ItemState::kAwaitingFamily:
+      return ProblemKind::kChildNotMoved;
     case ItemState::kBackingOff:
       return failure;
     case ItemState::kQueued:
@@ -103,6 +108,7 @@ ProblemKind Stalls::CauseOf(const Item& item) const {
     case ItemState::kInFlight:
     case ItemState::kAwaitingOwnerRead:
     case ItemState::kAwaitingChildren:
+    case ItemState::kAwaitingRoom:
     case ItemState::kAwaitingBudget:
       break;
   }
@@ -120,11 +126,14 @@ std::string Stalls::Explain(ProblemKind cause, const Item& item) const {
     case ProblemKind::kPatchRejected:
       return absl::StrCat("its requests keep failing: ", DescribeFailure(item.failure));
     case ProblemKind::kOwnerUnassigned: {
-      const std::optional<ObjectId> owner = context_.site().OwnerOf(item.object());
+      const std::optional<ObjectId> owner =
+          context_.site().ControllerOf(item.id().resource, item.object());
       return absl::StrCat("it waits for its owner",
                           owner ? ", " + context_.site().Describe(*owner) + "," : "",
                           " to get one");
     }
+    case ProblemKind::kChildNotMoved:
+      return families_.WhyWaiting(item);
     case ProblemKind::kStillReconciling:
       return "Flux is still reconciling it, and it is assigned only while idle; look at its "
              "Reconciling condition";

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "sharder/assign/family/families.h"
+#include "sharder/assign/queue/site_context.h"
 #include "sharder/assign/queue/work_queue.h"
-#include "sharder/assign/write/site_context.h"
 #include "sharder/base/alarm.h"
 #include "sharder/membership/membership.h"
 #include "sharder/status/report.h"
@@ -16,7 +17,8 @@ namespace sharder {
 // this looks at nothing else, and a new ItemState does not compile until it has a cause here.
 class Stalls {
  public:
-  Stalls(const SiteContext& context, WorkQueue& queue, const Membership& membership);
+  Stalls(const SiteContext& context, WorkQueue& queue, const Membership& membership,
+         const Families& families);
 
   // Checks every few seconds from now on, until the queue is empty.
   void KeepChecking();
@@ -34,6 +36,7 @@ class Stalls {
   const SiteContext& context_;
   WorkQueue& queue_;
   const Membership& membership_;
+  const Families& families_;
   std::vector<Problem> problems_;
   Alarm check_;
 };

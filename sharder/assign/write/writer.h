@@ -7,8 +7,8 @@
 #include <set>
 #include <string>
 
+#include "sharder/assign/queue/site_context.h"
 #include "sharder/assign/queue/work_queue.h"
-#include "sharder/assign/write/site_context.h"
 #include "sharder/membership/membership.h"
 
 namespace sharder {

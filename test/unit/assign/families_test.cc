@@ -11,7 +11,7 @@ struct FamilyRig : SiteRig {
     const uint64_t began = assigner.families().Tick();
     assigner.families().OnOwnerSwept(ObjectId::Of(kOwners, owner), owner,
                                      context.DecideMain(kOwners, owner), began);
-    assigner.families().OnOwnersSwept(kOwners, began);
+    assigner.families().OnResourceSwept(kOwners, began);
     world.RunFor(absl::Milliseconds(100));
   }
 };

@@ -45,14 +45,13 @@ struct ScriptedMembership : Membership {
 };
 
 struct SiteRig : SiteListener {
-  SiteRig() { ApplyRing(); }
-
   // After a change of `spec` or of the shards.
-  void ApplyRing() {
+  void ApplyRing() { context.current = MakeSite(); }
+  std::shared_ptr<const Site> MakeSite() const {
     Site site = Site::Of(std::make_shared<const RingView>(spec, membership.all), "");
     site.resources[kOwners] = {spec.resources[kOwners], true, sim::ConfigMapResource()};
     site.resources[kChildren] = {spec.resources[kChildren], true, SecretResource()};
-    context.current = std::make_shared<const Site>(site);
+    return std::make_shared<const Site>(site);
   }
   const LabelKeys& keys() const { return context.ring().keys(); }
 
@@ -156,7 +155,7 @@ struct SiteRig : SiteListener {
   ScriptedMembership membership;
   DrainBudget budget{[] {}};
   Throttle throttle{*client, {.concurrent_moves = 100}};
-  SiteContext context{process, *client, throttle, *this};
+  SiteContext context{process, *client, throttle, *this, {}, MakeSite()};
   Assigner assigner{context, membership, budget};
 };
 

@@ -12,7 +12,7 @@ TEST_CASE("a ring that was written for the webhook sharder behaves as it did the
   REQUIRE(ring.ok());
   const RingSpec expected{.name = "web",
                           .resources = {{{"", "configmaps"}, Role::kMain},
-                                        {{"apps", "deployments"}, Role::kMain},
+                                        {{"apps", "deployments"}, Role::kMain, true},
                                         {{"", "secrets"}, Role::kControlled}},
                           .namespace_selector = DefaultNamespaceSelector("sharding-system")};
   CHECK(*ring == expected);

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "sharder/assign/queue/site_context.h"
 #include "sharder/assign/queue/work_queue.h"
-#include "sharder/assign/write/site_context.h"
 #include "sharder/status/report.h"
 
 namespace sharder {

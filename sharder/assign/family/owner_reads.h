@@ -5,9 +5,10 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <utility>
 
+#include "sharder/assign/queue/site_context.h"
 #include "sharder/assign/queue/work_queue.h"
-#include "sharder/assign/write/site_context.h"
 
 namespace sharder {
 
@@ -16,7 +17,8 @@ class OwnerReads {
   // Is given the turn of each child whose owner could not be read.
   using OnFailure = std::function<void(Item& child, const absl::Status&)>;
 
-  OwnerReads(const SiteContext& context, WorkQueue& queue) : context_(context), queue_(queue) {}
+  OwnerReads(const SiteContext& context, WorkQueue& queue, OnFailure on_failure)
+      : context_(context), queue_(queue), on_failure_(std::move(on_failure)) {}
 
   // Whether there is a recent read that was asked for after `child` was seen. An earlier one could
   // send the child back to a shard that both have left.
@@ -24,7 +26,7 @@ class OwnerReads {
   // What such a read found; null if there is no such object.
   const ObjectMeta* Get(const ObjectId& owner) const;
   // Requeues `child` once its owner has been read.
-  void Fetch(const ObjectId& owner, Item& child, OnFailure on_failure);
+  void Fetch(const ObjectId& owner, Item& child);
 
   void Remember(const ObjectId& owner, std::optional<ObjectMeta> object, uint64_t asked);
   // The owner may have changed.
@@ -43,7 +45,6 @@ class OwnerReads {
   struct Lookup {
     WaitList children;
     Handle request;
-    OnFailure on_failure;
     bool overtaken = false;  // The owner has changed since it was asked for.
     bool left_watch = false;
   };
@@ -53,6 +54,7 @@ class OwnerReads {
 
   const SiteContext& context_;
   WorkQueue& queue_;
+  const OnFailure on_failure_;
   std::map<ObjectId, Lookup> lookups_;
   std::map<ObjectId, Read> reads_;
   Instant next_purge_ = Instant::Past();

@@ -1,4 +1,4 @@
-#include "sharder/assign/write/followers.h"
+#include "sharder/assign/family/followers.h"
 
 #include <utility>
 

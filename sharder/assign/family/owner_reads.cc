@@ -1,4 +1,4 @@
-#include "sharder/assign/write/owner_reads.h"
+#include "sharder/assign/family/owner_reads.h"
 
 #include <utility>
 
@@ -24,11 +24,10 @@ const ObjectMeta* OwnerReads::Get(const ObjectId& owner) const {
   return object ? &*object : nullptr;
 }
 
-void OwnerReads::Fetch(const ObjectId& owner, Item& child, OnFailure on_failure) {
+void OwnerReads::Fetch(const ObjectId& owner, Item& child) {
   Lookup& lookup = lookups_[owner];
   queue_.Wait(child, ItemState::kAwaitingOwnerRead, lookup.children);
   if (lookup.request != nullptr) return;
-  lookup.on_failure = std::move(on_failure);
   lookup.request =
       queue_.CallFor(child, {.target = context_.site().PathOf(owner), .accept = Accept::kMetadata},
                      [this, owner, asked = queue_.Tick()](absl::StatusOr<HttpResponse> reply) {
@@ -40,7 +39,7 @@ void OwnerReads::OnReply(const ObjectId& owner, uint64_t asked, absl::StatusOr<O
   auto node = lookups_.extract(owner);
   Lookup& lookup = node.mapped();
   if (!object.ok() && !absl::IsNotFound(object.status())) {
-    while (Item* child = queue_.Pop(lookup.children)) lookup.on_failure(*child, object.status());
+    while (Item* child = queue_.Pop(lookup.children)) on_failure_(*child, object.status());
     return;
   }
   if (!lookup.overtaken && (!lookup.left_watch || IsLive(object.ok() ? &*object : nullptr))) {

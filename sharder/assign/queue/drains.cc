@@ -1,4 +1,4 @@
-#include "sharder/assign/write/drains.h"
+#include "sharder/assign/queue/drains.h"
 
 #include <algorithm>
 #include <set>

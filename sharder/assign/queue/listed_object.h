@@ -24,8 +24,10 @@ class ListedObject {
         whole_(whole ? std::make_unique<ObjectMeta>(object) : nullptr) {}
 
   const std::string& shard() const { return shard_; }
-  ObjectMeta Take(const RingView& ring, const ObjectId& id) && {
-    return whole_ != nullptr ? std::move(*whole_) : UnreadObject(ring, id, std::move(shard_));
+  // It is no longer whole afterwards.
+  ObjectMeta Take(const RingView& ring, const ObjectId& id) {
+    const std::unique_ptr<ObjectMeta> whole = std::move(whole_);
+    return whole != nullptr ? std::move(*whole) : UnreadObject(ring, id, shard_);
   }
 
  private:

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "sharder/assign/queue/listed_object.h"
+#include "sharder/assign/queue/site_context.h"
 #include "sharder/assign/queue/work_queue.h"
-#include "sharder/assign/write/listed_object.h"
-#include "sharder/assign/write/site_context.h"
 
 namespace sharder {
 

@@ -65,6 +65,20 @@ struct SiteContext {
   Decision DecideMain(size_t resource, const ObjectMeta& object) const {
     return rules.decide_main(site(), resource, object);
   }
+  // With no regard to an owner.
+  Decision Decide(size_t resource, const ObjectMeta& object) const {
+    return site().IsMain(resource) ? DecideMain(resource, object) : site().Decide(resource, object);
+  }
+  // Whole families see to their own order, and keep the lanes of children for that.
+  bool HasChildLanes(size_t resource) const {
+    return !site().IsMain(resource) && !ring().spec().moves_whole_families();
+  }
+  Lane BacklogLane(size_t resource) const {
+    return HasChildLanes(resource) ? Lane::kBacklogChildren : Lane::kBacklog;
+  }
+  Lane FailoverLane(size_t resource) const {
+    return HasChildLanes(resource) ? Lane::kFailoverChildren : Lane::kFailover;
+  }
   Problem ProblemWith(const ObjectId& id, ProblemKind kind, std::string message) const {
     return {.kind = kind,
             .message = std::move(message),

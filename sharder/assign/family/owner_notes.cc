@@ -1,4 +1,4 @@
-#include "sharder/assign/write/owner_notes.h"
+#include "sharder/assign/family/owner_notes.h"
 
 #include <algorithm>
 #include <functional>

@@ -1,10 +1,9 @@
-#include "sharder/assign/write/families.h"
+#include "sharder/assign/family/loose_families.h"
 
 #include <algorithm>
 #include <utility>
 #include <vector>
 
-#include "sharder/base/assert.h"
 #include "sharder/protocol/decide.h"
 
 namespace sharder {
@@ -14,81 +13,85 @@ constexpr absl::Duration kMaxWaitForChildren = absl::Seconds(2);
 
 using Note = OwnerNotes::Note;
 
-std::string OwnerUidOf(const ObjectMeta& child) {
-  return child.controller ? child.controller->uid : "";
-}
-
 }  // namespace
 
-Families::OwnerStep Families::SendChildrenAhead(Item& owner) {
+Step LooseFamilies::TakeTurn(Item& item) {
+  if (!context_.site().IsMain(item.id().resource)) return TakeChildsTurn(item);
+  Decision decision = context_.DecideMain(item.id().resource, item.object());
+  return decision.action == Action::kAssign ? SendChildrenAhead(item, std::move(decision))
+                                            : Step::Act(std::move(decision));
+}
+
+Step LooseFamilies::AfterWrite(Item& item, const Decision& decision) {
+  if (context_.site().IsMain(item.id().resource)) {
+    return Step::Act(context_.DecideMain(item.id().resource, item.object()));
+  }
+  OnChildWritten(item, decision.to);
+  return {Step::Kind::kDrop};
+}
+
+Step LooseFamilies::SendChildrenAhead(Item& owner, Decision assignment) {
   const ObjectId& id = owner.id();
   if (const std::optional<std::string> shard = followers_.TakeExpected(id, owner.object().uid)) {
     unassigned_[id].children_ahead = 0;
     unassigned_[id].searches = CountControlled();
     context_.listener.OnChildrenWanted(id, *shard);
     queue_.Wait(owner, ItemState::kAwaitingChildren, kMaxWaitForChildren, owner.lane());
-    return OwnerStep::kWaiting;
+    return {Step::Kind::kWaiting};
   }
   const Instant last_added = followers_.LastAdded(id);
-  if (last_added == Instant::Past()) return OwnerStep::kProceed;
+  if (last_added == Instant::Past()) return Step::Act(std::move(assignment));
   Unassigned& unassigned = unassigned_[id];
   // A watch can lag. Old news of an owner makes its own write fail, but not those of its children.
   if (unassigned.read_at < last_added) {
-    return owner.failures > 0 ? OwnerStep::kProceed : OwnerStep::kReadFirst;
+    return owner.failures > 0 ? Step::Act(std::move(assignment)) : Step{Step::Kind::kRead};
   }
   unassigned.children_ahead = 0;
   unassigned.searches = 0;
   for (auto& [child_id, child] : followers_.Take(id)) {
     if (queue_.Find(child_id) != nullptr) continue;
-    queue_.Offer(child_id.resource, std::move(child).Take(context_.ring(), child_id), owner.lane());
+    queue_.Offer(child_id.resource, child.Take(context_.ring(), child_id), owner.lane());
     queue_.Requeue(*queue_.Find(child_id));
     ahead_of_[child_id] = id;
     ++unassigned.children_ahead;
   }
-  if (unassigned.children_ahead == 0) return OwnerStep::kProceed;
+  if (unassigned.children_ahead == 0) return Step::Act(std::move(assignment));
   queue_.Wait(owner, ItemState::kAwaitingChildren, kMaxWaitForChildren, owner.lane());
-  return OwnerStep::kWaiting;
+  return {Step::Kind::kWaiting};
 }
 
-std::optional<std::string> Families::ShardToFenceFirst(const Item& child) const {
-  const RingView& ring = context_.ring();
-  const absl::string_view shard = ShardOf(ring, child.object());
-  if (shard.empty() || ring.IsAvailable(shard)) return std::nullopt;
-  // With an objectSelector, only the owner can tell whether there is anything to fence for.
-  if (!ring.spec().object_selector.requirements.empty()) return std::nullopt;
-  const std::optional<ObjectId> owner = context_.site().OwnerOf(child.object());
-  if (!owner || UnassignedOwner(*owner) != nullptr) return std::nullopt;
-  return std::string(shard);
-}
-
-bool Families::ReadOwnerFirst(Item& child, OwnerReads::OnFailure on_failure) {
-  const std::optional<ObjectId> owner = context_.site().OwnerOf(child.object());
-  if (!owner || UnassignedOwner(*owner) != nullptr || reads_.IsFresh(*owner, child)) return false;
-  if (IsLeftOut(child, *owner)) return false;
-  reads_.Fetch(*owner, child, std::move(on_failure));
-  return true;
-}
-
-std::optional<Decision> Families::DecideChild(Item& child) {
-  const std::optional<ObjectId> owner_id = context_.site().OwnerOf(child.object());
-  if (!owner_id) return context_.site().Decide(child.id().resource, child.object());
+Step LooseFamilies::TakeChildsTurn(Item& child) {
+  const Site& site = context_.site();
+  const RingView& ring = site.ring();
+  const std::optional<ObjectId> owner_id = site.OwnerOf(child.object());
+  if (!owner_id) return Step::Act(site.Decide(child.id().resource, child.object()));
   if (const Item* owner = UnassignedOwner(*owner_id)) return GoAheadOrWait(child, *owner);
-  if (IsLeftOut(child, *owner_id)) return Decision{.reason = Reason::kNotSelected};
-  return FollowOwner(child, *owner_id);
+
+  // A fence comes before the read, so that the owner's label is still fresh when the move is sent.
+  // But with an objectSelector, only the owner can tell whether there is anything to fence for.
+  const std::string shard(ShardOf(ring, child.object()));
+  if (!shard.empty() && !ring.IsAvailable(shard) &&
+      ring.spec().object_selector.requirements.empty() && !RequestFence(shard)) {
+    return {Step::Kind::kAwaitFence, {.from = shard}};
+  }
+  if (IsLeftOut(child, *owner_id)) return Step::Act({.reason = Reason::kNotSelected});
+  if (reads_.IsFresh(*owner_id, child)) return FollowOwner(child, *owner_id);
+  reads_.Fetch(*owner_id, child);
+  return {Step::Kind::kWaiting};
 }
 
-const Item* Families::UnassignedOwner(const ObjectId& id) const {
+const Item* LooseFamilies::UnassignedOwner(const ObjectId& id) const {
   const Item* owner = queue_.Find(id);
   return owner != nullptr && ShardOf(context_.ring(), owner->object()).empty() ? owner : nullptr;
 }
 
-std::optional<Decision> Families::GoAheadOrWait(Item& child, const Item& owner) {
+Step LooseFamilies::GoAheadOrWait(Item& child, const Item& owner) {
   const auto ahead = ahead_of_.find(child.id());
   if (owner.state() != ItemState::kAwaitingChildren || ahead == ahead_of_.end() ||
       ahead->second != owner.id()) {
     OnHeldUp(child);
     AwaitOwner(child, owner.id());
-    return std::nullopt;
+    return {Step::Kind::kWaiting};
   }
   ObjectMeta assigned = owner.object();
   const std::string& key = context_.ring().keys().shard;
@@ -97,47 +100,48 @@ std::optional<Decision> Families::GoAheadOrWait(Item& child, const Item& owner) 
   assigned.labels.emplace_back(key, shard);
   unassigned_[owner.id()].children_sent_to = shard;
   owner_pins_[child.id()] = std::string(PinOf(context_.ring(), assigned));
-  return context_.site().Decide(child.id().resource, child.object(), &assigned);
+  return Step::Act(context_.site().Decide(child.id().resource, child.object(), &assigned));
 }
 
-std::optional<Decision> Families::FollowOwner(Item& child, const ObjectId& owner_id) {
+Step LooseFamilies::FollowOwner(Item& child, const ObjectId& owner_id) {
   const ObjectMeta* owner = reads_.Get(owner_id);
   Decision decision = context_.site().Decide(child.id().resource, child.object(), owner);
   if (owner == nullptr || !Controls(*owner, child.object())) {
     if (!decision.writes()) {
       notes_.Set(owner_id.resource, OwnerUidOf(child.object()), Note::kGone, Tick());
     }
-    return decision;
+    return Step::Act(std::move(decision));
   }
   if (decision.reason == Reason::kNotSelected) {
     notes_.Set(owner_id.resource, owner->uid, Note::kNotSelected, Tick());
-    return decision;
+    return Step::Act(std::move(decision));
   }
   NoteSelected(owner_id, *owner);
   owner_pins_[child.id()] = std::string(PinOf(context_.ring(), *owner));
-  if (decision.reason != Reason::kOwnerUnassigned) return decision;
+  if (decision.reason != Reason::kOwnerUnassigned) return Step::Act(std::move(decision));
 
   // The watch has not shown the owner yet, so the child brings it along.
   if (queue_.Offer(owner_id.resource, *owner, child.lane())) OnChanged(owner_id);
   AwaitOwner(child, owner_id);
-  return std::nullopt;
+  return {Step::Kind::kWaiting};
 }
 
-void Families::AwaitOwner(Item& child, const ObjectId& owner) {
-  SHARDER_ASSERT(queue_.Find(owner) != nullptr);
-  queue_.Wait(child, ItemState::kAwaitingOwner, waiting_[owner]);
-}
-
-void Families::OnRead(const ObjectId& id, const ObjectMeta& object, Instant sent) {
+void LooseFamilies::OnRead(const ObjectId& id, const ObjectMeta& object, Instant sent) {
   if (ShardOf(context_.ring(), object).empty()) unassigned_[id].read_at = sent;
 }
 
-void Families::OnOwnerWritten(const ObjectId& id, const ObjectMeta& owner, uint64_t asked) {
+void LooseFamilies::OnWritten(const Item& item, const Decision& /*decision*/,
+                              const ObjectMeta& object, uint64_t asked) {
+  // A sweep that has led to a write was not the last.
+  if (item.lane() == Lane::kDrain) context_.listener.OnMisplaced();
+  if (context_.site().IsMain(item.id().resource)) OnOwnerWritten(item.id(), object, asked);
+}
+
+void LooseFamilies::OnOwnerWritten(const ObjectId& id, const ObjectMeta& owner, uint64_t asked) {
   reads_.Invalidate(id);
   // The reply to our own write is as good as a read.
-  if (waiting_.contains(id)) reads_.Remember(id, owner, asked);
+  if (HasWaitingChildren(id)) reads_.Remember(id, owner, asked);
   NoteSelected(id, owner);
-  NoteWritten(id);
   const Decision next = context_.DecideMain(id.resource, owner);
   // Placement or a pin may have changed after the children went ahead.
   if (const auto found = unassigned_.find(id); found != unassigned_.end()) {
@@ -151,15 +155,14 @@ void Families::OnOwnerWritten(const ObjectId& id, const ObjectMeta& owner, uint6
 }
 
 // A child that has joined an owner which is yet to move will have to move again.
-void Families::OnChildWritten(const ObjectId& id, const ObjectMeta& child,
-                              const std::string& shard) {
-  NoteWritten(id);
+void LooseFamilies::OnChildWritten(const Item& item, const std::string& shard) {
+  const ObjectId& id = item.id();
+  const ObjectMeta& child = item.object();
   if (shard == HomeOfChild(id.resource, child)) return;
   const std::optional<ObjectId> owner_id = context_.site().OwnerOf(child);
   if (!owner_id) return context_.listener.OnMisplaced();
   // A read that is still fresh says that the owner has not moved on meanwhile.
-  const Item* item = queue_.Find(id);
-  const ObjectMeta* owner = reads_.IsFresh(*owner_id, *item) ? reads_.Get(*owner_id) : nullptr;
+  const ObjectMeta* owner = reads_.IsFresh(*owner_id, item) ? reads_.Get(*owner_id) : nullptr;
   const Decision next =
       owner == nullptr ? Decision() : context_.DecideMain(owner_id->resource, *owner);
   const bool stays = owner != nullptr && next.action == Action::kLeave && next.from == shard;
@@ -168,12 +171,7 @@ void Families::OnChildWritten(const ObjectId& id, const ObjectMeta& child,
   if (!stays && !(remembered && next.reason == Reason::kDraining)) context_.listener.OnMisplaced();
 }
 
-// A sweep that has led to a write was not the last.
-void Families::NoteWritten(const ObjectId& id) {
-  if (queue_.Find(id)->lane() == Lane::kDrain) context_.listener.OnMisplaced();
-}
-
-void Families::OnHeldUp(const Item& item) {
+void LooseFamilies::OnHeldUp(const Item& item) {
   const auto ahead = ahead_of_.extract(item.id());
   Item* owner = ahead.empty() ? nullptr : queue_.Find(ahead.mapped());
   if (owner == nullptr || owner->state() != ItemState::kAwaitingChildren) return;
@@ -182,29 +180,21 @@ void Families::OnHeldUp(const Item& item) {
   if (--children_ahead == 0) queue_.Requeue(*owner);
 }
 
-void Families::OnLeaving(const Item& item) {
+void LooseFamilies::OnLeaving(const Item& item) {
   OnHeldUp(item);
-  while (Item* child = PopWaitingChild(item.id())) queue_.Requeue(*child);
-  waiting_.erase(item.id());
+  ReleaseWaitingChildren(item.id());
   unassigned_.erase(item.id());
   owner_pins_.erase(item.id());
 
   const size_t resource = item.id().resource;
   if (!context_.ring().IsAvailable(ShardOf(context_.ring(), item.object()))) return;
-  const Decision last = context_.site().IsMain(resource)
-                            ? context_.DecideMain(resource, item.object())
-                            : context_.site().Decide(resource, item.object());
+  const Decision last = context_.Decide(resource, item.object());
   if (last.reason == Reason::kShardAway || last.reason == Reason::kTargetAway) {
     context_.listener.OnShardAwaited();
   }
 }
 
-Item* Families::PopWaitingChild(const ObjectId& owner) {
-  const auto found = waiting_.find(owner);
-  return found == waiting_.end() ? nullptr : queue_.Pop(found->second);
-}
-
-void Families::OnChildSwept(size_t resource, ObjectMeta child) {
+void LooseFamilies::OnChildSwept(size_t resource, ObjectMeta child) {
   const bool at_home = ShardOf(context_.ring(), child) == HomeOfChild(resource, child);
   // A child that is at home is apart from an owner that is held elsewhere.
   if (at_home && notes_.Find(OwnerUidOf(child)) != Note::kHeld) return;
@@ -213,12 +203,12 @@ void Families::OnChildSwept(size_t resource, ObjectMeta child) {
   if (!at_home) queue_.Offer(resource, std::move(child), Lane::kDrain);
 }
 
-bool Families::WantsAllOwners(size_t resource) const {
+bool LooseFamilies::WantsAllOwners(size_t resource) const {
   return notes_.Any(resource, Note::kNotSelected);
 }
 
-void Families::OnOwnerSwept(const ObjectId& id, const ObjectMeta& owner, const Decision& decision,
-                            uint64_t began) {
+void LooseFamilies::OnOwnerSwept(const ObjectId& id, const ObjectMeta& owner,
+                                 const Decision& decision, uint64_t began) {
   if (decision.reason == Reason::kNotSelected) {
     if (notes_.Find(owner.uid)) notes_.Set(id.resource, owner.uid, Note::kNotSelected, Tick());
     if (followers_.IsUnconfirmed(id, began) && followers_.OwnerUid(id) == owner.uid) {
@@ -241,7 +231,8 @@ void Families::OnOwnerSwept(const ObjectId& id, const ObjectMeta& owner, const D
   }
 }
 
-void Families::OnOwnersSwept(size_t resource, uint64_t began) {
+void LooseFamilies::OnResourceSwept(size_t resource, uint64_t began) {
+  if (!context_.site().IsMain(resource)) return;
   notes_.Expire(resource, Note::kHeld, began);
   if (notes_.Expire(resource, Note::kNotSelected, began)) context_.listener.OnOrphansWanted();
   const RingView& ring = context_.ring();
@@ -251,7 +242,7 @@ void Families::OnOwnersSwept(size_t resource, uint64_t began) {
     if (gone) notes_.Set(resource, uid, Note::kGone, Tick());
     const ApiResource& type = context_.site().api(resource);
     for (auto& [id, listed] : followers_.Take(owner)) {
-      ObjectMeta child = std::move(listed).Take(ring, id);
+      ObjectMeta child = listed.Take(ring, id);
       if (!child.controller) child.controller = {type.group, type.kind, owner.name, uid};
       if (gone && !context_.site().Decide(id.resource, child).writes()) continue;
       queue_.Offer(id.resource, std::move(child), Lane::kDrain);
@@ -260,44 +251,39 @@ void Families::OnOwnersSwept(size_t resource, uint64_t began) {
   notes_.Expire(resource, Note::kGone, began);
 }
 
-void Families::ForgetOwners(size_t resource) {
+void LooseFamilies::ForgetOwners(size_t resource) {
   for (const ObjectId& owner : followers_.Unconfirmed(resource, Tick())) followers_.Take(owner);
 }
 
 // The owner stays on `shard`. Its followers on other live shards have nothing to wait for.
-void Families::ReleaseFollowers(const ObjectId& owner, const std::string& shard, Lane lane) {
+void LooseFamilies::ReleaseFollowers(const ObjectId& owner, const std::string& shard, Lane lane) {
   for (auto& [id, child] : followers_.Take(owner)) {
     if (child.shard() == shard || !context_.ring().IsAvailable(child.shard())) continue;
-    queue_.Offer(id.resource, std::move(child).Take(context_.ring(), id), lane);
+    queue_.Offer(id.resource, child.Take(context_.ring(), id), lane);
   }
 }
 
 // No watch shows again the children that were left alone while their owner was not selected.
-void Families::NoteSelected(const ObjectId& id, const ObjectMeta& owner) {
+void LooseFamilies::NoteSelected(const ObjectId& id, const ObjectMeta& owner) {
   if (notes_.Find(owner.uid) != Note::kNotSelected) return;
   notes_.Erase(owner.uid);
   context_.listener.OnChildrenWanted(id, "");
 }
 
-// What the watch shows has just changed, and is worth a read. What a list shows again is not.
-bool Families::IsLeftOut(const Item& child, const ObjectId& owner) const {
-  return child.lane() != Lane::kNew && queue_.Find(owner) == nullptr &&
-         notes_.Find(OwnerUidOf(child.object())) == Note::kNotSelected;
-}
-
-void Families::ExpectMove(const ObjectId& id, const std::string& uid, const std::string& shard) {
+void LooseFamilies::ExpectMove(const ObjectId& id, const std::string& uid,
+                               const std::string& shard) {
   if (CountControlled() == 0) return;
   if (!followers_.ExpectMore(id, uid, shard)) context_.listener.OnMisplaced();
 }
 
-void Families::OnChildFound(const ObjectId& owner, size_t resource, ObjectMeta child) {
+void LooseFamilies::OnChildFound(const ObjectId& owner, size_t resource, ObjectMeta child) {
   const Item* item = queue_.Find(owner);
   const bool waits = item != nullptr && item->state() == ItemState::kAwaitingChildren;
   if (waits && followers_.Add(owner, resource, child)) return;
-  queue_.Offer(resource, std::move(child), Lane::kHandover);
+  Families::OnChildFound(owner, resource, std::move(child));
 }
 
-void Families::OnSearchEnd(const ObjectId& owner) {
+void LooseFamilies::OnSearchEnd(const ObjectId& owner) {
   Item* item = queue_.Find(owner);
   if (item == nullptr || item->state() != ItemState::kAwaitingChildren) return;
   size_t& searches = unassigned_[owner].searches;
@@ -305,7 +291,7 @@ void Families::OnSearchEnd(const ObjectId& owner) {
 }
 
 // Where a child will be once its owner is in place.
-std::string Families::HomeOfChild(size_t resource, const ObjectMeta& child) const {
+std::string LooseFamilies::HomeOfChild(size_t resource, const ObjectMeta& child) const {
   const Site& site = context_.site();
   absl::string_view pin;
   if (const std::optional<ObjectId> owner = pins_.empty() ? std::nullopt : site.OwnerOf(child)) {
@@ -317,7 +303,7 @@ std::string Families::HomeOfChild(size_t resource, const ObjectMeta& child) cons
   return HomeOf(site.ring(), site.KeyOf(resource, child), pin);
 }
 
-size_t Families::CountControlled() const {
+size_t LooseFamilies::CountControlled() const {
   const std::vector<SiteResource>& resources = context_.site().resources;
   return static_cast<size_t>(
       std::count_if(resources.begin(), resources.end(), [](const SiteResource& resource) {

@@ -1,0 +1,1 @@
+sharder_library(assign_family PUBLIC sharder_assign_queue sharder_membership)

@@ -1,0 +1,53 @@
+#include "sharder/assign/family/families.h"
+
+#include <utility>
+
+#include "sharder/assign/family/loose_families.h"
+#include "sharder/assign/family/whole_families.h"
+#include "sharder/base/assert.h"
+
+namespace sharder {
+
+std::unique_ptr<Families> Families::For(Parts parts, OwnerReads::OnFailure on_read_failure) {
+  if (parts.context.ring().spec().moves_whole_families()) {
+    return std::make_unique<WholeFamilies>(parts, std::move(on_read_failure));
+  }
+  return std::make_unique<LooseFamilies>(parts, std::move(on_read_failure));
+}
+
+Families::Families(Parts parts, OwnerReads::OnFailure on_read_failure)
+    : context_(parts.context),
+      queue_(parts.queue),
+      membership_(parts.membership),
+      reads_(parts.context, parts.queue, std::move(on_read_failure)) {}
+
+void Families::OnChildFound(const ObjectId& /*owner*/, size_t resource, ObjectMeta child) {
+  queue_.Offer(resource, std::move(child), Lane::kHandover);
+}
+
+void Families::AwaitOwner(Item& child, const ObjectId& owner) {
+  SHARDER_ASSERT(queue_.Find(owner) != nullptr);
+  queue_.Wait(child, ItemState::kAwaitingOwner, waiting_[owner]);
+}
+
+Item* Families::PopWaitingChild(const ObjectId& owner) {
+  const auto found = waiting_.find(owner);
+  return found == waiting_.end() ? nullptr : queue_.Pop(found->second);
+}
+
+void Families::ReleaseWaitingChildren(const ObjectId& owner) {
+  while (Item* child = PopWaitingChild(owner)) queue_.Requeue(*child);
+  waiting_.erase(owner);
+}
+
+// What the watch shows has just changed, and is worth a read. What a list shows again is not.
+bool Families::IsLeftOut(const Item& child, const ObjectId& owner) const {
+  return child.lane() != Lane::kNew && queue_.Find(owner) == nullptr &&
+         notes_.Find(OwnerUidOf(child.object())) == OwnerNotes::Note::kNotSelected;
+}
+
+bool Families::RequestFence(const std::string& shard) {
+  return membership_.RequestFence(shard, context_.site().cluster);
+}
+
+}  // namespace sharder

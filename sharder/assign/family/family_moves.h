@@ -1,0 +1,146 @@
+// Takes whole families to another shard: finds the members, drains them, and labels them in order.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sharder/assign/family/families.h"
+#include "sharder/assign/family/member_search.h"
+#include "sharder/assign/queue/listed_object.h"
+#include "sharder/base/alarm.h"
+
+namespace sharder {
+
+// A move belongs to its head, the topmost object of a family that has to move. The head waits in
+// the queue, and its members join the queue only for their writes. Whatever does not go as expected
+// starts the move again with a search, which is also all that a new leader does.
+//
+//   kWanted -> kSearching -> kMoving -> kDone
+//      ^            |
+//      |            v
+//      +- kAwaitingAcks <- kDraining
+class FamilyMoves {
+ public:
+  explicit FamilyMoves(Families::Parts parts);
+
+  // The turn of a head. `stranger` is the uid of an object that it controls and that is no member.
+  Step Lead(Item& head, const Decision& decision, const std::string& stranger);
+  // The turn of any object; empty unless a move has a say in it.
+  std::optional<Step> Follow(Item& item);
+  bool IsHead(const ObjectId& id) const { return moves_.contains(id); }
+  bool IsMember(const ObjectId& id) const { return members_.contains(id); }
+  // Whether a head has a search ahead of it, which will show all that it controls by then.
+  bool WillSearch(const ObjectId& head) const;
+  void Cancel(const ObjectId& head);
+
+  // As in Families.
+  void Reconsider();
+  std::string WhyWaiting(const Item& head) const;
+  bool empty() const { return moves_.empty(); }
+  void OnWritten(const Item& item, const Decision& decision);
+  void OnHeldUp(const Item& item);
+  void OnLeaving(const Item& item);
+
+ private:
+  enum class Phase {
+    kWanted,        // It joins the first search after `due`.
+    kSearching,     //
+    kDraining,      // From the head down, so that no owner is at work without its children.
+    kAwaitingAcks,  // Until `due` at most, because no watch shows that a member was deleted.
+    kMoving,        // From the deepest level up. A level begins at `due`.
+    kDone,          // Only the head is left.
+  };
+  enum class Place : uint8_t {
+    kHeld,      // On a live shard that has to be asked to let go.
+    kDraining,  // It has been asked.
+    kFree,      // A write is all that it needs.
+    kArrived,
+  };
+  enum class Turn : uint8_t {
+    kNone,
+    kAwaited,  // Its level waits for its write.
+    kExcused,  // Its write keeps failing, and the ring promises no order.
+  };
+
+  struct Move;
+  struct Member {
+    Move* move;
+    ListedObject object;
+    std::string to;
+    size_t uid;         // These two are hashes.
+    size_t controller;  //
+    uint32_t level;
+    Place place;
+    Turn turn = Turn::kNone;
+    bool held_up = false;
+  };
+  using Members = std::map<ObjectId, Member>;
+
+  struct Move {
+    const ObjectId* head = nullptr;
+    std::string uid;
+    std::string stranger;
+    Decision decision;  // The head's.
+    Phase phase = Phase::kWanted;
+    Instant due;
+    int setbacks = 0;
+    absl::Status failure;  // Of the last search.
+
+    std::vector<std::vector<Members::iterator>> levels;  // From the head's children down.
+    std::set<std::string> dead_shards;                   // Those that it takes objects from.
+    // In kDraining, how many levels have begun; in kMoving, how many are yet to.
+    size_t level = 0;
+    size_t awaited = 0;  // The writes of the current level, or the acknowledgements.
+    size_t held_up = 0;  // Those of the writes that are failing.
+    Instant last_arrival;
+    bool head_written = false;
+  };
+
+  static Place PlaceOf(const Decision& decision);
+  static bool IsStuck(const Move& move);
+  Step Begin(Item& head, const Decision& decision, const std::string& stranger);
+  bool HasRoomForHead() const { return moves_.size() < head_limit_; }
+  void Restart(Move& move, absl::Duration delay);
+  void SetBack(Move& move);
+  void DropMembers(Move& move);
+  void EndTurn(Member& member, Place place);
+
+  void Advance();
+  void Advance(Move& move);
+  void Drain(Move& move);
+  void MoveLevels(Move& move);
+  void BeginLevel(Move& move, size_t level, Place place);
+  void WakeHead(const Move& move);
+  void OfferMembers();
+  void KeepFences();
+
+  void BeginSearch();
+  bool OnFound(size_t resource, const ObjectMeta& object, const ObjectId& controller);
+  void OnSearchEnd(const absl::Status& status);
+
+  const SiteContext& context_;
+  WorkQueue& queue_;
+  Membership& membership_;
+  std::shared_ptr<const RingView> view_;  // At the last Reconsider.
+
+  std::map<ObjectId, Move> moves_;  // By head.
+  Members members_;
+  WaitList heads_;
+  WaitList awaiting_room_;
+  size_t head_limit_;
+  std::map<size_t, std::deque<ObjectId>> to_offer_;  // By resource.
+
+  std::unique_ptr<MemberSearch> search_;
+  const Move* first_in_search_ = nullptr;  // It stays in, however many members it has.
+  Instant next_search_ = Instant::Past();
+  Instant next_fence_request_ = Instant::Past();
+  Alarm advance_;
+};
+
+}  // namespace sharder
