@@ -98,6 +98,7 @@ void SiteRunner::SetView(std::shared_ptr<const RingView> view) {
   }
   Sync();
   if (NeedsSweep(*before)) RestartSweep(some_joined ? absl::ZeroDuration() : kQuietPeriod);
+  OnHomesChanged();
   Reconsider();
 }
 
@@ -209,6 +210,16 @@ std::vector<Finder*> SiteRunner::finders() const {
     if (resource.finder != nullptr) finders.push_back(resource.finder.get());
   }
   return finders;
+}
+
+void SiteRunner::OnDrainsChanged() {
+  sweeper_.NoteDrainsChanged();
+  OnHomesChanged();
+}
+
+void SiteRunner::OnHomesChanged() {
+  const bool follow = assigner_.families().ChildrenFollowKeys();
+  if (std::exchange(children_follow_keys_, follow) != follow) on_swept_();
 }
 
 void SiteRunner::OnDropped() {

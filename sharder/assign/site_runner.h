@@ -35,7 +35,7 @@ class SiteRunner : private SiteListener {
     SiteRules rules;
     // After each change of the ring or of discovery, once every main resource has been looked up.
     std::function<void(const Site&)> on_discovered = [](const Site&) {};
-    // holders() may have changed. Must only set an alarm.
+    // holders() or ChildrenFollowKeys() may have changed. Must only set an alarm.
     std::function<void()> on_swept = [] {};
   };
 
@@ -53,6 +53,8 @@ class SiteRunner : private SiteListener {
 
   const std::shared_ptr<const Site>& site() const { return context_.current; }
   const std::optional<std::set<std::string>>& holders() const { return sweeper_.holders(); }
+  // Whether every owner is known to be where its key falls, so that its children belong there too.
+  bool ChildrenFollowKeys() const { return children_follow_keys_; }
 
   // These four are in site_report.cc.
   // Whether it is known which resources the cluster serves, and which namespaces are selected.
@@ -85,7 +87,8 @@ class SiteRunner : private SiteListener {
   void OnRefused(size_t resource) override { resources_[resource].probe->Recheck(); }
   void OnMisplaced() override { sweeper_.NoteMisplaced(); }
   void OnShardAwaited() override { shard_awaited_ = true; }
-  void OnDrainsChanged() override { sweeper_.NoteDrainsChanged(); }
+  void OnDrainsChanged() override;
+  void OnHomesChanged() override;
   void OnPinsDropped() override { sweeper_.Hurry(); }
   void OnListRecovered() override;
   void OnSwept() override { on_swept_(); }
@@ -101,6 +104,7 @@ class SiteRunner : private SiteListener {
   std::vector<Resource> resources_;        // As in the Site.
   std::unique_ptr<Reflector> namespaces_;  // Only if their names do not decide.
   bool shard_awaited_ = false;             // Since a shard last came back.
+  bool children_follow_keys_ = false;
   Alarm resume_;
 };
 

@@ -4,7 +4,9 @@
 
 #include "sharder/assign/family/loose_families.h"
 #include "sharder/assign/family/whole_families.h"
+#include "sharder/assign/queue/listed_object.h"
 #include "sharder/base/assert.h"
+#include "sharder/protocol/decide.h"
 
 namespace sharder {
 
@@ -19,7 +21,9 @@ Families::Families(Parts parts, OwnerReads::OnFailure on_read_failure)
     : context_(parts.context),
       queue_(parts.queue),
       membership_(parts.membership),
-      reads_(parts.context, parts.queue, std::move(on_read_failure)) {}
+      drains_(parts.drains),
+      reads_(parts.context, parts.queue, std::move(on_read_failure)),
+      shortcut_(parts.context) {}
 
 void Families::OnChildFound(const ObjectId& /*owner*/, size_t resource, ObjectMeta child) {
   queue_.Offer(resource, std::move(child), Lane::kHandover);
@@ -44,6 +48,21 @@ void Families::ReleaseWaitingChildren(const ObjectId& owner) {
 bool Families::IsLeftOut(const Item& child, const ObjectId& owner) const {
   return child.lane() != Lane::kNew && queue_.Find(owner) == nullptr &&
          notes_.Find(OwnerUidOf(child.object())) == OwnerNotes::Note::kNotSelected;
+}
+
+std::optional<Decision> Families::DecideByKey(const Item& child, const ObjectId& owner) {
+  const bool is_new =
+      child.lane() == Lane::kNew && ShardOf(context_.ring(), child.object()).empty();
+  if (!is_new || queue_.Find(owner) != nullptr || drains_.Has(owner) || pins_.contains(owner)) {
+    return std::nullopt;
+  }
+  return shortcut_.Decide(child.id(), child.object(), owner);
+}
+
+void Families::RecheckChildren(const std::string& owner_uid) {
+  for (const ObjectId& child : shortcut_.TakeChildren(owner_uid)) {
+    queue_.Offer(child.resource, UnreadObject(context_.ring(), child, ""), Lane::kHandover);
+  }
 }
 
 bool Families::RequestFence(const std::string& shard) {

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "sharder/assign/family/key_shortcut.h"
 #include "sharder/assign/family/owner_notes.h"
 #include "sharder/assign/family/owner_reads.h"
 #include "sharder/assign/family/step.h"
@@ -84,6 +86,14 @@ class Families {
 
   // The pins say where the children of main objects will end up.
   std::map<ObjectId, Pin>& pins() { return pins_; }
+  // The owner may not be where its key falls, which its newest children have gone by.
+  void RecheckChildren(const std::string& owner_uid);
+
+  void SetOwnersAtHome(bool at_home) { shortcut_.SetOwnersAtHome(at_home); }
+  // Whether every owner is known to be where its key falls.
+  bool ChildrenFollowKeys() const {
+    return shortcut_.open() && pins_.empty() && drains_.size() == 0;
+  }
 
  protected:
   Families(Parts parts, OwnerReads::OnFailure on_read_failure);
@@ -94,16 +104,20 @@ class Families {
   void ReleaseWaitingChildren(const ObjectId& owner);
   // Whether a note says, with no need for a read, that the ring does not select the child's owner.
   bool IsLeftOut(const Item& child, const ObjectId& owner) const;
+  // Empty unless the child is new, and its owner is sure to be where its key falls.
+  std::optional<Decision> DecideByKey(const Item& child, const ObjectId& owner);
   bool RequestFence(const std::string& shard);
 
   const SiteContext& context_;
   WorkQueue& queue_;
   Membership& membership_;
+  Drains& drains_;
   OwnerReads reads_;
   OwnerNotes notes_;
   std::map<ObjectId, Pin> pins_;
 
  private:
+  KeyShortcut shortcut_;
   std::map<ObjectId, WaitList> waiting_;  // From an owner, to its children in kAwaitingOwner.
 };
 

@@ -66,6 +66,8 @@ Step LooseFamilies::TakeChildsTurn(Item& child) {
   const std::optional<ObjectId> owner_id = site.OwnerOf(child.object());
   if (!owner_id) return Step::Act(site.Decide(child.id().resource, child.object()));
   if (const Item* owner = UnassignedOwner(*owner_id)) return GoAheadOrWait(child, *owner);
+  if (std::optional<Decision> decision = DecideByKey(child, *owner_id))
+    return Step::Act(*std::move(decision));
 
   // A fence comes before the read, so that the owner's label is still fresh when the move is sent.
   // But with an objectSelector, only the owner can tell whether there is anything to fence for.

@@ -24,7 +24,7 @@ bool HasDrainedMembers(const Site& site) {
 }  // namespace
 
 WholeFamilies::WholeFamilies(Parts parts, OwnerReads::OnFailure on_read_failure)
-    : Families(parts, std::move(on_read_failure)), drains_(parts.drains), moves_(parts) {}
+    : Families(parts, std::move(on_read_failure)), moves_(parts) {}
 
 Step WholeFamilies::TakeTurn(Item& item) {
   if (std::optional<Step> step = moves_.Follow(item)) return *std::move(step);
@@ -34,6 +34,10 @@ Step WholeFamilies::TakeTurn(Item& item) {
   if (!controller) return TakeOwnTurn(item, context_.Decide(id.resource, item.object()), "");
   if (!site.IsMain(id.resource) && IsLeftOut(item, *controller)) {
     return Step::Act({.reason = Reason::kNotSelected});
+  }
+  NoteMember(id.resource, item.object());
+  if (site.FollowsOwner(id.resource)) {
+    if (const auto decision = DecideByKey(item, *controller)) return Step::Act(*decision);
   }
 
   auto ascent = ascents_.extract(id);
@@ -162,6 +166,7 @@ void WholeFamilies::OnChildSwept(size_t resource, ObjectMeta child) {
   const std::optional<ObjectId> controller = site.ControllerOf(resource, child);
   split_.Add(site.ring(), child, controller ? &*controller : nullptr);
   if (site.IsMain(resource)) NoteSelected(child);
+  if (controller) NoteMember(resource, child);
   if (moves_.IsMember(id)) return;
 
   const bool draining = site.IsMain(resource) && IsDraining(site.ring(), child);
@@ -180,6 +185,17 @@ void WholeFamilies::OnOwnerSwept(const ObjectId& /*id*/, const ObjectMeta& owner
 
 void WholeFamilies::OnSweepEnd() {
   if (split_.EndSweep()) context_.listener.OnMisplaced();
+  if (std::exchange(undeclared_members_, false)) SetOwnersAtHome(false);
+}
+
+// An object of a main resource that is not listed both ways is taken for a root, until one is not.
+void WholeFamilies::NoteMember(size_t resource, const ObjectMeta& member) {
+  const Site& site = context_.site();
+  if (!site.IsMain(resource) || site.resources[resource].spec.listed_both_ways) return;
+  undeclared_members_ = true;
+  SetOwnersAtHome(false);
+  RecheckChildren(member.uid);
+  context_.listener.OnHomesChanged();
 }
 
 // No watch shows again the children that were left alone while their owner was not selected.

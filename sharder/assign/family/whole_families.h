@@ -48,11 +48,12 @@ class WholeFamilies : public Families {
   Step TakeOwnTurn(Item& item, const Decision& decision, const std::string& stranger);
   Step LeaveToHead(Item& item, const Lineage& lineage, const std::vector<Decision>& decisions);
   bool NeedsMove(const Item& item, const Decision& decision) const;
+  void NoteMember(size_t resource, const ObjectMeta& member);
   void NoteSelected(const ObjectMeta& owner);
 
-  Drains& drains_;
   FamilyMoves moves_;
   SplitFamilies split_;
+  bool undeclared_members_ = false;     // Since the last sweep ended.
   std::map<ObjectId, Ascent> ascents_;  // Each key has an item in the queue.
 };
 

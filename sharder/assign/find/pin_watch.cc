@@ -31,6 +31,10 @@ void PinWatch::OnPinned(ObjectMeta object) {
                              .shard = std::string(ShardOf(context_.ring(), object)),
                              .uid = object.uid};
   const Families::Pin before = std::exchange(assigner_.families().pins()[id], pin);
+  if (before.uid != pin.uid) {
+    assigner_.families().RecheckChildren(pin.uid);
+    context_.listener.OnHomesChanged();
+  }
   // One with no shard is on the Finder's watch, which is all that a new object needs.
   if ((before.to == pin.to && before.uid == pin.uid) || pin.shard.empty()) return;
   if (context_.DecideMain(resource_, object).action == Action::kLeave) return;
@@ -42,6 +46,7 @@ void PinWatch::OnPinned(ObjectMeta object) {
 // The watch does not say whether the object was deleted or has lost its pin. A read does.
 void PinWatch::OnRemoved(const ObjectId& id) {
   const auto pin = assigner_.families().pins().extract(id);
+  context_.listener.OnHomesChanged();
   if (pin.empty() || pin.mapped().shard.empty()) return;
   Offer(UnreadObject(context_.ring(), id, pin.mapped().shard), pin.mapped().uid);
 }

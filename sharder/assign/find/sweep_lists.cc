@@ -93,6 +93,13 @@ bool SweepLists::SawObjectsOn(const std::string& shard) const {
                      [&](const Track& track) { return saw(track.last) || saw(track.so_far); });
 }
 
+bool SweepLists::SawAllAtHome() const {
+  return std::all_of(tracks_.begin(), tracks_.end(), [this](const Track& track) {
+    return track.kind != Kind::kOwners ||
+           (track.last.placement == placement_ && track.last.all_at_home);
+  });
+}
+
 std::optional<std::set<std::string>> SweepLists::ShardsLeftForLater() const {
   std::set<std::string> shards;
   for (const Track& track : tracks_) {
@@ -168,6 +175,13 @@ void SweepLists::OnOwner(Track& track, ObjectMeta owner) {
   assigner_.families().OnOwnerSwept(id, owner, decision, track.began_tick);
   if (!context_.ring().IsAvailable(decision.from)) return;
 
+  const bool unknown_pin =
+      decision.reason == Reason::kPinned && !assigner_.families().pins().contains(id);
+  if ((decision.from != decision.to || unknown_pin) &&
+      std::exchange(track.so_far.all_at_home, false)) {
+    assigner_.families().SetOwnersAtHome(false);
+    context_.listener.OnHomesChanged();
+  }
   if (decision.reason == Reason::kDraining) {
     assigner_.drains().Begin(id, decision.from);
     context_.listener.OnMisplaced();

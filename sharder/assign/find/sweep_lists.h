@@ -45,6 +45,8 @@ class SweepLists {
   absl::Status StatusOf(size_t resource) const;
   // Whether objects were seen on a shard that placement leaves out.
   bool SawObjectsOn(const std::string& shard) const;
+  // Whether the last lists have shown every owner on its pin, or else where its key falls.
+  bool SawAllAtHome() const;
   // The live shards that objects have yet to leave, and which only another sweep will drain.
   // Empty until all owners have been listed with the current placement.
   std::optional<std::set<std::string>> ShardsLeftForLater() const;
@@ -59,6 +61,7 @@ class SweepLists {
     uint64_t placement = 0;  // With which the list began.
     std::set<std::string> unplaced_shards;
     std::set<std::string> left_for_later;
+    bool all_at_home = true;
   };
   struct Track {
     bool under_way() const { return !list->done() && list->status().ok() && !silent; }

@@ -38,6 +38,8 @@ void Sweeper::Restart(absl::Duration quiet) {
   lists_.Outdate();
   backlog_.Clear();
   assigner_.families().OnPlacementChanged();
+  assigner_.families().SetOwnersAtHome(false);
+  context_.listener.OnHomesChanged();
   holders_.reset();
   alarm_.RingSoon();
 }
@@ -102,7 +104,10 @@ void Sweeper::Advance() {
 void Sweeper::NoteEnd() {
   const Instant now = context_.env.Now();
   phase_ = lists_.complete() ? Phase::kResting : Phase::kStalled;
+  assigner_.families().SetOwnersAtHome(lists_.complete() && lists_.SawAllAtHome() &&
+                                       began_ >= last_change_ + kWritesLandWithin);
   assigner_.families().OnSweepEnd();
+  context_.listener.OnHomesChanged();
   follow_up_ = now + backoff_.Delay(context_.env, follow_ups_);
   // What went wrong just behind this sweep must be found by the end of one that takes as long.
   const absl::Duration period =

@@ -38,6 +38,8 @@ class SiteListener {
   virtual void OnDrainsChanged() {}
   // More pins have changed than the queue has room for.
   virtual void OnPinsDropped() {}
+  // Families::ChildrenFollowKeys may have changed.
+  virtual void OnHomesChanged() {}
   // A list has succeeded after one that failed.
   virtual void OnListRecovered() {}
   // A sweep has ended, or the shards that objects have yet to leave have changed.

@@ -19,7 +19,7 @@ void Census::OnCommit(const Commit& commit) {
   }
   if (kind == "Lease" || kind == "Event" || !commit.after) return;
   const auto counts = [](const std::string& key) {
-    return !absl::StartsWith(key, kDrainKeyPrefix);
+    return !absl::StartsWith(key, kDrainKeyPrefix) && !absl::StartsWith(key, kNextKeyPrefix);
   };
   if (!commit.before || absl::c_any_of(ChangedLabels(commit), counts)) {
     relabelled_at_[commit.after->meta().uid] = world_.now();

@@ -55,7 +55,8 @@ std::string Oracle::CheckObjects(const std::string& cluster, const Store& store)
       const ObjectMeta& meta = object->meta();
       const std::string fault =
           entry.role == Role::kMain
-              ? CheckMain(*object, {cluster, resource->group, resource->kind, meta.ns, meta.name})
+              ? CheckMain(store, *object,
+                          {cluster, resource->group, resource->kind, meta.ns, meta.name})
               : CheckChild(cluster, store, *object);
       if (!fault.empty()) return absl::StrCat(fault, " in ", store.name());
     }
@@ -99,10 +100,21 @@ bool Oracle::IsMain(absl::string_view kind) const {
   });
 }
 
-std::string Oracle::CheckMain(const StoredObject& object, const KeyParts& key) const {
+std::string Oracle::CheckMain(const Store& store, const StoredObject& object,
+                              const KeyParts& key) const {
   if (!spec_.object_selector.Matches(object.meta().labels)) return "";
   if (!object.label(keys_.drain).empty()) return Describe(object) + " is still draining";
-  return CheckPlace(object, key, object.label(keys_.pin));
+  if (!object.label(keys_.next).empty()) return Describe(object) + " still names a next shard";
+  const bool by_root = spec_.partition_by == PartitionBy::kRootOwner && !IsOnCycle(store, object);
+  const ObjectPtr owner = by_root ? FindOwner(store, object) : nullptr;
+  if (!owner || !SelectsOwner(store, *owner))
+    return CheckPlace(object, key, object.label(keys_.pin));
+  const absl::string_view shard = object.label(keys_.shard);
+  const absl::string_view wanted = owner->label(keys_.shard);
+  // It stays wherever any other object would.
+  const bool held = (spec_.paused && IsPlaced(shard)) || (all_cordoned_ && IsPlaced(shard)) ||
+                    (live_.contains(std::string(shard)) && !IsPlaced(wanted));
+  return held ? "" : Expect(object, shard, wanted);
 }
 
 std::string Oracle::CheckChild(const std::string& cluster, const Store& store,

@@ -36,7 +36,7 @@ class Oracle {
  private:
   bool Covers(const Store& store, const StoredObject& object) const;
   bool IsMain(absl::string_view kind) const;
-  std::string CheckMain(const StoredObject& object, const KeyParts& key) const;
+  std::string CheckMain(const Store& store, const StoredObject& object, const KeyParts& key) const;
   std::string CheckChild(const std::string& cluster, const Store& store,
                          const StoredObject& child) const;
   std::string CheckPlace(const StoredObject& object, const KeyParts& key,

@@ -13,7 +13,9 @@ Referee::Referee(Network& network, Store& control)
     : world_(network.world()),
       census_(world_, control),
       leases_(world_, census_,
-              [this](Check check, const std::string& message) { Report(check, message); }) {
+              [this](Check check, const std::string& message) { Report(check, message); }),
+      family_order_(world_,
+                    [this](const std::string& message) { Report(Check::kChildOrder, message); }) {
   subscriptions_.push_back(network.Observe(*this));
 }
 
@@ -32,6 +34,8 @@ void Referee::Watch(ApiServer& cluster) {
     } else if (kind != "Event") {
       JudgeObjectWrite(store, commit);
     }
+    if (kind == "Widget" || kind == "Zone" || kind == "ConfigMap")
+      family_order_.OnCommit(store, commit);
     census_.OnCommit(commit);
   }));
 }
@@ -48,6 +52,7 @@ void Referee::EndReconciling(const std::string& ring, const std::string& shard,
                              const std::string& uid) {
   const auto entry = reconcilers_.find({ring, uid});
   if (entry != reconcilers_.end() && entry->second == shard) reconcilers_.erase(entry);
+  family_order_.OnLetGo(uid);
 }
 
 void Referee::NoteAcknowledgement(const std::string& shard, const std::string& uid) {
@@ -62,6 +67,7 @@ void Referee::Report(Check check, const std::string& message) {
 }
 
 void Referee::NoteRing(const StoredObject& ring) {
+  family_order_.OnRing(ring);
   const std::vector<JsonView> listed = ring.whole()["spec"]["resources"].elements();
   for (const ApiResource* resource : {&WidgetResource(), &ZoneResource()}) {
     const auto names_it = [&](JsonView entry) {
@@ -131,7 +137,8 @@ void Referee::JudgeObjectWrite(const Store& store, const Commit& commit) {
       } else if (!leases_.LetsObjectsGo(shard)) {
         JudgeChildDeparture(store, commit, key);
       }
-    } else if (!absl::StartsWith(key, kDrainKeyPrefix) && key != kFluxShardLabel) {
+    } else if (!absl::StartsWith(key, kDrainKeyPrefix) && !absl::StartsWith(key, kNextKeyPrefix) &&
+               key != kFluxShardLabel) {
       Report(Check::kForeignChange, absl::StrCat("label ", key, " of ", object, " changed"));
     }
   }

@@ -10,6 +10,7 @@
 
 #include "test/sim/api_server.h"
 #include "test/sim/model/census.h"
+#include "test/sim/model/family_order.h"
 #include "test/sim/model/lease_rules.h"
 #include "test/sim/model/violation.h"
 
@@ -35,6 +36,7 @@ class Referee : private Network::Observer {
 
   const Census& census() const { return census_; }
   const LeaseRules& leases() const { return leases_; }
+  const FamilyOrder& family_order() const { return family_order_; }
   // The shard that an object would leave if `call` were served now; empty if there is none.
   std::string ShardLeftBy(const Call& call) const;
 
@@ -58,6 +60,7 @@ class Referee : private Network::Observer {
   std::vector<Violation> violations_;
   Census census_;
   LeaseRules leases_;
+  FamilyOrder family_order_;
   std::map<std::pair<std::string, std::string>, std::string> reconcilers_;  // By ring and uid.
   // By shard and uid: when the shard last acknowledged the object.
   std::map<std::pair<std::string, std::string>, absl::Duration> acknowledged_;

@@ -5,6 +5,17 @@
 #include "absl/strings/match.h"
 
 namespace sharder::sim {
+namespace {
+
+Json ReferenceTo(const StoredObject& owner) {
+  return Json::Array({Json::Object({{"apiVersion", owner.whole()["apiVersion"].view()},
+                                    {"kind", owner.whole()["kind"].view()},
+                                    {"name", owner.meta().name},
+                                    {"uid", owner.meta().uid},
+                                    {"controller", true}})});
+}
+
+}  // namespace
 
 const ApiResource& WidgetResource() {
   static const ApiResource resource{"example.com", "v1", "widgets", "Widget", true};
@@ -62,16 +73,16 @@ std::string LabelPatch(absl::string_view key, const Json& value) {
 std::string ChildOf(const StoredObject& owner, absl::string_view name,
                     const Json::Members& labels) {
   const ObjectMeta& meta = owner.meta();
-  const Json reference = Json::Object({{"apiVersion", owner.whole()["apiVersion"].view()},
-                                       {"kind", owner.whole()["kind"].view()},
-                                       {"name", meta.name},
-                                       {"uid", meta.uid},
-                                       {"controller", true}});
   return Json::Object({{"metadata", Json::Object({{"namespace", meta.ns.empty() ? "shop" : meta.ns},
                                                   {"name", name},
                                                   {"labels", Json::Object(labels)},
-                                                  {"ownerReferences", Json::Array({reference})}})}})
+                                                  {"ownerReferences", ReferenceTo(owner)}})}})
       .text();
+}
+
+std::string OwnerPatch(const StoredObject* owner) {
+  const Json references = owner != nullptr ? ReferenceTo(*owner) : Json(nullptr);
+  return Json::Object({{"metadata", Json::Object({{"ownerReferences", references}})}}).text();
 }
 
 ObjectPtr FindOwner(const Store& store, const StoredObject& child) {
@@ -81,6 +92,19 @@ ObjectPtr FindOwner(const Store& store, const StoredObject& child) {
                         ? store.Get(ZoneResource(), "", reference->name)
                         : store.Get(WidgetResource(), child.meta().ns, reference->name);
   return owner && owner->meta().uid == reference->uid ? owner : nullptr;
+}
+
+bool IsOnCycle(const Store& store, const StoredObject& object) {
+  std::set<std::string> above;
+  ObjectPtr owner = FindOwner(store, object);
+  while (owner && above.insert(owner->meta().uid).second) owner = FindOwner(store, *owner);
+  return above.contains(object.meta().uid);
+}
+
+ObjectPtr FindRoot(const Store& store, const StoredObject& object) {
+  const ObjectPtr owner = IsOnCycle(store, object) ? nullptr : FindOwner(store, object);
+  const ObjectPtr above = owner ? FindRoot(store, *owner) : nullptr;
+  return above ? above : owner;
 }
 
 std::string Describe(const StoredObject& object) {

@@ -24,6 +24,7 @@ inline constexpr absl::string_view kFleetNamespace = "fleet";
 inline constexpr absl::string_view kFenceName = "shardlease-controller";
 inline constexpr absl::string_view kShardKeyPrefix = "shard.alpha.sharding.timebertt.dev/";
 inline constexpr absl::string_view kDrainKeyPrefix = "drain.alpha.sharding.timebertt.dev/";
+inline constexpr absl::string_view kNextKeyPrefix = "next.alpha.sharding.timebertt.dev/";
 
 bool IsBySharder(const Commit& commit);
 bool SpecChanged(const Commit& commit);
@@ -39,12 +40,20 @@ bool IsShardLease(const Commit& commit);
 // A merge patch that sets one label, or removes it if `value` is null.
 std::string LabelPatch(absl::string_view key, const Json& value);
 
-// A ConfigMap in the owner's namespace, or in "shop" if the owner has none.
+// A ConfigMap or a widget in the owner's namespace, or in "shop" if the owner has none.
 std::string ChildOf(const StoredObject& owner, absl::string_view name,
                     const Json::Members& labels = {});
 
+// A merge patch that makes `owner` the controller, or removes the controller if it is null.
+std::string OwnerPatch(const StoredObject* owner);
+
 // Null if `child` has no controller, or if that is gone.
 ObjectPtr FindOwner(const Store& store, const StoredObject& child);
+
+// Whether it controls its own controller, at some remove.
+bool IsOnCycle(const Store& store, const StoredObject& object);
+// Its topmost controller; null if it has none, or is on a cycle.
+ObjectPtr FindRoot(const Store& store, const StoredObject& object);
 
 // "Widget shop/cart"
 std::string Describe(const StoredObject& object);

@@ -31,6 +31,18 @@ constexpr std::array kResourceEdits = {
                        "controlledResources": [{"group": "", "resource": "configmaps"}]}]})",
 };
 
+constexpr const char* kChainResources = R"({"resources": [
+    {"group": "example.com", "resource": "widgets", "controlledResources": [
+        {"group": "example.com", "resource": "widgets"}, {"group": "", "resource": "configmaps"}]},
+    {"group": "example.com", "resource": "zones"}]})";
+
+constexpr std::array kFamilyEdits = {
+    R"({"partitionBy": "RootOwner", "childrenLeadTime": "500ms"})",
+    R"({"partitionBy": "RootOwner", "childrenLeadTime": "2s"})",
+    R"({"partitionBy": "RootOwner", "childrenLeadTime": null})",
+    R"({"childrenLeadTime": "1s"})",
+};
+
 constexpr std::array kSpecEdits = {
     R"({"algorithm": "Ring"})",
     R"({"algorithm": "Rendezvous"})",
@@ -74,6 +86,7 @@ Chaos::Chaos(Testbed& bed, const Hindrances& hindrances)
   }};
   timing_ = world_.Pick(kTimings);
 
+  with_chains_ = world_.Chance(0.3);
   const int workload_clusters = world_.Between(0, 2);
   if (workload_clusters > 0) bed.AddCluster("eu", {{"region", "eu"}});
   if (workload_clusters > 1) bed.AddCluster("us", {{"region", "us"}});
@@ -81,6 +94,8 @@ Chaos::Chaos(Testbed& bed, const Hindrances& hindrances)
 
   bed.CreateRing(kResourceEdits[world_.Between(1, 2)]);
   for (int edits = world_.Between(0, 3); edits > 0; --edits) bed.EditRing(world_.Pick(kSpecEdits));
+  if (with_chains_ && world_.Chance(0.7)) bed.EditRing(kChainResources);
+  if (with_chains_) bed.EditRing(world_.Pick(kFamilyEdits));
   if (timing_.duration > absl::Seconds(15)) bed.EditRing(R"({"missingLeaseTimeout": "30s"})");
 
   two_namespaces_ = world_.Chance(0.15);
@@ -163,6 +178,7 @@ void Chaos::Heal() {
 }
 
 void Chaos::ChangePlacement() {
+  if (with_chains_ && world_.Chance(0.15)) return ChangeOwner();
   const int choice = world_.Between(0, 9);
   if (choice < 5) return ToggleShard();
   if (choice < 7) return EditRing();
@@ -287,6 +303,7 @@ void Chaos::AnnotateLease() {
 }
 
 void Chaos::EditRing() {
+  if (with_chains_ && world_.Chance(0.2)) return bed_.EditRing(world_.Pick(kFamilyEdits));
   bed_.EditRing(world_.Chance(0.15) ? world_.Pick(kResourceEdits) : world_.Pick(kSpecEdits));
 }
 
@@ -314,6 +331,18 @@ void Chaos::Pin() {
   const bool unpin = !widget->label(bed_.keys.pin).empty() && world_.Chance(0.7);
   const std::string patch = LabelPatch(bed_.keys.pin, unpin ? Json(nullptr) : AnyShard().name());
   cluster.store().Patch(WidgetResource(), widget->meta().ns, widget->meta().name, patch).value();
+}
+
+// A widget is orphaned or adopted, which may close a cycle.
+void Chaos::ChangeOwner() {
+  ApiServer& cluster = AnyCluster();
+  const ObjectPtr widget = AnyWidget(cluster);
+  if (!widget) return;
+  ObjectPtr owner = world_.Chance(0.7) ? AnyWidget(cluster) : nullptr;
+  if (owner && owner->meta().ns != widget->meta().ns)
+    owner = cluster.store().Get(ZoneResource(), "", "north");
+  const ObjectMeta& meta = widget->meta();
+  cluster.store().Patch(WidgetResource(), meta.ns, meta.name, OwnerPatch(owner.get())).value();
 }
 
 void Chaos::RestartReplica(Replica& replica) {
@@ -376,6 +405,11 @@ void Chaos::CreateObject(ApiServer& cluster) {
   }
   Json::Members labels;
   if (world_.Chance(0.7)) labels.emplace_back("tier", "web");
+  if (const ObjectPtr owner = with_chains_ && world_.Chance(0.7) ? AnyWidget(cluster) : nullptr) {
+    // Its name may be taken in the owner's namespace.
+    cluster.store().Create(WidgetResource(), ChildOf(*owner, name, labels)).IgnoreError();
+    return;
+  }
   Testbed::CreateObject(cluster, WidgetResource(), ns, name, labels);
 }
 

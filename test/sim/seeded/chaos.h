@@ -58,6 +58,7 @@ class Chaos {
   void EditRing();
   void EditSelection();
   void Pin();
+  void ChangeOwner();
 
   void RestartReplica(Replica& replica);
   void PauseReplica(Replica& replica);
@@ -77,6 +78,7 @@ class Chaos {
   Outages outages_;
   LeaseTiming timing_;
   bool two_namespaces_ = false;  // Each shard starts out with a Lease in both.
+  bool with_chains_ = false;     // Widgets control widgets, and the ring tends to move them as one.
   bool with_children_ = true;
   std::vector<ModelShard*> shards_;
   std::vector<Replica*> replicas_;

@@ -64,7 +64,7 @@ void WaitMonitor::Look() {
     const std::string shard(owner->label(bed_.keys.shard));
     const absl::Duration since =
         std::max(census.RelabelledAt(*owner), census.selection_changed_at());
-    if (shard.empty() && any_live &&
+    if (shard.empty() && any_live && !WaitsForFamily(*store, *owner) &&
         now > std::max({since, holders_changed_at_, ability.to_assign}) + kAssignWithin) {
       return bed_.referee.Report(
           Check::kHeldUp, absl::StrCat(Describe(*owner), " in ", store->name(), " gets no shard"));
@@ -77,6 +77,17 @@ void WaitMonitor::Look() {
                                               shard, "\", and the ring's conditions are all true"));
     }
   }
+}
+
+// Such a wait is the ring's own wish. It must still be reported.
+bool WaitMonitor::WaitsForFamily(const Store& store, const StoredObject& object) const {
+  const RingSpec ring =
+      ParseRing(bed_.control.store().Get(RingResource(), "", Testbed::kRing)->whole(), {}).value();
+  if (!ring.moves_whole_families()) return false;
+  return object.meta().controller ||
+         absl::c_any_of(store.List(WidgetResource()), [&](const ObjectPtr& other) {
+           return FindOwner(store, *other).get() == &object;
+         });
 }
 
 WaitMonitor::Ability WaitMonitor::FindAbility() {

@@ -24,6 +24,7 @@ class WaitMonitor {
 
   void OnCommit(const Commit& commit);
   void Look();
+  bool WaitsForFamily(const Store& store, const StoredObject& object) const;
   Ability FindAbility();
   // Since when a sharder that has been watching since `watched_since` can know that nothing runs
   // as `shard`. It is in the future for a live one.

@@ -1,0 +1,50 @@
+// Checks the order in which the members of a family reach a new shard, in a ring that promises one.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "sharder/protocol/labels.h"
+#include "sharder/protocol/ring.h"
+#include "test/sim/store.h"
+#include "test/sim/world.h"
+
+namespace sharder::sim {
+
+// It holds a sharder to the members that were there when the owner's old shard last had it.
+class FamilyOrder {
+ public:
+  FamilyOrder(World& world, std::function<void(const std::string&)> report)
+      : world_(world), report_(std::move(report)) {}
+
+  void OnRing(const StoredObject& ring);
+  void OnCommit(const Store& store, const Commit& commit);
+  // The object's shard is done with it, by an acknowledgement or by its exit.
+  void OnLetGo(const std::string& uid) { history_[uid].let_go = world_.now(); }
+
+  // Arrivals of owners that had members to wait for.
+  int arrivals_checked() const { return arrivals_checked_; }
+
+ private:
+  struct History {
+    absl::Duration joined;   // When it got its controller.
+    absl::Duration arrived;  // When it got its shard label.
+    absl::Duration let_go = -absl::InfiniteDuration();
+  };
+
+  bool Follows(const StoredObject& object) const;
+  void CheckChildren(const Store& store, const StoredObject& owner);
+  void CheckAcknowledged(const Store& store, const StoredObject& member);
+
+  World& world_;
+  const std::function<void(const std::string&)> report_;
+  RingSpec spec_;
+  LabelKeys keys_;
+  absl::Duration promised_since_;
+  std::map<std::string, History> history_;  // By uid.
+  int arrivals_checked_ = 0;
+};
+
+}  // namespace sharder::sim

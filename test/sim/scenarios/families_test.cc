@@ -1,0 +1,239 @@
+// Rings that move whole families. The referee checks the order of every move.
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "test/sim/scenarios/story.h"
+
+namespace sharder::sim {
+namespace {
+
+// Widgets control widgets, and a shard gives each of them a ConfigMap.
+constexpr const char* kFamilies = R"({"partitionBy": "RootOwner", "childrenLeadTime": "1s",
+    "resources": [{"group": "example.com", "resource": "widgets", "controlledResources": [
+        {"group": "example.com", "resource": "widgets"}, {"group": "", "resource": "configmaps"}]}]})";
+
+struct FamilyStory : Story {
+  ObjectPtr CreateMember(const StoredObject& owner, const std::string& name) {
+    return control.store().Create(WidgetResource(), ChildOf(owner, name)).value();
+  }
+  // `name`, which controls name-1, which controls name-2, and so on.
+  void CreateChain(const std::string& name, int depth, const Json::Members& labels = {}) {
+    ObjectPtr owner = CreateWidget(name, labels);
+    for (int level = 1; level < depth; ++level) {
+      owner = CreateMember(*owner, absl::StrCat(name, "-", level));
+    }
+  }
+  void SetOwner(const std::string& name, const ObjectPtr& owner) {
+    control.store().Patch(WidgetResource(), "shop", name, OwnerPatch(owner.get())).value();
+  }
+  // "cart" and its two levels of members are on "b".
+  void BeginWithCart(absl::string_view edit = "{}") {
+    CreateChain("cart", 3, {{keys.pin, "b"}});
+    Begin({"a", "b"}, 0, kFamilies);
+    EditRing(edit);
+    world.RunFor(Seconds(10));
+  }
+  Handle Refuse(const std::string& path) {
+    return network.Intercept([path](const Call& call, Fate& fate) {
+      if (call.is_write() && call.About(path)) fate.answer = StatusResponse(403, "it is frozen");
+    });
+  }
+};
+
+TEST_CASE_METHOD(FamilyStory, "families stay together through a join and a failover") {
+  const char* partition = GENERATE("RootOwner", "Object", "Namespace", "Cluster");
+  CAPTURE(partition);
+  for (int i = 0; i < 20; ++i) CreateChain(absl::StrCat("w", i, "x"), 1 + i % 6);
+  Begin({"a"}, 0, kFamilies);
+  EditRing(absl::StrCat(R"({"partitionBy": ")", partition, R"("})"));
+  Settle();
+  StartShards({"b", "c"});
+  Settle(Seconds(20));
+  shard(ShardOf("w5x")).Stop();
+  Settle(Seconds(20));
+  CHECK(referee.family_order().arrivals_checked() > 20);
+  CHECK(Find("w5x-3")->label(keys.next).empty());
+}
+
+TEST_CASE_METHOD(FamilyStory, "the order holds wherever a sharder is cut off in a move") {
+  const bool failover = GENERATE(false, true);
+  const int writes = GENERATE(range(0, 9));
+  CAPTURE(failover, writes);
+  BeginWithCart();
+  const int before = referee.object_writes();
+  failover ? shard("b").Stop() : Label("cart", keys.pin, "a");
+  static_cast<void>(
+      Within(Seconds(10), [&] { return referee.object_writes() >= before + writes; }));
+  replica().Crash();
+  StartSharder("sharder-2");
+  Settle(Seconds(30));
+  CHECK(ShardOf("cart-2-child") == "a");
+  CHECK(referee.family_order().arrivals_checked() == 5);
+}
+
+TEST_CASE_METHOD(FamilyStory, "with one partition, an owner waits for members of a main resource") {
+  BeginWithCart(R"({"partitionBy": "Namespace"})");
+  Label("cart", keys.pin, nullptr);
+  Settle();
+  const std::string old_shard = ShardOf("cart");
+  const Handle frozen = Refuse("/widgets/cart-2");
+  shard(old_shard).Stop();
+  world.RunFor(Seconds(30));
+  CHECK(ShardOf("cart") == old_shard);
+}
+
+TEST_CASE_METHOD(FamilyStory, "a child that cannot be moved holds up its own owner, and says so") {
+  BeginWithCart();
+  CreateChain("other", 2, {{keys.pin, "b"}});
+  Settle();
+  Handle frozen = Refuse("/configmaps/cart-1-child");
+  shard("b").Stop();
+  world.RunFor(Minutes(1));
+  CHECK(ShardOf("other") == "a");
+  CHECK(ShardOf("cart-1") == "b");
+  CHECK(ShardOf("cart") == "b");
+  CHECK_THAT(EventsAbout("ChildNotMoved"), Contains("shop/cart\"") && Contains("cart-1-child"));
+  CHECK_THAT(Condition("ObjectsAssigned"), Contains("False/"));
+
+  frozen.reset();
+  Settle();
+}
+
+TEST_CASE_METHOD(FamilyStory, "without a lead time, a child that cannot be moved is left behind") {
+  BeginWithCart(R"({"childrenLeadTime": null})");
+  Handle frozen = Refuse("/configmaps/cart-1-child");
+  shard("b").Stop();
+  CHECK(Within(Seconds(5), [&] { return ShardOf("cart") == "a"; }));
+  frozen.reset();
+  Settle();
+}
+
+TEST_CASE_METHOD(FamilyStory, "a drain that is called off brings back what was acknowledged") {
+  BeginWithCart();
+  shard("b").behaviour().acknowledges = false;
+  Label("cart", keys.pin, "a");
+  REQUIRE(Within(Seconds(2), [&] { return Draining().size() == 3; }));
+  const Json none = Json::Object({{keys.shard, nullptr}, {keys.drain, nullptr}});
+  world.RunFor(Seconds(1));
+  control.store()
+      .Patch(WidgetResource(), "shop", "cart-2",
+             Json::Object({{"metadata", Json::Object({{"labels", none}})}}).text())
+      .value();
+  world.RunFor(Minutes(1));
+  CHECK(ShardOf("cart-2").empty());
+  CHECK(ShardOf("cart-2-child") == "b");
+  CHECK_THAT(Condition("ObjectsAssigned"), Contains("False/") && Contains("cart-2"));
+
+  Label("cart", keys.pin, "b");
+  Settle(Seconds(10));
+}
+
+TEST_CASE_METHOD(FamilyStory, "a shard does not come back to an owner whose children have left") {
+  BeginWithCart(R"({"childrenLeadTime": "40s"})");
+  shard("b").Stop();
+  REQUIRE(Within(Seconds(2), [&] { return ShardOf("cart-2-child") == "a"; }));
+  shard("b").Start();
+  REQUIRE(Within(Minutes(3), [&] { return shard("b").leading() || ShardOf("cart") == "a"; }));
+  CHECK(ShardOf("cart") == "a");
+}
+
+TEST_CASE_METHOD(FamilyStory, "an object that is adopted or orphaned changes family") {
+  options.sync_period = Minutes(1);
+  BeginWithCart();
+  CreateChain("stray", 2, {{keys.pin, "a"}});
+  Settle();
+  SetOwner("stray", Find("cart-2"));
+  CHECK(Within(Seconds(75), [&] { return ShardOf("stray") == "b"; }));
+  CHECK(ShardOf("stray-1-child") == "b");
+
+  SetOwner("stray", nullptr);
+  CHECK(Within(Seconds(75), [&] { return ShardOf("stray") == "a"; }));
+  CHECK(ShardOf("stray-1-child") == "a");
+}
+
+TEST_CASE_METHOD(FamilyStory, "objects on a cycle, or with no owner left, go by their own keys") {
+  options.sync_period = Minutes(1);
+  for (int i = 0; i < 8; ++i) CreateChain(absl::StrCat("w", i, "x"), 4);
+  Begin({"a", "b"}, 0, kFamilies);
+  for (int i = 0; i < 4; ++i)
+    SetOwner(absl::StrCat("w", i, "x"), Find(absl::StrCat("w", i, "x-2")));
+  for (int i = 4; i < 8; ++i) {
+    control.store().Delete(WidgetResource(), "shop", absl::StrCat("w", i, "x")).value();
+  }
+  REQUIRE(Misplaced() != "");
+  Settle();
+
+  // That is found out once.
+  world.RunFor(Minutes(3));
+  const int reads = control.CountRequests("get", "widgets.example.com");
+  world.RunFor(Minutes(5));
+  CHECK(control.CountRequests("get", "widgets.example.com") == reads);
+  shard("a").Stop();
+  Settle(Seconds(20));
+}
+
+TEST_CASE_METHOD(FamilyStory, "the move budget counts families") {
+  for (int i = 0; i < 10; ++i) CreateChain(absl::StrCat("w", i, "x"), 3);
+  Begin({"a"}, 0, kFamilies);
+  EditRing(R"({"maxConcurrentDrains": 2})");
+  shard("a").behaviour().acknowledges = false;
+  StartShards({"b"});
+  world.RunFor(Seconds(20));
+  CHECK(Draining().size() == 3);
+
+  shard("a").behaviour().acknowledges = true;
+  Settle();
+}
+
+TEST_CASE_METHOD(FamilyStory, "many families, and a large one, fail over with few lists") {
+  shard("a").behaviour().creates_children = shard("b").behaviour().creates_children = false;
+  for (int i = 0; i < 1200; ++i) CreateChain(absl::StrCat("w", i, "x"), 2);
+  const ObjectPtr large = CreateWidget("large");
+  for (int i = 0; i < 1000; ++i) {
+    control.store().Create(ConfigMapResource(), ChildOf(*large, absl::StrCat("c", i))).value();
+  }
+  Begin({"b"}, 0, kFamilies);
+  world.RunFor(Seconds(10));
+  const int lists = control.CountRequests("list", "widgets.example.com");
+  shard("b").Stop();
+  shard("a").Start();
+  Settle(Seconds(30));
+  CHECK(control.CountRequests("list", "widgets.example.com") - lists < 80);
+}
+
+TEST_CASE_METHOD(Story, "a new child in a settled ring costs one write and no read") {
+  const std::string spec =
+      GENERATE("{}", R"({"childrenLeadTime": "1s"})", R"({"partitionBy": "RootOwner"})");
+  CAPTURE(spec);
+  CreateWidget("pinned", {{keys.pin, "a"}});
+  Begin({"a", "b"}, 5, spec);
+  world.RunFor(Seconds(10));
+  const int reads = control.CountRequests("get", "widgets.example.com");
+  const int writes = referee.object_writes();
+  for (int i = 0; i < 20; ++i) CreateWidget(absl::StrCat("new", i));
+  Settle();
+  CHECK(control.CountRequests("get", "widgets.example.com") == reads);
+  CHECK(referee.object_writes() == writes + 40);
+}
+
+TEST_CASE_METHOD(Story,
+                 "a child that is placed by its key is put right when its owner's pin shows") {
+  const std::string spec = GENERATE("{}", R"({"partitionBy": "RootOwner"})");
+  CAPTURE(spec);
+  Begin({"a", "b"}, 0, spec);
+  world.RunFor(Seconds(10));
+  network.Break([](const Call& call) { return call.is_watch() && call.About("/widgets"); });
+  const Handle late = network.Intercept([](const Call& call, Fate& fate) {
+    if (WatchesWidgets(call)) fate.request_delay = Seconds(1);
+  });
+  world.RunFor(Milliseconds(100));
+  for (int i = 0; i < 10; ++i) {
+    CreateWidget(absl::StrCat("new", i), {{keys.pin, "a"}, {keys.shard, "a"}});
+  }
+  world.RunFor(Milliseconds(500));
+  REQUIRE(Misplaced() != "");
+  Settle(Seconds(3));
+}
+
+}  // namespace
+}  // namespace sharder::sim
