@@ -32,7 +32,7 @@ endfunction()
 function(sharder_test name)
   file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
   add_executable(${name}_test ${sources})
-  target_link_libraries(${name}_test PRIVATE sharder_test_main ${ARGN})
+  target_link_libraries(${name}_test PRIVATE ${ARGN} sharder_test_main)
   target_compile_definitions(${name}_test PRIVATE SHARDER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # Optimising assertions costs minutes and gains nothing.
   target_compile_options(${name}_test PRIVATE -O0)
