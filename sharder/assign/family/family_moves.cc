@@ -181,7 +181,6 @@ void FamilyMoves::OnWritten(const Item& item, const Decision& decision) {
   if (found == members_.end()) return;
   Member& member = found->second;
   if (decision.destination() != member.to) return SetBack(*member.move);
-  member.move->last_arrival = context_.env.Now();
   if (member.turn == Turn::kNone) return;
   EndTurn(member, decision.action == Action::kDrain ? Place::kDraining : Place::kArrived);
 }
@@ -253,6 +252,8 @@ void FamilyMoves::DropMembers(Move& move) {
 
 void FamilyMoves::EndTurn(Member& member, Place place) {
   member.place = place;
+  // Another sharder may have written it only just.
+  member.move->last_arrival = context_.env.Now();
   if (std::exchange(member.turn, Turn::kNone) == Turn::kAwaited) --member.move->awaited;
   if (std::exchange(member.held_up, false)) --member.move->held_up;
   advance_.RingWithin(kAdvanceDelay);
