@@ -32,6 +32,11 @@ void Census::Add(const RingView& view, const SurveyedObject& surveyed) {
   if (surveyed.outcome.pinned && surveyed.outcome.shard == shard) ++share.pinned;
   if (view.IsAvailable(surveyed.outcome.shard)) ++shards[surveyed.outcome.shard].target;
 
+  if (view.spec().moves_whole_families() && IsBetweenShards(view, surveyed.object) &&
+      surveyed.decision.writes()) {
+    ++between_shards;
+    return;
+  }
   if (shard.empty()) return AddUnreconciled(unassigned, surveyed);
   if (!view.IsAvailable(shard)) return AddUnreconciled(without_live_shard, surveyed);
   const bool drained = main && IsDraining(view, surveyed.object);

@@ -40,12 +40,16 @@ struct Census {
 
   void Add(const RingView& view, const SurveyedObject& surveyed);
 
-  uint32_t pending() const { return unassigned.count + without_live_shard.count + moving; }
+  uint32_t pending() const {
+    return unassigned.count + between_shards + without_live_shard.count + moving;
+  }
   uint32_t total() const { return in_place + held + pending(); }
 
   std::map<std::string, Share> shards;
   uint32_t in_place = 0;
   Unreconciled unassigned;
+  // Unassigned too, but only as a step of a drain, which waits for the rest of the family.
+  uint32_t between_shards = 0;
   Unreconciled without_live_shard;
   uint32_t moving = 0;
   uint32_t held = 0;

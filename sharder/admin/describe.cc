@@ -66,6 +66,10 @@ api::Settings DescribeSettings(const RingReport& ring) {
   out.set_admission_policy_active(ring.policy_active);
   if (spec.flux) out.set_flux_controller(spec.flux->controller);
   out.set_rebalances(ring.view->handover().rebalances());
+  out.set_moves_whole_families(spec.moves_whole_families());
+  if (spec.children_lead_time) {
+    out.set_children_lead_time_seconds(WholeMilliseconds(*spec.children_lead_time));
+  }
   return out;
 }
 

@@ -1,5 +1,4 @@
 // Explain.
-#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -7,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "sharder/admin/answers.h"
 #include "sharder/admin/describe.h"
+#include "sharder/admin/explain_notes.h"
 #include "sharder/admin/lookup.h"
 #include "sharder/api/names.h"
 #include "sharder/base/text.h"
@@ -68,153 +68,84 @@ absl::StatusOr<size_t> PickResource(const Site& site, const std::string& text) {
                                           Quoted(text), "; it has: ", FirstFew(names)));
 }
 
-// Says what the decision alone does not: which setting applies, and what to expect.
-class ExplainNotes {
- public:
-  ExplainNotes(const RingReport& ring, const LookupRequest& lookup, const Finding& finding)
-      : ring_(ring),
-        view_(*ring.view),
-        site_(*lookup.cluster.site),
-        lookup_(lookup),
-        finding_(finding) {}
+std::string KindAndName(const OwnerRef& owner) { return absl::StrCat(owner.kind, "/", owner.name); }
 
-  std::vector<std::string> Collect() && {
-    OnSelection();
-    OnOwner();
-    OnPin();
-    OnShard();
-    OnPace();
-    OnProblems();
-    return std::move(notes_);
+// A name for programs, and a clause for people.
+std::pair<const char*, std::string> WhyRoot(const Site& site, const Finding& finding) {
+  const Finding::Link& root = finding.chain.back();
+  const std::string controller = absl::StrCat(
+      "its controller, ", KindAndName(root.object.controller.value_or(OwnerRef())), ", ");
+  switch (*finding.root_reason) {
+    case Finding::RootReason::kMissingOwner:
+      return {"MissingOwner", controller + "is gone"};
+    case Finding::RootReason::kCycle:
+      return {"Cycle", "it is on a cycle of owner references"};
+    case Finding::RootReason::kOwnerNotInRing:
+      return {"OwnerNotInRing", controller + "is left alone by the ring"};
+    case Finding::RootReason::kNotSelected:
+      return {"NotSelected", std::string(Describe(Reason::kNotSelected))};
+    case Finding::RootReason::kNoOwner:
+      break;
   }
-
- private:
-  template <typename... Parts>
-  void Note(const Parts&... parts) {
-    notes_.push_back(Printable(absl::StrCat(parts...)));
+  if (!root.object.controller) return {"NoOwner", "it has no controller"};
+  if (!site.MayBeMember(root.resource)) {
+    return {"NoOwner", "its resource is not among the ring's controlledResources"};
   }
+  return {"NoOwner", controller + "is not of a resource that can be an owner in the ring"};
+}
 
-  void OnSelection() {
-    if (finding_.decision.reason != Reason::kNotSelected) return;
-    const RingSpec& spec = view_.spec();
-    if (!site_.Covers(lookup_.id.resource, finding_.object)) {
-      Note("Its namespace does not match the ring's namespaceSelector, ",
-           spec.namespace_selector.ToString(), ".");
-    } else if (view_.handover().Exempts(main())) {
-      Note("Flux's own objects are left alone.");
-    } else {
-      Note(finding_.owner ? "Its owner's" : "Its",
-           " labels do not match the ring's objectSelector, ", spec.object_selector.ToString(),
-           ".");
-    }
-    if (!finding_.decision.from.empty()) Note("It keeps its label, and will not fail over.");
+void DescribeFamily(const Site& site, const Finding& finding, api::ExplainResponse& out) {
+  const RingView& view = site.ring();
+  for (const Finding::Link& link : finding.chain) {
+    api::Relative& relative = *out.add_chain();
+    relative.set_resource(site.api(link.resource).name().ToString());
+    relative.set_object(Printable(QualifiedName(link.object.ns, link.object.name)));
+    relative.set_role(RoleName(site.resources[link.resource].spec.role));
+    relative.set_follows_owner(link.follows_owner);
+    relative.set_pin(Printable(PinOf(view, link.object)));
+    relative.set_current_shard(Printable(link.decision.from));
+    relative.set_desired_shard(link.decision.to);
+    relative.set_draining(IsDraining(view, link.object));
+    relative.set_action(std::string(ActionName(link.decision.action)));
+    relative.set_reason(std::string(ReasonName(link.decision.reason)));
   }
-
-  void OnOwner() {
-    if (site_.IsMain(lookup_.id.resource) || !finding_.object.controller) return;
-    if (!finding_.owner) {
-      return Note("Its owner is gone or is not of a main resource, so its key alone places it.");
-    }
-    const absl::string_view shard = ShardOf(view_, *finding_.owner);
-    if (IsDraining(view_, *finding_.owner)) {
-      Note("Its owner is being drained from ", shard, "; it follows once that is acknowledged.");
-    }
-  }
-
-  void OnPin() {
-    const absl::string_view pin = PinOf(view_, main());
-    if (pin.empty() || view_.IsPlaced(pin)) return;
-    const char* why = view_.IsAvailable(pin) ? "is cordoned" : "is not available";
-    Note("The pin has no effect while ", pin, " ",
-         view_.Find(pin) == nullptr ? "is no shard of the ring" : why, ".");
-  }
-
-  void OnShard() {
-    const Decision& decision = finding_.decision;
-    if (decision.reason == Reason::kShardUnknown) {
-      Note("It moves once no Lease of that name has been seen for a Lease duration.");
-    }
-    const Shard* shard = view_.Find(decision.from);
-    if (shard == nullptr || IsUnmanaged(decision)) return;
-    if (shard->away) {
-      Note(shard->name, " is down, so nothing reconciles it. It keeps its objects for the ",
-           "failoverGracePeriod of ", absl::FormatDuration(view_.handover().grace_period()), ".");
-    } else if (IsAvailable(shard->state) && shard->state != ShardState::kReady) {
-      Note(shard->name, " has stopped renewing its Lease, and is about to lose its objects.");
-    } else if (shard->cordoned && view_.IsPlaced(shard->name)) {
-      Note(shard->name, " is cordoned, but keeps its objects as there is no other shard for them.");
-    }
-  }
-
-  void OnPace() {
-    const RingSpec& spec = view_.spec();
-    const Decision& decision = finding_.decision;
-    if (decision.reason == Reason::kPaused) {
-      Note("\"sharderctl resume ", spec.name, "\" lets it move.");
-    } else if (decision.reason == Reason::kDraining) {
-      Note("A drain is never forced. If this lasts, read the log of ", decision.from, ".");
-    } else if (decision.action == Action::kDrain && spec.max_concurrent_drains) {
-      Note("Its drain waits for room in the budget: maxConcurrentDrains is ",
-           *spec.max_concurrent_drains, ".");
-    }
-    if (spec.partition_by == PartitionBy::kCluster && decision.from != decision.to) {
-      Note("The ring is partitioned by cluster: it moves with the rest of its cluster.");
-    }
-  }
-
-  void OnProblems() {
-    const std::string resource = site_.api(lookup_.id.resource).name().ToString();
-    const std::string object = QualifiedName(lookup_.id.ns, lookup_.id.name);
-    for (const Problem& problem : ring_.problems) {
-      if (!Concerns(problem, site_.cluster)) continue;
-      if (!problem.resource.empty() && problem.resource != resource) continue;
-      if (problem.object.empty() ? BlocksReadiness(problem.kind) : problem.object == object) {
-        Note(ProblemName(problem.kind), ": ", problem.message);
-      }
-    }
-  }
-
-  const ObjectMeta& main() const { return finding_.owner ? *finding_.owner : finding_.object; }
-
-  const RingReport& ring_;
-  const RingView& view_;
-  const Site& site_;
-  const LookupRequest& lookup_;
-  const Finding& finding_;
-  std::vector<std::string> notes_;
-};
+  const auto [reason, description] = WhyRoot(site, finding);
+  out.set_root_reason(reason);
+  out.set_root_description(Printable(description));
+  out.set_between_shards(IsBetweenShards(view, finding.object()));
+}
 
 api::ExplainResponse DescribeFinding(const RingReport& ring, const LookupRequest& lookup,
                                      const Finding& finding) {
   const RingView& view = *ring.view;
   const Site& site = *lookup.cluster.site;
   const bool main = site.IsMain(lookup.id.resource);
-  const Decision& decision = finding.decision;
+  const Decision& decision = finding.decision();
   api::ExplainResponse out;
   out.set_ring(ring.name);
   out.set_cluster(Printable(site.cluster));
   out.set_resource(site.api(lookup.id.resource).name().ToString());
   out.set_object(Printable(QualifiedName(lookup.id.ns, lookup.id.name)));
   out.set_role(RoleName(site.resources[lookup.id.resource].spec.role));
-  const std::optional<OwnerRef>& controller = finding.object.controller;
-  if (!main && controller) {
-    out.set_owner(Printable(absl::StrCat(controller->kind, "/", controller->name)));
+  const std::optional<OwnerRef>& controller = finding.object().controller;
+  if (controller && (!main || finding.chain.size() > 1)) {
+    out.set_owner(Printable(KindAndName(*controller)));
   }
-  if (main || controller) {
-    const std::string key = site.KeyOf(lookup.id.resource, finding.object);
+  const Finding::Link& anchor = finding.anchor();
+  if (site.IsMain(anchor.resource) || anchor.object.controller) {
+    const std::string key = site.KeyOf(anchor.resource, anchor.object);
     out.set_key(Printable(key));
     out.set_hash_shard(view.placement().ShardFor(key));
   }
-  if (main || finding.owner) {
-    out.set_pin(Printable(PinOf(view, finding.owner ? *finding.owner : finding.object)));
-  }
+  if (site.IsMain(anchor.resource)) out.set_pin(Printable(PinOf(view, anchor.object)));
   out.set_current_shard(Printable(decision.from));
   out.set_desired_shard(decision.to);
-  out.set_draining(IsDraining(view, finding.object));
+  out.set_draining(IsDraining(view, finding.object()));
   out.set_action(std::string(ActionName(decision.action)));
   out.set_reason(std::string(ReasonName(decision.reason)));
   out.set_description(std::string(Describe(decision.reason)));
-  for (const std::string& note : ExplainNotes(ring, lookup, finding).Collect()) out.add_notes(note);
+  for (const std::string& note : NotesOn(ring, site, finding)) out.add_notes(note);
+  if (finding.root_reason) DescribeFamily(site, finding, out);
   for (const std::string& name :
        std::set{out.current_shard(), out.desired_shard(), out.hash_shard(), out.pin()}) {
     if (!name.empty()) *out.add_shards() = DescribeShard(view, name);

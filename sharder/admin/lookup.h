@@ -1,7 +1,9 @@
-// Reads one object, and its owner if it has one, and decides about it as the daemon would.
+// Reads one object and the owners that bear on it, and decides about it as the daemon would.
 #pragma once
 
+#include <cstddef>
 #include <optional>
+#include <vector>
 
 #include "absl/time/time.h"
 #include "sharder/admin/call.h"
@@ -16,10 +18,24 @@ struct LookupRequest {
 };
 
 struct Finding {
-  ObjectMeta object;
+  struct Link {
+    size_t resource = 0;
+    ObjectMeta object;
+    Decision decision;
+    bool follows_owner = false;  // It goes where the next link goes.
+  };
+  enum class RootReason { kNoOwner, kMissingOwner, kCycle, kOwnerNotInRing, kNotSelected };
+
+  const ObjectMeta& object() const { return chain.front().object; }
+  const Decision& decision() const { return chain.front().decision; }
+  // The link whose key and pin place the object.
+  const Link& anchor() const;
+
+  // The object, and then its owners: up to the root in a ring that moves whole families, and else
+  // only the owner of a controlled object.
+  std::vector<Link> chain;
+  std::optional<RootReason> root_reason;  // Only in a ring that moves whole families.
   absl::Time created;
-  std::optional<ObjectMeta> owner;  // If it exists and is of a main resource.
-  Decision decision;
 };
 
 // Fails with kNotFound if there is no such object.

@@ -101,6 +101,7 @@ class Forecast {
     if (from != to) {
       ++moves_[{from, to}];
       out_.set_moved(out_.moved() + 1);
+      if (HeadsDrain(surveyed)) out_.set_drained_families(out_.drained_families() + 1);
     } else if (surveyed.outcome.pinned) {
       out_.set_pinned(out_.pinned() + 1);
     } else if (surveyed.outcome.held) {
@@ -137,6 +138,14 @@ class Forecast {
     uint32_t after = 0;
   };
 
+  // Whether it is the topmost object of a family that leaves a live shard.
+  bool HeadsDrain(const SurveyedObject& surveyed) const {
+    const Decision& decision = surveyed.decision;
+    return after_->spec().moves_whole_families() && surveyed.site.IsMain(surveyed.resource) &&
+           after_->IsAvailable(decision.from) && !decision.with_owner &&
+           decision.to == surveyed.outcome.shard;
+  }
+
   std::string MethodOff(const std::string& shard) const {
     if (shard.empty()) return "assign";
     if (!after_->IsAvailable(shard)) return "failover";
@@ -158,9 +167,15 @@ class Forecast {
     note(methods.contains("failover") && grace_period > absl::ZeroDuration(),
          "Failover starts after the failoverGracePeriod of ", absl::FormatDuration(grace_period),
          ".");
+    const uint32_t families = out_.drained_families();
+    note(families > 0, families, families == 1 ? " family" : " families", " would be drained",
+         spec.max_concurrent_drains ? "; each counts as one drain." : ".");
     note(methods.contains("drain") && spec.max_concurrent_drains,
          "Drains are paced by maxConcurrentDrains, which is ",
          spec.max_concurrent_drains.value_or(0), ".");
+    note(out_.moved() > 0 && spec.children_lead_time, "An owner arrives ",
+         absl::FormatDuration(spec.children_lead_time.value_or(absl::ZeroDuration())),
+         " after its last child, which is the childrenLeadTime.");
     for (const Shard& shard : after_->shards()) {
       note(shard.cordoned && after_->IsPlaced(shard.name), shard.name,
            " would keep its objects though cordoned, as there is no other shard for them.");

@@ -30,8 +30,8 @@ struct Suspects {
 // When the object lost its shard, as nearly as the cluster tells.
 absl::Time UnreconciledSince(const RingInspection& inspection, const Finding& finding) {
   if (!inspection.fresh) return absl::InfinitePast();
-  if (finding.decision.from.empty()) return std::max(finding.created, inspection.fresh->created);
-  const Shard* shard = inspection.ring.view->Find(finding.decision.from);
+  if (finding.decision().from.empty()) return std::max(finding.created, inspection.fresh->created);
+  const Shard* shard = inspection.ring.view->Find(finding.decision().from);
   for (const Lease& lease : inspection.fresh->leases) {
     if (shard != nullptr && lease.meta.uid == shard->lease_uid) {
       return ParseTimestamp(lease.spec.renew_time).value_or(absl::InfinitePast());
@@ -40,13 +40,14 @@ absl::Time UnreconciledSince(const RingInspection& inspection, const Finding& fi
   return absl::InfinitePast();
 }
 
-std::string WhyUnreconciled(const Decision& decision) {
+std::string WhyUnreconciled(const RingSpec& ring, const Decision& decision) {
   const std::string where =
       decision.from.empty() ? "unlabelled" : absl::StrCat("still on ", Quoted(decision.from));
   if (!decision.writes()) {
     return absl::StrCat(where, ", as ", Describe(decision.reason));
   }
-  return absl::StrCat(where, ": the sharder has not yet given it to ", decision.to);
+  return absl::StrCat(where, ": the sharder has not yet given it to ", decision.to,
+                      ring.moves_whole_families() ? "; it may be waiting for its family" : "");
 }
 
 class ProblemSearch : public Operation {
@@ -124,13 +125,13 @@ class ProblemSearch : public Operation {
       problem.set_message(Printable(finding.status().message()));
       return problem;
     }
-    const Decision& decision = finding->decision;
+    const Decision& decision = finding->decision();
     // Flux's main instance may be reconciling an object that has no shard.
     if (IsUnmanaged(decision) || decision.reason == Reason::kReconciling ||
         suspects.inspection.ring.view->IsAvailable(decision.from)) {
       return std::nullopt;
     }
-    problem.set_message(WhyUnreconciled(decision));
+    problem.set_message(WhyUnreconciled(suspects.inspection.ring.view->spec(), decision));
     const absl::Time since = UnreconciledSince(suspects.inspection, *finding);
     if (since != absl::InfinitePast()) {
       const int64_t seconds = absl::ToInt64Seconds(backend_.env.WallTime() - since);

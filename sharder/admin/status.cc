@@ -34,7 +34,8 @@ api::ObjectCounts DescribeCensus(const Census& census) {
   api::ObjectCounts out;
   out.set_total(census.total());
   out.set_in_place(census.in_place);
-  out.set_unassigned(census.unassigned.count);
+  out.set_unassigned(census.unassigned.count + census.between_shards);
+  out.set_between_shards(census.between_shards);
   out.set_without_live_shard(census.without_live_shard.count);
   out.set_moving(census.moving);
   out.set_held(census.held);
@@ -71,6 +72,7 @@ void AddPendingWork(const Census& census, const api::Queues& queues,
     if (count > 0) reasons.push_back(absl::StrCat(CountOf(count, noun), " ", state));
   };
   add(census.unassigned.count, "object", "unassigned");
+  add(census.between_shards, "object", "between shards");
   add(census.without_live_shard.count, "object", "on no live shard");
   add(census.moving, "object", "to move");
   add(queues.drains_stuck(), "drain", "stuck");

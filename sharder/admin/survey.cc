@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "sharder/admin/family_table.h"
 #include "sharder/base/alarm.h"
 #include "sharder/kube/pager.h"
 #include "sharder/protocol/decide.h"
@@ -19,14 +20,6 @@ namespace {
 // goes on beside the others, so that hung clusters cannot fill the lanes.
 constexpr int kLanes = 16;
 constexpr absl::Duration kLaneTime = absl::Milliseconds(500);
-
-Outcome OutcomeOf(const Decision& decision, absl::string_view pin) {
-  const bool held = decision.reason == Reason::kPaused || decision.reason == Reason::kSticky ||
-                    decision.reason == Reason::kAllCordoned;
-  const bool stays = decision.action == Action::kLeave || decision.action == Action::kWithdraw;
-  const std::string& shard = stays || held ? decision.from : decision.to;
-  return {.shard = shard, .held = held, .pinned = !pin.empty() && pin == shard};
-}
 
 // The main objects of one cluster, as far as their children depend on them. Owners that are alike
 // in this share one entry.
@@ -75,13 +68,15 @@ class ClusterWalk {
         resources_(site_.Served()),
         gaps_(gaps),
         on_done_(std::move(on_done)),
+        families_(site_, request.on_object),
+        flush_(backend.env, [this] { Flush(); }),
         timeout_(backend.env, [this] {
           GiveUp(absl::StrCat("no answer for ", absl::FormatDuration(kClusterTimeout)));
         }) {
     ListNextResource();
   }
 
-  bool done() const { return pager_ == nullptr; }
+  bool done() const { return done_; }
   Instant last_heard() const { return last_heard_; }
 
   void GiveUp(std::string error) {
@@ -91,7 +86,7 @@ class ClusterWalk {
 
  private:
   void ListNextResource() {
-    if (next_ == resources_.size()) return Finish();
+    if (next_ == resources_.size()) return Flush();
     const size_t resource = resources_[next_++];
     Heard();
     pager_ = Pager::Start(
@@ -116,6 +111,7 @@ class ClusterWalk {
 
   void Visit(size_t resource, const Object& object) {
     const RingView& view = site_.ring();
+    if (view.spec().moves_whole_families()) return families_.Add(resource, object.meta);
     const bool main = site_.IsMain(resource);
     const OwnerIndex::Owner* owner =
         !main && site_.OwnerOf(object.meta) ? owners_.Find(object.meta) : nullptr;
@@ -125,9 +121,15 @@ class ClusterWalk {
                                            owner != nullptr ? &owner->example : nullptr)};
     surveyed.outcome = owner != nullptr && !IsUnmanaged(surveyed.decision)
                            ? owner->outcome
-                           : OutcomeOf(surveyed.decision, main ? PinOf(view, object.meta) : "");
+                           : OutcomeOf(site_, resource, object.meta, surveyed.decision);
     if (main && !site_.IsMain(resources_.back())) owners_.Add(view, surveyed);
     request_.on_object(surveyed);
+  }
+
+  void Flush() {
+    if (families_.Flush()) return Finish();
+    Heard();
+    flush_.RingSoon();
   }
 
   void Heard() {
@@ -136,7 +138,9 @@ class ClusterWalk {
   }
 
   void Finish() {
+    done_ = true;
     pager_.reset();
+    flush_.Cancel();
     timeout_.Cancel();
     on_done_();
   }
@@ -149,8 +153,11 @@ class ClusterWalk {
   std::vector<Gap>& gaps_;
   std::function<void()> on_done_;  // Does not destroy the walk.
   OwnerIndex owners_;
+  FamilyTable families_;  // In place of `owners_`, in a ring that moves whole families.
   size_t next_ = 0;
+  bool done_ = false;
   Instant last_heard_;
+  Alarm flush_;
   Alarm timeout_;
   std::unique_ptr<Pager> pager_;
 };

@@ -9,6 +9,7 @@
 
 #include "absl/time/time.h"
 #include "sharder/admin/call.h"
+#include "sharder/admin/outcome.h"
 #include "sharder/protocol/decision.h"
 
 namespace sharder {
@@ -16,16 +17,11 @@ namespace sharder {
 // A cluster that has not sent a page for this long is left out.
 inline constexpr absl::Duration kClusterTimeout = absl::Seconds(10);
 
-// What becomes of an object once nothing is left to do. A child shares its owner's.
-struct Outcome {
-  std::string shard;    // Empty for none.
-  bool held = false;    // It stays only because the ring does not rebalance now.
-  bool pinned = false;  // It ends on its pin.
-};
-
 struct SurveyedObject {
   const Site& site;
   size_t resource;
+  // Of a member that was listed before its owner, only the ring's labels are known, and its name
+  // if it has no live shard.
   const ObjectMeta& object;
   Decision decision;
   Outcome outcome;
@@ -45,7 +41,8 @@ struct SurveyRequest {
   std::function<void(const SurveyedObject&)> on_object;
 };
 
-// Remembers a few bytes for each owner of the clusters that are being read, and no object.
+// Remembers a few bytes for each owner or member of the clusters that are being read, and no
+// object.
 [[nodiscard]] Handle Survey(const Backend& backend, const Report& report, const RingReport& ring,
                             SurveyRequest request, std::function<void(std::vector<Gap>)> done);
 

@@ -54,6 +54,25 @@ std::string DecisionPhrase(const api::ExplainResponse& explanation) {
                       explanation.description(), " (", explanation.reason(), ")");
 }
 
+void PrintChain(const api::ExplainResponse& explanation, std::ostream& out) {
+  if (explanation.chain_size() < 2) return;
+  Table table({"RESOURCE", "OBJECT", "IS-ON", "SHOULD-BE-ON", "PIN?", "ACTION", "REASON"});
+  for (const api::Relative& relative : explanation.chain()) {
+    table.Add({relative.resource(), relative.object(), relative.current_shard(),
+               relative.desired_shard(), relative.pin(), relative.action(), relative.reason()});
+  }
+  out << "\n";
+  table.Print(out);
+}
+
+std::string RootPhrase(const api::ExplainResponse& explanation) {
+  if (explanation.chain().empty()) return "";
+  const api::Relative& root = *explanation.chain().rbegin();
+  return absl::StrCat(
+      explanation.chain_size() == 1 ? "itself" : absl::StrCat(root.resource(), " ", root.object()),
+      ", as ", explanation.root_description(), " (", explanation.root_reason(), ")");
+}
+
 std::string ExpiryCell(const api::Cluster& cluster, absl::Time now) {
   if (!cluster.has_credential_expire_time()) return "";
   const double seconds = absl::ToDoubleSeconds(TimeOf(cluster.credential_expire_time()) - now);
@@ -93,17 +112,20 @@ void Print(const api::ExplainResponse& explanation, std::ostream& out) {
   line("Object:", absl::StrCat(explanation.resource(), " ", explanation.object()));
   line("Cluster:", explanation.cluster());
   line("Owner:", explanation.owner());
+  line("Root:", RootPhrase(explanation));
   if (!hash_shard.empty()) {
     line("Key:", absl::StrCat(Quoted(explanation.key()), ", which falls to ", hash_shard));
   }
   line("Pinned to:", explanation.pin());
   line("Is on:", absl::StrCat(ShardPhrase(explanation, explanation.current_shard()),
-                              explanation.draining() ? ", being drained" : ""));
+                              explanation.draining() ? ", being drained" : "",
+                              explanation.between_shards() ? ", as it has been drained" : ""));
   if (!explanation.desired_shard().empty()) {
     line("Should be on:", ShardPhrase(explanation, explanation.desired_shard()));
   }
   line("Decision:", DecisionPhrase(explanation));
   table.Print(out);
+  PrintChain(explanation, out);
   PrintNotes(explanation.notes(), out);
 }
 

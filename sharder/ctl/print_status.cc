@@ -35,8 +35,14 @@ std::string SettingsLine(const api::Settings& settings) {
     absl::StrAppend(&line, ", grace period ",
                     absl::FormatDuration(absl::Seconds(settings.failover_grace_period_seconds())));
   }
+  if (settings.has_children_lead_time_seconds()) {
+    absl::StrAppend(&line, ", children lead by ",
+                    absl::FormatDuration(absl::Seconds(settings.children_lead_time_seconds())));
+  }
   if (settings.max_concurrent_drains() > 0) {
-    absl::StrAppend(&line, ", at most ", CountOf(settings.max_concurrent_drains(), "drain"),
+    absl::StrAppend(&line, ", at most ",
+                    CountOf(settings.max_concurrent_drains(),
+                            settings.moves_whole_families() ? "family drain" : "drain"),
                     " at once");
   }
   if (settings.admission_policy()) {
@@ -53,7 +59,8 @@ std::string ObjectsLine(const api::Ring& ring) {
     const uint64_t percent = uint64_t{100} * counts.in_place() / counts.total();
     absl::StrAppend(
         &line, ": ", counts.in_place(), " in place (", percent, "%), ",
-        Breakdown({{counts.unassigned(), "unassigned"},
+        Breakdown({{counts.unassigned() - counts.between_shards(), "unassigned"},
+                   {counts.between_shards(), "between shards"},
                    {counts.without_live_shard(), "on no live shard"},
                    {counts.moving(), "to move"},
                    {counts.held(),

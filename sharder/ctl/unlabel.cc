@@ -166,7 +166,10 @@ class Unlabeller {
     const LabelKeys& keys = handover_->keys();
     // Selectors have no "or".
     std::vector<std::string> selectors = {keys.shard};
-    if (!invocation_.flux) selectors.push_back(absl::StrCat(keys.drain, ",!", keys.shard));
+    if (!invocation_.flux) {
+      selectors.push_back(absl::StrCat(keys.drain, ",!", keys.shard));
+      selectors.push_back(absl::StrCat(keys.next, ",!", keys.shard, ",!", keys.drain));
+    }
     std::vector<Labelled> objects;
     for (const std::string& selector : selectors) {
       const absl::Status listed = kube.List(
@@ -189,8 +192,9 @@ class Unlabeller {
 
   absl::Status Remove(KubeClient& kube, const ApiResource& resource,
                       const std::vector<Labelled>& objects, Tally& tally) {
+    const LabelKeys& keys = handover_->keys();
     const Json labels =
-        Json::Object({{handover_->keys().shard, nullptr}, {handover_->keys().drain, nullptr}});
+        Json::Object({{keys.shard, nullptr}, {keys.drain, nullptr}, {keys.next, nullptr}});
     const Json patch = Json::Object({{"metadata", Json::Object({{"labels", labels}})}});
     for (size_t first = 0; first < objects.size(); first += kPatchesPerCheck) {
       if (session_.time_left() <= absl::ZeroDuration()) return OutOfTime();

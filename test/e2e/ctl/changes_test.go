@@ -111,6 +111,10 @@ func TestUnlabelCleansUpAfterADeletedRing(t *testing.T) {
 	sharderctl.comesToSay(exitNotFound, words("status", ring.Name))
 	cp.Patch(t, objects[0], fmt.Sprintf(`{"metadata": {"labels": {%q: "true", "app": "shop"}}}`, ring.DrainLabel()))
 	cp.Patch(t, objects[1], fmt.Sprintf(`{"metadata": {"labels": {%q: "true", %q: null}}}`, ring.DrainLabel(), ring.ShardLabel()))
+	// A ring that moves whole families also notes the next shard, which outlasts the other two labels.
+	next := "next.alpha.sharding.timebertt.dev/" + ring.Name
+	cp.Patch(t, objects[1], fmt.Sprintf(`{"metadata": {"labels": {%q: "b"}}}`, next))
+	cp.Patch(t, objects[2], fmt.Sprintf(`{"metadata": {"labels": {%q: "b", %q: null}}}`, next, ring.ShardLabel()))
 	sharderctl.says(exitOK, words("unlabel", ring.Name, "--dry-run"), "configmaps 25", "secrets 1", "Would unlabel 26 objects.")
 	expect(t, ring.ShardOf(child), "a")
 

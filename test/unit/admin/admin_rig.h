@@ -57,23 +57,14 @@ class AdminRig : public Sharder {
   // A ConfigMap in "eu" whose key falls to `home`, and that is labelled `shard`.
   sim::ObjectPtr Owner(const std::string& home, const std::string& shard, Json::Members labels = {},
                        const std::string& cluster = "eu") {
-    const RingView view(spec, shards);
-    std::string name;
-    do {
-      name = absl::StrCat("site-", ++names_);
-    } while (HomeOf(view, MainKey(view, cluster, sim::ConfigMapResource(), "ns", name), "") !=
-             home);
+    const std::string name = NameOn(home, "site", cluster);
     if (!shard.empty()) labels.emplace_back(keys.shard, shard);
     const Json object = Json::Object({{"metadata", Metadata(name, labels)}});
     return *clusters[cluster]->store().Create(sim::ConfigMapResource(), object.text());
   }
 
   void Child(const sim::ObjectPtr& owner, const std::string& shard) {
-    const Json reference = Json::Object({{"apiVersion", "v1"},
-                                         {"kind", "ConfigMap"},
-                                         {"name", owner->meta().name},
-                                         {"uid", owner->meta().uid},
-                                         {"controller", true}});
+    const Json reference = ReferenceTo(sim::ConfigMapResource(), *owner);
     const Json metadata = Json::Object({{"namespace", "ns"},
                                         {"name", owner->meta().name},
                                         {"labels", Json::Object({{keys.shard, shard}})},
@@ -109,9 +100,8 @@ class AdminRig : public Sharder {
     std::vector<ConnectedSite> sites;
     for (const RingClusterReport& cluster : ring.clusters) {
       Site site = Site::Of(std::make_shared<RingView>(spec, shards), cluster.cluster);
-      site.resources = {
-          {{sim::ConfigMapResource().name(), Role::kMain}, discovered, sim::ConfigMapResource()},
-          {{SecretResource().name(), Role::kControlled}, discovered, SecretResource()}};
+      site.resources = {{spec.resources[0], discovered, sim::ConfigMapResource()},
+                        {spec.resources[1], discovered, SecretResource()}};
       sites.push_back({std::make_shared<Site>(site), clients.at(cluster.cluster)});
     }
     return sites;
@@ -137,11 +127,32 @@ class AdminRig : public Sharder {
   sim::ApiServer& eu = AddCluster("eu");
   const Backend backend{env, *this, ApiClient::Create(env, {.endpoint = {.url = control.url()}})};
 
- private:
+ protected:
   static Json Metadata(const std::string& name, const Json::Members& labels) {
     return Json::Object({{"namespace", "ns"}, {"name", name}, {"labels", Json::Object(labels)}});
   }
 
+  static Json ReferenceTo(const ApiResource& resource, const sim::StoredObject& owner) {
+    return Json::Object({{"apiVersion", "v1"},
+                         {"kind", resource.kind},
+                         {"name", owner.meta().name},
+                         {"uid", owner.meta().uid},
+                         {"controller", true}});
+  }
+
+  // A new name for a ConfigMap whose key falls to `home`.
+  std::string NameOn(const std::string& home, const std::string& prefix,
+                     const std::string& cluster = "eu") {
+    const RingView view(spec, shards);
+    std::string name;
+    do {
+      name = absl::StrCat(prefix, "-", ++names_);
+    } while (HomeOf(view, MainKey(view, cluster, sim::ConfigMapResource(), "ns", name), "") !=
+             home);
+    return name;
+  }
+
+ private:
   int names_ = 0;
 };
 

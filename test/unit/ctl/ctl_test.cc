@@ -119,6 +119,28 @@ TEST_CASE("clusters shows missing verbs and credentials that have expired") {
              Contains("secrets:get+watch") && Contains("EXPIRED"));
 }
 
+TEST_CASE("explain prints a family from the object up, and says why its root is one") {
+  const std::string root = R"(root_reason: "Cycle" root_description: "it is on a cycle"
+      chain {resource: "pods" object: "a/p" pin: "x" action: "Drain" reason: "FollowsOwner"})";
+  CHECK_THAT(Printed<api::ExplainResponse>(root),
+             Contains("itself, as it is on a cycle (Cycle)") && !Contains("RESOURCE"));
+  CHECK_THAT(Printed<api::ExplainResponse>(root + R"(chain {resource: "jobs" object: "a/j"
+                 current_shard: "x" desired_shard: "y" action: "Wait" reason: "Draining"})"),
+             Contains("jobs a/j, as it is on a cycle (Cycle)") &&
+                 Contains("RESOURCE  OBJECT  IS-ON  SHOULD-BE-ON  PIN  ACTION  REASON\n"
+                          "pods      a/p     -      -             x    Drain   FollowsOwner\n"
+                          "jobs      a/j     x      y             -    Wait    Draining\n"));
+}
+
+TEST_CASE("status shows the lead time, a budget of families, and objects between shards") {
+  CHECK_THAT(Printed<api::GetStatusResponse>(R"(rings {
+               settings {moves_whole_families: true children_lead_time_seconds: 0.5
+                         max_concurrent_drains: 2}
+               objects {total: 5 unassigned: 5 between_shards: 3}})"),
+             Contains("children lead by 500ms, at most 2 family drains at once") &&
+                 Contains("2 unassigned, 3 between shards"));
+}
+
 TEST_CASE("JSON has the fields that are zero too, and counts as numbers") {
   CHECK(ToJson(FromText<api::ShardCounts>("main: 3"), /*indent=*/false) ==
         R"({"main":3,"controlled":0,"draining":0,"pinned":0,"target":0,"unmanaged":0})"
