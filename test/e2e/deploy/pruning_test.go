@@ -35,7 +35,8 @@ func TestAReplacedCRDDoesNotWidenARing(t *testing.T) {
 	cp.Kubectl(t, "apply", "--server-side", "-k", harness.RepoPath("deploy"))
 	const selector = "objectSelector: {matchLabels: {sharded: 'yes'}}"
 	ring, erased, plain := cp.NewRing(t, selector), cp.NewRing(t, selector), cp.NewRing(t, "")
-	// This one has every field of the CRD.
+	// These two have every field of the CRD between them. A Flux ring can have no lead time.
+	families := cp.NewRing(t, "{partitionBy: RootOwner, childrenLeadTime: 1s}")
 	full := cp.NewRing(t, selector+`
 clusterSelector: {includeControlCluster: true}
 partitionBy: Namespace
@@ -48,7 +49,7 @@ paused: true
 leaseNamespaces: [a]
 flux: {controller: helm-controller, shards: [a]}
 resources: [{group: "", resource: configmaps}]`)
-	fullSpec := specOf(t, cp, full)
+	fullSpec, familiesSpec := specOf(t, cp, full), specOf(t, cp, families)
 	cp.Kubectl(t, "create", "clusterrole", "objects", "--verb=get,list,watch,patch", "--resource=configmaps,secrets")
 	cp.Kubectl(t, "create", "clusterrolebinding", "objects", "--clusterrole=objects", "--serviceaccount="+harness.SharderNamespace+":sharder")
 	sharder := cp.StartSharder(t, "--kubeconfig="+cp.ServiceAccountKubeconfig(t, harness.SharderNamespace, "sharder"))
@@ -90,7 +91,9 @@ resources: [{group: "", resource: configmaps}]`)
 	ring.WaitUntilOn("a", selected(ring, "meanwhile"))
 	for _, field := range strings.Fields(cp.Kubectl(t, "create", "--dry-run=client", "-f", ours, "-o",
 		`go-template={{range $k, $v := (index .spec.versions 0).schema.openAPIV3Schema.properties.spec.properties}}{{$k}} {{end}}`)) {
-		if field != "resources" && field != "namespaceSelector" {
+		if field == "childrenLeadTime" {
+			reported(families, "spec."+field)
+		} else if field != "resources" && field != "namespaceSelector" {
 			reported(full, "spec."+field)
 		}
 	}
@@ -109,6 +112,7 @@ resources: [{group: "", resource: configmaps}]`)
 	ring.WaitUntilOn("a", selected(ring, "afterwards"))
 	ring.WaitForShards(1)
 	harness.Must(t, harness.Equal(fmt.Sprint(specOf(t, cp, full)), fmt.Sprint(fullSpec)))
+	harness.Must(t, harness.Equal(specOf(t, cp, families), familiesSpec))
 	reported(erased, "spec.objectSelector")
 	staysNarrow()
 	erased.Edit(selector)
