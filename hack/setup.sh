@@ -187,8 +187,9 @@ install_promtool() {
   unpack $package promtool promtool
 }
 
+# install_kubernetes PROGRAM...
 install_kubernetes() {
-  have_control_plane kube-apiserver kubectl && return
+  have_control_plane "$@" && return
   [[ $SHARDER_KUBERNETES =~ ^1\.[0-9]+(\.[0-9]+)?$ ]] || die "KUBERNETES_VERSION is \"$SHARDER_KUBERNETES\"; write it like 1.29 or 1.29.4"
   local folder=$SHARDER_TOOLS/kubernetes-$SHARDER_KUBERNETES
   conda_install "$folder" kubernetes-{server,client}="$SHARDER_KUBERNETES" && return
@@ -196,14 +197,14 @@ install_kubernetes() {
   local mirror=${KUBERNETES_MIRROR:-https://dl.k8s.io/release} release=v$SHARDER_KUBERNETES tool
   if [[ $release != *.*.* ]]; then
     release=$(curl -fsSL --retry 3 "$mirror/stable-$SHARDER_KUBERNETES.txt") ||
-      die "cannot find Kubernetes $SHARDER_KUBERNETES at $mirror; name a folder with kube-apiserver and kubectl in KUBEBUILDER_ASSETS"
+      die "cannot find Kubernetes $SHARDER_KUBERNETES at $mirror; name a folder with $* in KUBEBUILDER_ASSETS"
   fi
-  for tool in kubectl kube-apiserver; do
+  for tool; do
     download "$mirror/$release/bin/linux/$(architecture)/$tool" .sha256
     chmod +x "$scratch/$tool"
   done
   mkdir -p "$folder/bin"
-  mv "$scratch/kubectl" "$scratch/kube-apiserver" "$folder/bin/"
+  (cd "$scratch" && mv "$@" "$folder/bin/")
 }
 
 install_helm() {
@@ -249,8 +250,11 @@ trap 'rm -rf "$scratch"' EXIT
 install_go
 [[ $goal != lint ]] || exit 0
 install_etcd
-install_kubernetes
-[[ $goal != demo ]] || exit 0
+if [[ $goal == demo ]]; then
+  install_kubernetes kubectl kube-apiserver
+  exit
+fi
+install_kubernetes kubectl kube-apiserver kube-controller-manager
 unpack_old_etcd
 install_promtool
 install_helm
