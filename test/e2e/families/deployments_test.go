@@ -91,6 +91,7 @@ func testDeployments(t *testing.T, cp *harness.ControlPlane) {
 	mark, release := s.mark(), s.hold(moving[0][1])
 	b := s.join("b")
 	s.awaitOn("b", moving[1:]...)
+	says(t, sharder, 0, s.explain(moving[0].leaf()), "Root: deployments.apps "+qualified(moving[0][0]), "Should be on: b")
 	harness.Must(t, s.each(func(v version) bool { return v.shard != "b" }, moving[0])())
 	release()
 	endsOn("b", mark, drain)
