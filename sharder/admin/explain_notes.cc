@@ -76,17 +76,15 @@ class ExplainNotes {
     const Finding::Link& own = finding_.chain.front();
     if (!finding_.root_reason || !own.decision.moves()) return;
     if (own.decision.action == Action::kWithdraw) return;
-    const bool may_have_members = site_.MayHaveMembers(own.resource);
-    if (!own.decision.with_owner && !may_have_members) return;
-    // A new object that no owner takes along has no move ahead of it.
-    if (!own.decision.with_owner && own.decision.from.empty() &&
-        !IsBetweenShards(view_, own.object)) {
-      return;
-    }
-    Note("Its family moves once all drains in it are acknowledged, the deepest members first.");
-    if (const auto& lead_time = view_.spec().children_lead_time; lead_time && may_have_members) {
-      Note("If it has children, it arrives ", absl::FormatDuration(*lead_time),
-           " after the last of them, which is the childrenLeadTime.");
+    // An object that no owner takes along moves alone if it is new, or can have no members.
+    const bool is_new = own.decision.from.empty() && !IsBetweenShards(view_, own.object);
+    if (!own.decision.with_owner && (is_new || !site_.MayHaveMembers(own.resource))) return;
+    Note("Its family moves ",
+         own.decision.needs_fence ? "together" : "once all drains in it are acknowledged",
+         ", the deepest members first.");
+    if (const auto& lead_time = view_.spec().children_lead_time) {
+      Note("An owner arrives ", absl::FormatDuration(*lead_time),
+           " after its last child, which is the childrenLeadTime.");
     }
   }
 

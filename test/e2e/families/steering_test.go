@@ -36,8 +36,9 @@ func TestOnlyTheRootsPinMovesAFamily(t *testing.T) {
 
 // With no lead time, too, a family moves as one, deepest first.
 func TestACordonDrainsFamiliesWithinTheBudget(t *testing.T) {
+	// Each of the two shards has half of maxConcurrentDrains.
 	const budget = 2
-	s, _ := sharedStory(t, fmt.Sprintf("partitionBy: RootOwner, maxConcurrentDrains: %d", budget))
+	s, _ := sharedStory(t, fmt.Sprintf("partitionBy: RootOwner, maxConcurrentDrains: %d", 2*budget))
 	a := s.join("a")
 	s.join("b")
 	s.WaitForShards(2)
