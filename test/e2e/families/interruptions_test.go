@@ -26,11 +26,7 @@ func TestAMoveThatIsInterrupted(t *testing.T) {
 		s.await("the others are let go of", s.each(func(v version) bool { return v.shard == "" }, family{f[0], f[2]}))
 		b.Release()
 		s.awaitOn("a", f)
-		for _, c := range s.since(mark) {
-			if c.shard == "b" {
-				t.Errorf("%v has moved ahead of an acknowledgement", c)
-			}
-		}
+		harness.Must(t, harness.Equal(s.arrivalsOn("b", mark), []change{}))
 	})
 
 	t.Run("TheNewShardLeavesAfterTheFirstArrival", func(t *testing.T) {
@@ -40,13 +36,7 @@ func TestAMoveThatIsInterrupted(t *testing.T) {
 		s.awaitArrival(mark, secret)
 		b.Release()
 		s.awaitOn("a", f)
-		var returns []change
-		for _, c := range s.since(mark) {
-			if c.arrives() && c.shard == "a" {
-				returns = append(returns, c)
-			}
-		}
-		harness.Must(t, judge(returns, nil, s.earliest, move{objects: len(f), lead: leadTime}))
+		harness.Must(t, judge(s.arrivalsOn("a", mark), nil, s.earliest, move{objects: len(f), lead: leadTime}))
 	})
 
 	t.Run("TheMemberThatHoldsItUpIsDeleted", func(t *testing.T) {
@@ -62,12 +52,15 @@ func TestAMoveThatIsInterrupted(t *testing.T) {
 
 	t.Run("AChildIsCreatedMeanwhile", func(t *testing.T) {
 		s, f := begin(t)
-		mark, release := s.mark(), s.hold(f[2])
+		release := s.hold(f[2])
 		s.join("b")
 		s.await("the drain has begun", s.each(isDraining, f[2:3]))
 		late := s.create(secret, "late", stays, f[2])
+		// Its owner is still being reconciled there.
+		s.awaitOn("a", family{late})
+		mark := s.mark()
 		release()
 		s.awaitOn("b", f, family{late})
-		s.checkMove(mark, move{len(f) + 1, true, leadTime})
+		harness.Must(t, judge(s.arrivalsOn("b", mark), nil, s.earliest, move{objects: len(f) + 1, lead: leadTime}))
 	})
 }

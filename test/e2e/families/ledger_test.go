@@ -233,6 +233,10 @@ func (l *ledger) since(revision int64) (changes []change) {
 	return changes
 }
 
+func (l *ledger) arrivalsOn(shard string, mark int64) []change {
+	return slices.DeleteFunc(l.since(mark), func(c change) bool { return !c.arrives() || c.shard != shard })
+}
+
 // mark is the cluster's revision now.
 func (l *ledger) mark() int64 {
 	l.tb.Helper()
