@@ -41,6 +41,9 @@
 #ifndef DRAINS
 #define DRAINS 0 /* Drains of the object. */
 #endif
+#ifndef CARRIES
+#define CARRIES 0 /* An admission policy takes an acknowledged object straight to its next shard. */
+#endif
 #ifndef COMES_BACK
 #define COMES_BACK 0 /* The object can be given to A again. */
 #endif
@@ -57,7 +60,7 @@
 /* -DWITHOUT=NAME takes out one rule or assumption. CMakeLists.txt says what each stands for. */
 mtype = {
   NO_RULE,
-  ACKNOWLEDGEMENT, FENCE_FIRST,                        /* Rule 1 */
+  ACKNOWLEDGEMENT, FENCE_FIRST, SHARD_LABEL_REMOVED,   /* Rule 1 */
   CONDITION, MARK, MARK_SENT_ONCE,                     /* Rule 2 */
   FENCE_BY_SWAP, DELETE_BY_SWAP, SUCCESSFUL_LISTS,     /* Rule 3 */
   CHECK_AFTER_CONNECT, OWN_TIMEOUT,                    /* Rule 4 */
@@ -75,7 +78,8 @@ mtype = {
 /* -DWITNESS=NAME makes an event fail an assertion, to show that it can happen. */
 mtype = {
   NO_EVENT,
-  ACKNOWLEDGED, MOVED, MOVED_BY_MARK, MOVED_LATE, MOVED_WITHOUT_LEASE, LEASE_CLEANED_UP
+  ACKNOWLEDGED, MOVED, MOVED_BY_MARK, MOVED_LATE, MOVED_WITHOUT_LEASE, LEASE_CLEANED_UP,
+  CARRIED_AWAY, CARRIED_TO_DEAD, CARRIED_TO_FENCED, CARRIED_TO_RESTARTED
 };
 #ifndef WITNESS
 #define WITNESS NO_EVENT

@@ -75,6 +75,7 @@ Sharder s[SHARDERS];
 byte late_lag;     /* For this long, a late move has committed less than L ago. */
 byte deletions;    /* Of a Lease, by a person. */
 bit mark_replaced; /* A late move tests a mark that has been removed. */
+bit restarted;     /* A has started while the object was on B. Kept only for its witness. */
 
 byte i, j; /* For loops. */
 
@@ -340,6 +341,15 @@ proctype WriteWithoutFence() {
   :: d_step { label == A && BUSY_OBJECT -> SetDrain(MARKED) }
   :: d_step { Touch() } /* Anybody's update. */
 
+  /* B acknowledges, and the policy takes the object to A, whatever has become of A since the drain. */
+  :: d_step { label == B && CARRIES ->
+       if :: tenure == 0 && lease[home].holder == SHARD -> Witness(CARRIED_TO_DEAD) :: else fi;
+       if :: IsFence(home) && AnySharder(HasMove) -> Witness(CARRIED_TO_FENCED) :: else fi;
+       if :: tenure > 0 && restarted -> Witness(CARRIED_TO_RESTARTED) :: else fi;
+       SetLabel(A) }
+
+  /* A policy that looks only at the drain label takes a withdrawal for an acknowledgement. */
+  :: d_step { label == A && drain == DRAINED && CARRIES && Without(SHARD_LABEL_REMOVED) -> SetLabel(B) }
   :: d_step { label == A && drain != UNDRAINED && Without(ACKNOWLEDGEMENT) -> SetLabel(B) }
   :: d_step { label == A && mark_replaced -> SetDrain(MARKED); s[0].late_by_mark = true }
   od
@@ -355,6 +365,7 @@ proctype WriteWithoutFence() {
 
 inline StartShard(n, lagging) {
   printf("A starts, with a cache that lags: %d\n", lagging);
+  restarted = WITNESS == CARRIED_TO_RESTARTED && label == B;
   home = n;
   tenure = D;
   if
@@ -399,6 +410,9 @@ proctype RunShard() {
   :: d_step { tenure > 0 -> CatchUp() }
   /* It acknowledges, on the version in its cache. Assumed: no later cache is older than that. */
   :: d_step { cache == DRAINING -> SetLabel(NONE); lag = 0; Witness(ACKNOWLEDGED) }
+  /* The same with a policy. The label that names the next shard can be stale, and so name any. */
+  :: d_step { cache == DRAINING && CARRIES -> SetLabel(B); lag = 0; Witness(CARRIED_AWAY) }
+  :: d_step { cache == DRAINING && CARRIES -> SetLabel(A); lag = 0 }
 
   /* A person deletes its Lease. */
   :: d_step { lease[home].holder == SHARD && deletions < DELETIONS ->
