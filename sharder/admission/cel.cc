@@ -1,11 +1,10 @@
 #include "sharder/admission/cel.h"
 
-#include <algorithm>
+#include <cstdint>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "sharder/placement/key.h"
 #include "sharder/placement/rendezvous.h"
@@ -13,59 +12,78 @@
 namespace sharder {
 namespace {
 
+// A key ends in the parts that only the request knows, with slashes between them. `pattern` has a
+// "?" for each. The rest is made hexadecimal here, so a cluster's name needs no quoting.
+std::string CelHexKey(std::string pattern, const std::vector<std::string>& parts) {
+  if (parts.empty()) return CelString(absl::BytesToHexString(pattern));
+  pattern.resize(pattern.size() - (2 * parts.size() - 1));
+  const std::vector<absl::string_view> verbs(parts.size(), "%x");
+  return absl::Substitute("'$0$1'.format([$2])", absl::BytesToHexString(pattern),
+                          absl::StrJoin(verbs, "2f"), absl::StrJoin(parts, ", "));
+}
+
+}  // namespace
+
 // JSON's escapes are CEL's too.
 std::string CelString(absl::string_view text) { return Json(text).text(); }
+
+std::string CelStrings(const std::vector<std::string>& texts) {
+  const auto quote = [](std::string* out, const std::string& text) { *out += CelString(text); };
+  return absl::StrCat("[", absl::StrJoin(texts, ", ", quote), "]");
+}
+
+Json CelVariable(absl::string_view name, const std::string& expression) {
+  return Json::Object({{"name", name}, {"expression", expression}});
+}
+
+std::string CelTypeOf(const ApiResource& resource) {
+  return absl::StrCat(resource.group, "/", resource.kind);
+}
 
 bool KeyHasName(PartitionBy partition_by, const ApiResource& resource) {
   return partition_by == PartitionBy::kObject || partition_by == PartitionBy::kRootOwner ||
          (partition_by == PartitionBy::kNamespace && !resource.namespaced);
 }
 
-// CEL for the key of an object of `resource`, in hexadecimal. The constant part is written that way
-// here, so a cluster's name needs no quoting, whatever its bytes.
-std::string CelHexKey(PartitionBy partition_by, absl::string_view cluster,
-                      const ApiResource& resource) {
-  std::vector<absl::string_view> arguments;
+std::string CelMainKey(const Site& site, const ApiResource& resource) {
+  const PartitionBy partition_by = site.ring().spec().partition_by;
+  std::vector<std::string> parts;
   if (resource.namespaced && partition_by != PartitionBy::kCluster) {
-    arguments.emplace_back("request.namespace");
+    parts.emplace_back("request.namespace");
   }
-  if (KeyHasName(partition_by, resource)) arguments.emplace_back("object.metadata.name");
-
-  // A key ends in the parts that only the request knows, with a slash between them.
-  std::string constant = PlacementKey(
-      partition_by, {cluster, resource.group, resource.kind, resource.namespaced ? "?" : "", "?"});
-  if (arguments.empty()) return CelString(absl::BytesToHexString(constant));
-  const bool both = arguments.size() == 2;
-  constant.resize(constant.size() - absl::string_view(both ? "?/?" : "?").size());
-  return absl::Substitute("'$0$1'.format([$2])", absl::BytesToHexString(constant),
-                          both ? "%x2f%x" : "%x", absl::StrJoin(arguments, ", "));
+  if (KeyHasName(partition_by, resource)) parts.emplace_back("object.metadata.name");
+  return CelHexKey(PlacementKey(partition_by, {site.cluster, resource.group, resource.kind,
+                                               resource.namespaced ? "?" : "", "?"}),
+                   parts);
 }
 
-// Chooses among the main resources. `request.resource` is the one that our rule matched.
-template <typename CelFor>
-std::string CelByResource(const std::vector<ApiResource>& main, CelFor cel_for) {
-  std::string cel;
-  for (size_t i = 0; i + 1 < main.size(); ++i) {
-    absl::StrAppend(&cel, "request.resource.resource == ", CelString(main[i].resource),
-                    " && request.resource.group == ", CelString(main[i].group), " ? ",
-                    cel_for(main[i]), " : ");
+std::string CelChildKey(const Site& site, const ApiResource& resource) {
+  const PartitionBy partition_by = site.ring().spec().partition_by;
+  if (partition_by == PartitionBy::kCluster) return CelMainKey(site, resource);
+  const auto key_in = [&](const std::string& ns) {
+    std::string pattern = PlacementKey(partition_by, {site.cluster, "?", "?", "", ""});
+    pattern.replace(pattern.size() - 2, 2, "/?");  // The type stands for both group and kind.
+    return CelHexKey(pattern, {"variables.ownerType", ns, "variables.owners[0].name"});
+  };
+  if (!resource.namespaced) return key_in("''");
+
+  std::string namespaced = partition_by == PartitionBy::kNamespace ? CelMainKey(site, resource)
+                                                                   : key_in("request.namespace");
+  std::vector<std::string> cluster_scoped;
+  for (const size_t owner : site.Served()) {
+    if (site.IsMain(owner) && !site.api(owner).namespaced) {
+      cluster_scoped.push_back(CelTypeOf(site.api(owner)));
+    }
   }
-  return absl::StrCat("(", cel, cel_for(main.back()), ")");
-}
-
-}  // namespace
-
-Json CelVariable(absl::string_view name, const std::string& expression) {
-  return Json::Object({{"name", name}, {"expression", expression}});
+  if (cluster_scoped.empty()) return namespaced;
+  return absl::Substitute("(variables.ownerType in $0 ? $1 : $2)", CelStrings(cluster_scoped),
+                          key_in("''"), namespaced);
 }
 
 // Rendezvous::Hash and ShardFor, step by step. The API server evaluates each variable at most once.
-Json PlacementVariables(const RingView& ring, const std::vector<ApiResource>& main,
-                        absl::string_view cluster) {
+std::vector<Json> PlacementVariables(const RingView& ring, const std::string& key) {
   constexpr int64_t kPrime = Rendezvous::kPrime;
-  std::string digits = CelByResource(main, [&](const ApiResource& resource) {
-    return CelHexKey(ring.spec().partition_by, cluster, resource);
-  });
+  std::string digits = absl::StrCat("(", key, ")");
   for (int value = 10; value < 16; ++value) {
     absl::StrAppend(&digits, ".replace('", absl::Hex(value), "', '", value, "')");
   }
@@ -80,34 +98,15 @@ Json PlacementVariables(const RingView& ring, const std::vector<ApiResource>& ma
   std::vector<std::string> shards;
   for (const Rendezvous::Entry& entry : rendezvous.entries()) {
     scores.push_back(absl::StrCat("variables.hash * ", entry.multiplier, " % ", kPrime));
-    shards.push_back(CelString(entry.shard));
+    shards.push_back(entry.shard);
   }
-  return Json::Array({
+  return {
       CelVariable("sum", sum),
       CelVariable("hash", absl::StrCat("variables.sum * variables.sum % ", kPrime)),
       CelVariable("scores", absl::StrCat("[", absl::StrJoin(scores, ", "), "]")),
-      CelVariable("shards", absl::StrCat("[", absl::StrJoin(shards, ", "), "]")),
-      CelVariable("shard", "variables.shards[variables.scores.indexOf(variables.scores.max())]"),
-  });
-}
-
-// The name is checked here and not in a matchCondition, for which the API server would convert the
-// whole object a second time.
-std::string CelStamp(const RingView& ring, const std::vector<ApiResource>& main) {
-  const std::string& label = ring.keys().shard;
-  const std::string path =
-      absl::StrCat("/metadata/labels/", absl::StrReplaceAll(label, {{"~", "~0"}, {"/", "~1"}}));
-  std::string stamp = absl::Substitute(
-      "!has(object.metadata.labels)"
-      " ? [JSONPatch{op: 'add', path: '/metadata/labels', value: {$0: variables.shard}}]"
-      " : [JSONPatch{op: 'add', path: $1, value:"
-      " $2 in object.metadata.labels && object.metadata.labels[$2] in variables.shards"
-      " ? object.metadata.labels[$2] : variables.shard}]",
-      CelString(label), CelString(path), CelString(ring.keys().pin));
-  const bool needs_name = std::any_of(main.begin(), main.end(), [&](const ApiResource& resource) {
-    return KeyHasName(ring.spec().partition_by, resource);
-  });
-  return needs_name ? absl::StrCat("!has(object.metadata.name) ? [] : ", stamp) : stamp;
+      CelVariable("shards", CelStrings(shards)),
+      CelVariable("hashed", "variables.shards[variables.scores.indexOf(variables.scores.max())]"),
+  };
 }
 
 }  // namespace sharder

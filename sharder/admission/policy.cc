@@ -1,5 +1,7 @@
 #include "sharder/admission/policy.h"
 
+#include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "sharder/admission/cel.h"
 #include "sharder/protocol/labels.h"
@@ -23,31 +25,41 @@ Json SelectorManifest(const Selector& selector) {
   return Json::Object({{"matchExpressions", Json::Array(expressions)}});
 }
 
-Json MatchConstraints(const RingView& ring, const std::vector<ApiResource>& main) {
+std::vector<Json> RulesOf(const PolicyScope& scope, Binding binding) {
   std::vector<Json> rules;
-  rules.reserve(main.size());
-  for (const ApiResource& resource : main) {
-    // On an update, the policy would put the old shard back as it acknowledges a drain.
-    rules.push_back(Json::Object({{"operations", Json::Array({"CREATE"})},
-                                  {"apiGroups", Json::Array({resource.group})},
-                                  {"apiVersions", Json::Array({resource.version})},
-                                  {"resources", Json::Array({resource.resource})}}));
+  const bool handover = binding == Binding::kHandover;
+  if (handover && !scope.site.ring().spec().hands_over_directly()) return rules;
+  for (const size_t resource : scope.resources) {
+    if (scope.site.IsMain(resource) == (binding == Binding::kChildren)) continue;
+    const ApiResource& type = scope.site.api(resource);
+    rules.push_back(Json::Object({{"operations", Json::Array({handover ? "UPDATE" : "CREATE"})},
+                                  {"apiGroups", Json::Array({type.group})},
+                                  {"apiVersions", Json::Array({type.version})},
+                                  {"resources", Json::Array({type.resource})}}));
   }
-  const Selector untouched =
-      ring.spec()
-          .object_selector.And({ring.keys().shard, Requirement::Operator::kDoesNotExist})
-          .And({ring.keys().drain, Requirement::Operator::kDoesNotExist});
+  return rules;
+}
+
+Json MatchConstraints(const PolicyScope& scope) {
+  const RingView& ring = scope.site.ring();
+  std::vector<Json> rules;
+  for (const Binding binding : kBindings) {
+    for (Json& rule : RulesOf(scope, binding)) rules.push_back(std::move(rule));
+  }
+  const Selector untouched = Selector()
+                                 .And({ring.keys().shard, Requirement::Operator::kDoesNotExist})
+                                 .And({ring.keys().drain, Requirement::Operator::kDoesNotExist});
   return Json::Object({{"resourceRules", Json::Array(rules)},
                        {"matchPolicy", "Equivalent"},
                        {"namespaceSelector", SelectorManifest(ring.spec().namespace_selector)},
                        {"objectSelector", SelectorManifest(untouched)}});
 }
 
-Json PolicyObject(absl::string_view kind, const RingView& ring, const PolicySite& site,
-                  const Json::Members& spec) {
+Json PolicyObject(absl::string_view kind, const std::string& object_name, const RingView& ring,
+                  const PolicySite& site, const Json::Members& spec) {
   const std::string& name = ring.spec().name;
   Json::Members metadata = {
-      {"name", PolicyName(name)},
+      {"name", object_name},
       {"labels", Json::Object({{std::string(kRingLabel), name}})},
       {"annotations", Json::Object({{std::string(kRingUidAnnotation), site.ring_uid}})}};
   // So that it goes with the ring even while no sharder runs. Elsewhere the owner would not exist.
@@ -86,27 +98,44 @@ absl::Status CheckPolicyPossible(const RingView& ring) {
   return absl::OkStatus();
 }
 
-Json PolicyManifest(const RingView& ring, const std::vector<ApiResource>& main,
-                    const PolicySite& site) {
+// A ring's name can have dots, so a suffix on that could give the name of another ring's binding.
+std::string BindingName(absl::string_view ring, Binding binding) {
+  if (binding == Binding::kMain) return PolicyName(ring);
+  return absl::StrCat(PolicyName(ring), binding == Binding::kChildren ? ".children" : ".handover");
+}
+
+Json PolicyManifest(const PolicyScope& scope, const PolicySite& site) {
+  const RingView& ring = scope.site.ring();
   const bool idle = ring.placed().empty();
-  const Json patch = Json::Object({{"expression", idle ? "[JSONPatch{}]" : CelStamp(ring, main)}});
+  const Json patch = Json::Object({{"expression", idle ? "[JSONPatch{}]" : CelMutation(ring)}});
   Json::Members spec = {
       {"failurePolicy", "Ignore"},
       {"reinvocationPolicy", "Never"},
-      {"matchConstraints", MatchConstraints(ring, main)},
+      {"matchConstraints", MatchConstraints(scope)},
       {"mutations",
        Json::Array({Json::Object({{"patchType", "JSONPatch"}, {"jsonPatch", patch}})})}};
   if (idle) {
     spec.emplace_back("matchConditions", Json::Array({CelVariable("shard-available", "false")}));
   } else {
-    spec.emplace_back("variables", PlacementVariables(ring, main, site.cluster));
+    spec.emplace_back("variables", MutationVariables(scope));
   }
-  return PolicyObject("MutatingAdmissionPolicy", ring, site, spec);
+  return PolicyObject("MutatingAdmissionPolicy", PolicyName(ring.spec().name), ring, site, spec);
 }
 
-Json PolicyBindingManifest(const RingView& ring, const PolicySite& site) {
-  return PolicyObject("MutatingAdmissionPolicyBinding", ring, site,
-                      {{"policyName", PolicyName(ring.spec().name)}});
+std::optional<Json> BindingManifest(const PolicyScope& scope, const PolicySite& site,
+                                    Binding binding) {
+  const RingView& ring = scope.site.ring();
+  const std::vector<Json> rules = RulesOf(scope, binding);
+  if (rules.empty()) return std::nullopt;
+  Selector selector = binding == Binding::kChildren ? Selector() : ring.spec().object_selector;
+  if (binding == Binding::kHandover) {
+    selector = selector.And({ring.keys().next, Requirement::Operator::kExists});
+  }
+  const Json match = Json::Object({{"resourceRules", Json::Array(rules)},
+                                   {"matchPolicy", "Equivalent"},
+                                   {"objectSelector", SelectorManifest(selector)}});
+  return PolicyObject("MutatingAdmissionPolicyBinding", BindingName(ring.spec().name, binding), ring,
+                      site, {{"policyName", PolicyName(ring.spec().name)}, {"matchResources", match}});
 }
 
 std::string RingUidOfPolicy(JsonView policy) {

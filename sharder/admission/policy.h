@@ -1,12 +1,14 @@
 // Writes the MutatingAdmissionPolicy with which an API server places new objects as we would.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "sharder/api/object.h"
+#include "sharder/admission/mutation.h"
 #include "sharder/base/json.h"
 #include "sharder/protocol/ring_view.h"
 
@@ -15,7 +17,6 @@ namespace sharder {
 // The most that shards' weights may add up to. It keeps each expression within CEL's size limit.
 inline constexpr int kMaxPolicyWeight = 1024;
 
-// Of both the policy and its binding.
 std::string PolicyName(absl::string_view ring);
 
 // Why the ring cannot have a policy whatever the cluster offers, with the fix; or else OK.
@@ -28,10 +29,18 @@ struct PolicySite {
   std::string api_version;  // In which the cluster serves policies.
 };
 
-// Bodies for server-side apply. `main` is not empty.
-Json PolicyManifest(const RingView& ring, const std::vector<ApiResource>& main,
-                    const PolicySite& site);
-Json PolicyBindingManifest(const RingView& ring, const PolicySite& site);
+// A policy has one objectSelector for all its rules. So each kind of request has a binding that
+// selects it, and the API server evaluates nothing for any other.
+enum class Binding { kMain, kChildren, kHandover };
+inline constexpr std::array<Binding, 3> kBindings = {Binding::kMain, Binding::kChildren,
+                                                     Binding::kHandover};
+std::string BindingName(absl::string_view ring, Binding binding);
+
+// Bodies for server-side apply. The scope has a resource. A binding that would select nothing has
+// no body.
+Json PolicyManifest(const PolicyScope& scope, const PolicySite& site);
+std::optional<Json> BindingManifest(const PolicyScope& scope, const PolicySite& site,
+                                    Binding binding);
 
 // What a policy that was read back says of itself.
 std::string RingUidOfPolicy(JsonView policy);

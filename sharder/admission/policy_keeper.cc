@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -30,10 +32,19 @@ constexpr absl::Duration kSchemaReloadTime = absl::Seconds(6);
 constexpr absl::Duration kPolicyCheckPeriod = absl::Seconds(10);
 constexpr int kPolicyRemovalAttempts = 5;
 
+// With no main resource, a policy would have nothing to go by.
+std::vector<ApiResource> PolicyResources(const Site& site) {
+  std::vector<ApiResource> served;
+  for (const size_t resource : site.Served()) {
+    if (site.IsMain(resource) || !served.empty()) served.push_back(site.api(resource));
+  }
+  return served;
+}
+
 // Works in passes, one request at a time. A pass either installs the policy:
-//   FindApi -> ReadExisting -> CheckSchemas -> Ensure(policy) -> Ensure(binding)
+//   FindApi -> ReadExisting -> CheckSchemas -> Ensure(each binding) -> Ensure(policy)
 // or removes it:
-//   FindLeftover -> Delete(binding) -> Delete(policy)
+//   FindLeftover -> Delete(each binding) -> Delete(policy)
 // A step whose answer is known already costs no request.
 class PollingPolicyKeeper final : public PolicyKeeper {
  public:
@@ -41,29 +52,33 @@ class PollingPolicyKeeper final : public PolicyKeeper {
                       Callbacks callbacks)
       : client_(client),
         env_(client.env()),
-        site_{std::move(cluster), std::move(ring_uid)},
+        where_{std::move(cluster), std::move(ring_uid)},
         callbacks_(std::move(callbacks)),
         next_pass_(env_, [this] { StartPass(); }),
         effective_(env_, [this] { callbacks_.on_effective(); }) {}
 
-  void Update(std::shared_ptr<const RingView> view, std::vector<ApiResource> main) override {
-    const bool first = view_ == nullptr;
-    const bool was_wanted = !first && view_->spec().admission_policy;
-    const bool changed = first || view->spec() != view_->spec() ||
-                         view->placed() != view_->placed() || main != main_;
-    for (const ApiResource& resource : main_) {
+  void Update(const Site& site, bool children_follow_keys) override {
+    const bool first = site_.view == nullptr;
+    const bool was_wanted = !first && site_.ring().spec().admission_policy;
+    std::vector<ApiResource> served = PolicyResources(site);
+    const bool changed = first || site.ring().spec() != site_.ring().spec() ||
+                         site.ring().placed() != site_.ring().placed() || served != served_ ||
+                         children_follow_keys != children_follow_keys_ ||
+                         (was_wanted && CelCreator(site) != CelCreator(site_));
+    for (const ApiResource& resource : served_) {
       // Its definition may be created anew, and then its schema is unknown again.
-      if (std::find(main.begin(), main.end(), resource) == main.end()) {
+      if (std::find(served.begin(), served.end(), resource) == served.end()) {
         schema_known_from_.erase(resource.api_version());
       }
     }
-    view_ = std::move(view);
-    main_ = std::move(main);
+    site_ = site;
+    served_ = std::move(served);
+    children_follow_keys_ = children_follow_keys;
 
-    if (!view_->spec().admission_policy && !was_wanted) {
+    if (!site_.ring().spec().admission_policy && !was_wanted) {
       // Late enough to find a connection idle, so that the look does not open one.
       if (first) next_pass_.RingAfter(RandomBetween(env_, absl::Seconds(1), absl::Seconds(3)));
-    } else if (first && main_.empty()) {
+    } else if (first && served_.empty()) {
       // Discovery may be under way. Until it ends, the last leader's policy is better than none.
       next_pass_.RingAfter(kSchemaReloadTime);
     } else if (changed) {
@@ -94,21 +109,33 @@ class PollingPolicyKeeper final : public PolicyKeeper {
     kMayExist,
   };
 
-  // The policy or its binding: what we last applied, and the version that this left it at.
+  // The policy or a binding: what we last applied, and the version that this left it at.
   struct Applied {
     std::string body;
     std::string resource_version;
+    bool deleted = false;
+  };
+  struct Manifest {
+    absl::string_view resource;
+    std::string name;
+    std::string body;  // Empty if there is to be no such object.
+    // The last version made no stamp that this one would not.
+    bool only_adds = false;
   };
 
-  bool wanted() const { return !on_removed_ && view_ && view_->spec().admission_policy; }
+  bool wanted() const { return !on_removed_ && site_.view && site_.ring().spec().admission_policy; }
   bool permitted() const { return presence_ >= Presence::kAbsent; }
   bool nothing_to_remove() const {
-    return !view_ || presence_ == Presence::kNoLeftover || presence_ == Presence::kAbsent;
+    return !site_.view || presence_ == Presence::kNoLeftover || presence_ == Presence::kAbsent;
   }
 
-  std::string PathOf(absl::string_view resource, absl::string_view version) const {
+  static std::string PathOf(absl::string_view resource, absl::string_view version,
+                            const std::string& name) {
     return ApiResource{std::string(kPolicyGroup), std::string(version), std::string(resource)}.Path(
-        "", PolicyName(view_->spec().name));
+        "", name);
+  }
+  std::string PolicyPath(absl::string_view version) const {
+    return PathOf(kPolicies, version, PolicyName(site_.ring().spec().name));
   }
 
   void StartPass() {
@@ -117,7 +144,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   }
 
   bool UninstallIfDue() {
-    const absl::Status obstacle = wanted() ? CheckPolicyPossible(*view_) : absl::OkStatus();
+    const absl::Status obstacle = wanted() ? CheckPolicyPossible(site_.ring()) : absl::OkStatus();
     if (wanted() && obstacle.ok()) return false;
     Uninstall(obstacle);
     return true;
@@ -129,7 +156,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
                         [this](const absl::StatusOr<ApiResource>& found) {
                           if (!found.ok()) return FailPass(found.status(), "discover", kPolicies);
                           version_ = found->version;
-                          site_.api_version = found->api_version();
+                          where_.api_version = found->api_version();
                           ReadExisting();
                         });
   }
@@ -137,7 +164,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   // The schemas that the last leader's policy relies on need not be waited for again.
   void ReadExisting() {
     if (permitted()) return CheckSchemas();
-    request_ = client_.Call({.target = PathOf(kPolicies, version_)}, [this](auto reply) {
+    request_ = client_.Call({.target = PolicyPath(version_)}, [this](auto reply) {
       if (!reply.ok() && !absl::IsNotFound(reply.status())) {
         return FailPass(reply.status(), "get", kPolicies);
       }
@@ -157,7 +184,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   // schema has been published for long enough. Only built-in groups have no dot in their name.
   void CheckSchemas() {
     bool all_published = true;
-    for (const ApiResource& resource : main_) {
+    for (const ApiResource& resource : served_) {
       if (!absl::StrContains(resource.group, '.')) {
         schema_known_from_[resource.api_version()] = Instant::Past();
       }
@@ -168,7 +195,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
       if (!reply.ok()) return FailPass(reply.status(), "get", "/openapi/v3");
       const auto index = JsonDocument::Parse(std::move(reply->body));
       if (!index.ok()) return FailPass(index.status(), "read", "/openapi/v3");
-      for (const ApiResource& resource : main_) {
+      for (const ApiResource& resource : served_) {
         if (index->root()["paths"][absl::StrCat("apis/", resource.api_version())].is_object()) {
           schema_known_from_.emplace(resource.api_version(), env_.Now() + kSchemaReloadTime);
         }
@@ -179,10 +206,13 @@ class PollingPolicyKeeper final : public PolicyKeeper {
 
   void Install() {
     if (UninstallIfDue()) return;  // The ring may have changed while the earlier steps ran.
-    std::vector<ApiResource> covered;
+    if (served_.empty()) {
+      return Uninstall(absl::NotFoundError("none of the ring's resources is served"));
+    }
+    PolicyScope scope{.site = site_};
     absl::Status left_out;
-    if (main_.empty()) left_out = absl::NotFoundError("none of the ring's resources is served");
-    for (const ApiResource& resource : main_) {
+    for (const size_t index : site_.Served()) {
+      const ApiResource& resource = site_.api(index);
       const auto known = schema_known_from_.find(resource.api_version());
       if (known == schema_known_from_.end()) {
         left_out = absl::FailedPreconditionError(absl::StrCat(
@@ -191,48 +221,83 @@ class PollingPolicyKeeper final : public PolicyKeeper {
       } else if (known->second > env_.Now()) {
         next_pass_.RingBy(known->second);
       } else {
-        covered.push_back(resource);
+        scope.resources.push_back(index);
       }
     }
-    if (covered.empty()) return Uninstall(std::move(left_out));
-
-    Ensure(kPolicies, PolicyManifest(*view_, covered, site_).text(), policy_, [this, left_out] {
-      Ensure(kPolicyBindings, PolicyBindingManifest(*view_, site_).text(), binding_,
-             [this, left_out] { EndPass(left_out.ok(), left_out); });
-    });
+    if (scope.resources.empty() || !site_.IsMain(scope.resources.front())) {
+      return Uninstall(std::move(left_out));
+    }
+    to_ensure_ = ManifestsFor(std::move(scope));
+    EnsureNext(0, std::move(left_out));
   }
 
-  // Applies `body`, unless we have done so and nobody has touched the object since.
-  void Ensure(absl::string_view resource, std::string body, Applied& applied,
-              std::function<void()> next) {
-    if (body != applied.body) return Apply(resource, std::move(body), applied, std::move(next));
-    const ApiRequest get{.target = PathOf(resource, version_), .accept = Accept::kMetadata};
-    request_ = client_.Call(get, [this, resource, &applied, next = std::move(next)](auto reply) {
+  // The bindings come first: they hold the objectSelector, without which the policy must not act.
+  std::vector<Manifest> ManifestsFor(PolicyScope scope) {
+    const std::string& ring = site_.ring().spec().name;
+    std::vector<Manifest> manifests;
+    for (const Binding binding : kBindings) {
+      const std::optional<Json> body = BindingManifest(scope, where_, binding);
+      manifests.push_back({kPolicyBindings, BindingName(ring, binding), body ? body->text() : ""});
+    }
+    Manifest policy{kPolicies, PolicyName(ring), PolicyManifest(scope, where_).text()};
+    if (children_follow_keys_) {
+      policy.only_adds = policy.body == applied_[{kPolicies, policy.name}].body;
+      scope.children_follow_keys = true;
+      policy.body = PolicyManifest(scope, where_).text();
+    }
+    manifests.push_back(std::move(policy));
+    return manifests;
+  }
+
+  void EnsureNext(size_t index, absl::Status left_out) {
+    if (index == to_ensure_.size()) {
+      to_ensure_.clear();
+      return EndPass(left_out.ok(), left_out);
+    }
+    Ensure(to_ensure_[index], [=, this] { EnsureNext(index + 1, left_out); });
+  }
+
+  // Applies `manifest`, unless we have done so and nobody has touched the object since.
+  void Ensure(const Manifest& manifest, std::function<void()> next) {
+    Applied& applied = applied_[{manifest.resource, manifest.name}];
+    if (manifest.body.empty()) {
+      if (applied.deleted) return next();
+      return Delete(manifest.resource, version_, manifest.name, [&applied, next = std::move(next)] {
+        applied = {.deleted = true};
+        next();
+      });
+    }
+    if (manifest.body != applied.body) return Apply(manifest, applied, std::move(next));
+    const ApiRequest get{.target = PathOf(manifest.resource, version_, manifest.name),
+                         .accept = Accept::kMetadata};
+    request_ = client_.Call(get, [this, &manifest, &applied, next = std::move(next)](auto reply) {
       const absl::StatusOr<ObjectMeta> meta = DecodeMetadata(std::move(reply));
       if (!meta.ok() && !absl::IsNotFound(meta.status())) {
-        return FailPass(meta.status(), "get", resource);
+        return FailPass(meta.status(), "get", manifest.resource);
       }
       if (meta.ok() && meta->resource_version == applied.resource_version) return next();
-      Apply(resource, applied.body, applied, next);
+      Apply(manifest, applied, next);
     });
   }
 
-  void Apply(absl::string_view resource, std::string body, Applied& applied,
-             std::function<void()> next) {
+  void Apply(const Manifest& manifest, Applied& applied, std::function<void()> next) {
     SHARDER_ASSERT(permitted());
     presence_ = Presence::kMayExist;
+    const bool stamps_stay_good = manifest.only_adds && manifest.body != applied.body;
     applied = {};
-    const ApiRequest apply{.method = "PATCH",
-                           .target = absl::StrCat(PathOf(resource, version_), "?force=true"),
-                           .accept = Accept::kMetadata,
-                           .content_type = kApplyPatchType,
-                           .body = std::move(body),
-                           .timeout = kPatientWriteTimeout};
-    request_ = client_.Call(apply, [=, this, &applied, next = std::move(next)](auto reply) {
+    const ApiRequest apply{
+        .method = "PATCH",
+        .target = absl::StrCat(PathOf(manifest.resource, version_, manifest.name), "?force=true"),
+        .accept = Accept::kMetadata,
+        .content_type = kApplyPatchType,
+        .body = manifest.body,
+        .timeout = kPatientWriteTimeout};
+    request_ = client_.Call(apply, [this, &manifest, &applied, stamps_stay_good,
+                                    next = std::move(next)](auto reply) {
       const absl::StatusOr<ObjectMeta> meta = DecodeMetadata(std::move(reply));
-      if (!meta.ok()) return FailPass(meta.status(), "apply", resource);
-      applied = {apply.body, meta->resource_version};
-      if (!on_removed_) effective_.RingAfter(kPolicyReloadTime);
+      if (!meta.ok()) return FailPass(meta.status(), "apply", manifest.resource);
+      applied = {manifest.body, meta->resource_version};
+      if (!on_removed_ && !stamps_stay_good) effective_.RingAfter(kPolicyReloadTime);
       // A namesake of the ring that is being cleaned up may delete what we have just written.
       next_pass_.RingWithin(kPolicyReloadTime);
       next();
@@ -241,7 +306,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
 
   void Uninstall(absl::Status reason) {
     uninstall_reason_ = std::move(reason);
-    policy_ = binding_ = {};
+    applied_.clear();
     if (nothing_to_remove()) return EndPass(false, uninstall_reason_);
     if (permitted()) return FindLeftover(0);
     // Most installations lack the optional permission. Asking first keeps a refused request out of
@@ -257,34 +322,38 @@ class PollingPolicyKeeper final : public PolicyKeeper {
   void FindLeftover(size_t index) {
     if (index == (version_.empty() ? kPolicyVersions.size() : 1)) return EndUninstall();
     const std::string version(version_.empty() ? kPolicyVersions[index] : version_);
-    request_ = client_.Call({.target = PathOf(kPolicies, version)}, [=, this](auto reply) {
+    request_ = client_.Call({.target = PolicyPath(version)}, [=, this](auto reply) {
       if (absl::IsNotFound(reply.status())) {
-        // Someone may have deleted our policy and left its binding.
-        return permitted() ? DeleteBoth(version) : FindLeftover(index + 1);
+        // Someone may have deleted our policy and left its bindings.
+        return permitted() ? DeleteAll(version) : FindLeftover(index + 1);
       }
       if (absl::IsPermissionDenied(reply.status()) && !permitted()) return EndUninstall();
       if (!reply.ok()) return FailPass(reply.status(), "get", kPolicies);
       const auto policy = JsonDocument::Parse(std::move(reply->body));
       // A new ring of the same name may have taken it over.
-      const bool foreign = policy.ok() && RingUidOfPolicy(policy->root()) != site_.ring_uid;
+      const bool foreign = policy.ok() && RingUidOfPolicy(policy->root()) != where_.ring_uid;
       if (foreign && on_removed_ && permitted()) return EndUninstall();
-      DeleteBoth(version);
+      DeleteAll(version);
     });
   }
 
   // The policy goes last, because it is what the next look would find.
-  void DeleteBoth(const std::string& version) {
-    Delete(kPolicyBindings, version, [=, this] {
-      Delete(kPolicies, version, [this] {
-        if (!on_removed_) effective_.RingAfter(kPolicyReloadTime);
-        EndUninstall();
-      });
+  void DeleteAll(const std::string& version, size_t index = 0) {
+    const std::string& ring = site_.ring().spec().name;
+    if (index < kBindings.size()) {
+      return Delete(kPolicyBindings, version, BindingName(ring, kBindings[index]),
+                    [=, this] { DeleteAll(version, index + 1); });
+    }
+    Delete(kPolicies, version, PolicyName(ring), [this] {
+      if (!on_removed_) effective_.RingAfter(kPolicyReloadTime);
+      EndUninstall();
     });
   }
 
-  void Delete(absl::string_view resource, absl::string_view version, std::function<void()> next) {
+  void Delete(absl::string_view resource, absl::string_view version, const std::string& name,
+              std::function<void()> next) {
     request_ = client_.Call(
-        {.method = "DELETE", .target = PathOf(resource, version), .timeout = kPatientWriteTimeout},
+        {.method = "DELETE", .target = PathOf(resource, version, name), .timeout = kPatientWriteTimeout},
         [this, resource, next = std::move(next)](const auto& reply) {
           if (reply.ok() || absl::IsNotFound(reply.status())) return next();
           FailPass(reply.status(), "delete", resource);
@@ -313,7 +382,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
     if (!wanted() && permitted()) {
       env_.log().Warning(
           "Cannot remove the admission policy",
-          {{"ring", view_->spec().name}, {"cluster", site_.cluster}, {"error", message}});
+          {{"ring", site_.ring().spec().name}, {"cluster", where_.cluster}, {"error", message}});
     }
     if (on_removed_ && ++failed_removals_ == kPolicyRemovalAttempts) return FinishRemoval();
     next_pass_.RingWithin(std::max(retry_.Next(env_), RetryAfterOf(error)));
@@ -350,25 +419,26 @@ class PollingPolicyKeeper final : public PolicyKeeper {
 
   ApiClient& client_;
   Env& env_;
-  PolicySite site_;
+  PolicySite where_;
   Callbacks callbacks_;
 
-  std::shared_ptr<const RingView> view_;
-  std::vector<ApiResource> main_;
+  Site site_;  // It has no view until the first update.
+  std::vector<ApiResource> served_;
+  bool children_follow_keys_ = false;
   std::function<void()> on_removed_;
   int failed_removals_ = 0;
 
   std::string version_;  // Of the policy API; empty until it is discovered.
   Presence presence_ = Presence::kUnknown;
   std::map<std::string, Instant> schema_known_from_;  // By apiVersion.
-  Applied policy_;
-  Applied binding_;
+  std::map<std::pair<absl::string_view, std::string>, Applied> applied_;  // By resource and name.
 
   bool active_ = false;
   absl::Status status_;
 
   Pass pass_ = Pass::kIdle;
   absl::Status uninstall_reason_;  // What the ring's status is to say once this pass has ended.
+  std::vector<Manifest> to_ensure_;  // In this pass.
   Handle request_;
   Backoff retry_{absl::Milliseconds(500), absl::Seconds(30)};
   Alarm next_pass_;

@@ -4,12 +4,10 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "absl/status/status.h"
-#include "sharder/api/object.h"
 #include "sharder/kube/api_client.h"
-#include "sharder/protocol/ring_view.h"
+#include "sharder/protocol/site.h"
 
 namespace sharder {
 
@@ -27,9 +25,9 @@ class PolicyKeeper {
                                               std::string ring_uid, Callbacks callbacks);
   virtual ~PolicyKeeper() = default;
 
-  // Called for every ring, on every change of its view or its served main resources. Without
+  // Called for every ring, on every change of its site or of SiteRunner::ChildrenFollowKeys. Without
   // `admissionPolicy` in the spec, it removes a policy that is left over, at the cost of one look.
-  virtual void Update(std::shared_ptr<const RingView> view, std::vector<ApiResource> main) = 0;
+  virtual void Update(const Site& site, bool children_follow_keys) = 0;
 
   // The ring is gone or no longer selects the cluster. Calls back, on the loop, once the policy is
   // removed or that has been given up; `done` may destroy the keeper.

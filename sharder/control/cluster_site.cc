@@ -13,17 +13,25 @@ ClusterSite::ClusterSite(SiteRunner::Shared& shared, std::shared_ptr<Cluster> cl
     : shared_(shared),
       cluster_(std::move(cluster)),
       ring_uid_(std::move(ring_uid)),
+      update_policy_(cluster_->client->env(), [this] { UpdatePolicy(); }),
       runner_(shared, Site::Of(std::move(view), cluster_->name()),
               {.client = *cluster_->client,
                .throttle = cluster_->throttle,
                .on_discovered =
                    [this](const Site& site) {
                      cluster_->on_reached();
-                     UpdatePolicy(site);
+                     discovered_ = site;
+                     update_policy_.RingSoon();
                    },
-               .on_swept = std::move(on_swept)}) {}
+               .on_swept =
+                   [this, on_swept = std::move(on_swept)] {
+                     update_policy_.RingSoon();
+                     on_swept();
+                   }}) {}
 
 std::unique_ptr<PolicyKeeper> ClusterSite::TakePolicy() {
+  update_policy_.Cancel();
+  discovered_.reset();
   if (!runner_.site()->ring().spec().admission_policy && !policy_active()) return nullptr;
   return std::move(policy_);
 }
@@ -39,17 +47,14 @@ std::vector<Problem> ClusterSite::Problems() const {
   return problems;
 }
 
-void ClusterSite::UpdatePolicy(const Site& site) {
+void ClusterSite::UpdatePolicy() {
+  if (!discovered_) return;
   if (policy_ == nullptr) {
     policy_ = PolicyKeeper::Create(
         *cluster_->client, cluster_->name(), ring_uid_,
         {.on_status = shared_.on_status, .on_effective = [this] { runner_.SweepSoon(); }});
   }
-  std::vector<ApiResource> main;
-  for (const size_t resource : site.Served()) {
-    if (site.IsMain(resource)) main.push_back(site.api(resource));
-  }
-  policy_->Update(site.view, std::move(main));
+  policy_->Update(*discovered_, runner_.ChildrenFollowKeys());
 }
 
 }  // namespace sharder

@@ -3,11 +3,13 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "sharder/admission/policy_keeper.h"
 #include "sharder/assign/site_runner.h"
+#include "sharder/base/alarm.h"
 #include "sharder/control/cluster.h"
 
 namespace sharder {
@@ -29,12 +31,15 @@ class ClusterSite {
   std::vector<Problem> Problems() const;
 
  private:
-  void UpdatePolicy(const Site& site);
+  void UpdatePolicy();
 
   SiteRunner::Shared& shared_;
   const std::shared_ptr<Cluster> cluster_;
   const std::string ring_uid_;
-  std::unique_ptr<PolicyKeeper> policy_;  // From when the main resources are known.
+  // These two are from when the main resources are known.
+  std::optional<Site> discovered_;
+  std::unique_ptr<PolicyKeeper> policy_;
+  Alarm update_policy_;  // So that the runner is asked once it has taken in the whole change.
   SiteRunner runner_;
 };
 

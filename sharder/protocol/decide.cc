@@ -57,8 +57,20 @@ Decision DecideMisplaced(const RingView& ring, const Route& route, bool pinned, 
 // Takes into account a drain that the object has already.
 Decision WithDrain(const RingView& ring, const ObjectMeta& object, const Route& route,
                    Decision decision) {
+  const RingSpec& spec = ring.spec();
   if (!IsDraining(ring, object)) {
-    decision.notes_next = decision.action == Action::kDrain && ring.spec().moves_whole_families();
+    // An owner that is handed over directly would arrive before its children.
+    const bool direct = spec.hands_over_directly() &&
+                        (spec.resources.empty() || spec.resources.back().role == Role::kMain);
+    decision.notes_next =
+        decision.action == Action::kDrain && (direct || spec.moves_whole_families());
+    return decision;
+  }
+  // The acknowledgement would take it to a shard on which it no longer belongs.
+  const absl::string_view next = LabelOf(object, ring.keys().next);
+  if (decision.action == Action::kDrain && spec.hands_over_directly() && !next.empty() &&
+      next != decision.to) {
+    decision.notes_next = true;
     return decision;
   }
   if (decision.action == Action::kLeave) {

@@ -68,6 +68,8 @@ struct RingSpec {
   bool moves_whole_families() const {
     return partition_by == PartitionBy::kRootOwner || children_lead_time.has_value();
   }
+  // Whether the admission policy takes an acknowledged object to the shard that its drain names.
+  bool hands_over_directly() const { return admission_policy && !flux && !moves_whole_families(); }
 
   friend bool operator==(const RingSpec&, const RingSpec&) = default;
 };

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -72,8 +73,13 @@ func (r *policyRing) join(names ...string) {
 // stamp is the shard that admission gives to object. No sharder sees a dry run.
 func (r *policyRing) stamp(object client.Object) string {
 	r.t.Helper()
+	return r.stampAs(r.cp.Client, object)
+}
+
+func (r *policyRing) stampAs(creator client.Client, object client.Object) string {
+	r.t.Helper()
 	admitted := object.DeepCopyObject().(client.Object)
-	harness.Must(r.t, r.cp.Client.Create(context.Background(), admitted, client.DryRunAll))
+	harness.Must(r.t, creator.Create(context.Background(), admitted, client.DryRunAll))
 	return admitted.GetLabels()[r.ShardLabel()]
 }
 
@@ -112,16 +118,23 @@ func (r *policyRing) policyObject(kind string) *unstructured.Unstructured {
 
 func (r *policyRing) waitUntilPolicyIsGone() {
 	r.t.Helper()
-	for _, kind := range []string{policyKind, bindingKind} {
-		object := r.policyObject(kind)
-		harness.Eventually(r.t, "the "+kind+" is gone", func() error {
-			err := r.cp.Client.Get(context.Background(), client.ObjectKeyFromObject(object), object)
-			if err == nil {
-				return fmt.Errorf("%s exists", object.GetName())
-			}
-			return client.IgnoreNotFound(err)
-		})
-	}
+	harness.Eventually(r.t, "the policy and its bindings are gone", func() error {
+		return harness.Equal(r.cp.Kubectl(r.t, "get", policyKind+","+bindingKind, "--selector="+harness.RingLabel+"="+r.Name,
+			"--ignore-not-found", "--output=name"), "")
+	})
+}
+
+// waitUntilSettled waits until the sharder has nothing left to do for the ring.
+func (r *policyRing) waitUntilSettled() {
+	r.t.Helper()
+	_, sharder := harness.Shared(r.t)
+	harness.Output(r.t, sharder.CtlCommand(r.t, "wait", r.Name))
+}
+
+// keepsLeavingToTheWatch outlasts an update of the policy.
+func (r *policyRing) keepsLeavingToTheWatch(object client.Object) {
+	r.t.Helper()
+	harness.Consistently(r.t, 2*time.Second, "admission gives the object no shard", func() error { return harness.Equal(r.stamp(object), "") })
 }
 
 func (r *policyRing) waitUntilActive() {

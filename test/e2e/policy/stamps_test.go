@@ -12,7 +12,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sharder/test/e2e/harness"
@@ -109,7 +108,7 @@ func TestThePolicyStampsOnlyWhatTheRingSelectsAndHeedsLabels(t *testing.T) {
 	harness.Must(t, harness.Equal(ring.stamp(elsewhere), ""))
 }
 
-func TestTheWatchCoversGeneratedNamesChildrenAndUpdates(t *testing.T) {
+func TestTheWatchCoversGeneratedNamesAndUpdates(t *testing.T) {
 	cp := sharedCluster(t)
 	ring := newPolicyRing(t, cp, "")
 	owner := ring.among("a", "b", "c")
@@ -119,12 +118,7 @@ func TestTheWatchCoversGeneratedNamesChildrenAndUpdates(t *testing.T) {
 	generated.GenerateName = "job-"
 	cp.Create(t, generated)
 	harness.Must(t, harness.Equal(generated.Labels[ring.ShardLabel()], ""))
-	child := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ring.Namespace, Name: "child", OwnerReferences: []metav1.OwnerReference{
-		{APIVersion: "v1", Kind: "ConfigMap", Name: generated.Name, UID: generated.UID, Controller: ptr.To(true)},
-	}}}
-	cp.Create(t, child)
-	harness.Must(t, harness.Equal(child.Labels[ring.ShardLabel()], ""))
-	ring.WaitUntilOn(owner(generated.Name), generated, child)
+	ring.WaitUntilOn(owner(generated.Name), generated)
 
 	// This is how a shard lets go, so the policy must not put the label back.
 	cp.Patch(t, generated, fmt.Sprintf("metadata: {labels: {%s: null}}", ring.ShardLabel()))

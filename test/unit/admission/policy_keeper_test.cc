@@ -24,9 +24,17 @@ struct PolicyRig {
     return keeper;
   }
   void Update(PolicyKeeper& keeper, bool wanted, const std::string& shard) {
-    const RingSpec spec{
-        .name = "web", .algorithm = Algorithm::kRendezvous, .admission_policy = wanted};
-    keeper.Update(std::make_shared<RingView>(spec, std::vector<Shard>{{shard}}), {main});
+    RingSpec spec{.name = "web",
+                  .resources = {{main.name()}},
+                  .algorithm = Algorithm::kRendezvous,
+                  .admission_policy = wanted};
+    if (with_children) spec.resources.push_back({sim::SecretResource().name(), Role::kControlled});
+    Site site = Site::Of(std::make_shared<RingView>(spec, std::vector<Shard>{{shard}}), "");
+    for (SiteResource& resource : site.resources) {
+      resource.served = true;
+      resource.api = resource.spec.role == Role::kMain ? main : sim::SecretResource();
+    }
+    keeper.Update(site, children_follow_keys);
   }
   void Remove(std::unique_ptr<PolicyKeeper>& keeper) {
     keeper->Remove([&] { keeper.reset(); });
@@ -44,6 +52,8 @@ struct PolicyRig {
   const ApiResource bindings{policies.group, policies.version, "mutatingadmissionpolicybindings",
                              "MutatingAdmissionPolicyBinding", false};
   ApiResource main = sim::ConfigMapResource();
+  bool with_children = false;
+  bool children_follow_keys = false;
   sim::World world;
   sim::Network network{world};
   sim::ApiServer server{network, "cluster"};
@@ -56,12 +66,12 @@ TEST_CASE_METHOD(PolicyRig, "a policy is applied once, and again when someone de
   const auto keeper = Keep(true);
   world.RunFor(absl::Minutes(1));
   CHECK(keeper->active());
-  CHECK(Objects() == 2);
+  CHECK(Objects() == 3);
   CHECK(Requests("patch") == 1);
   CHECK(sweeps == 1);
 
   REQUIRE(server.store().Delete(policies, "", PolicyName("web")).ok());
-  CHECK(world.RunUntil([&] { return Objects() == 2; }, absl::Seconds(11)));
+  CHECK(world.RunUntil([&] { return Objects() == 3; }, absl::Seconds(11)));
 }
 
 TEST_CASE_METHOD(PolicyRig, "a change during a write is applied right after it") {
@@ -71,6 +81,32 @@ TEST_CASE_METHOD(PolicyRig, "a change during a write is applied right after it")
   Update(*keeper, true, "c");
   world.RunFor(absl::Milliseconds(100));
   CHECK(absl::StrContains(server.store().List(policies).at(0)->json(), R"([\"c\"])"));
+}
+
+TEST_CASE_METHOD(PolicyRig, "a sweep follows when children stop following keys, and only then") {
+  with_children = true;
+  const auto keeper = Keep(true);
+  for (const bool follow : {true, false}) {
+    const int patches = Requests("patch");
+    sweeps = 0;
+    children_follow_keys = follow;
+    Update(*keeper, true, "a");
+    world.RunFor(absl::Minutes(1));
+    CHECK(Requests("patch") == patches + 1);
+    CHECK(sweeps == (follow ? 0 : 1));
+  }
+}
+
+TEST_CASE_METHOD(PolicyRig, "the next leader removes a binding that the ring has no use for") {
+  with_children = true;
+  Keep(true);
+  REQUIRE(Objects() == 4);
+  with_children = false;
+  const auto keeper = Keep(true);
+  CHECK(Objects() == 3);
+  const int deletions = server.CountRequests("delete", bindings.name().ToString());
+  world.RunFor(absl::Minutes(1));
+  CHECK(server.CountRequests("delete", bindings.name().ToString()) == deletions);
 }
 
 TEST_CASE_METHOD(PolicyRig, "a custom resource joins the policy 6 s after its schema appears") {
@@ -90,7 +126,7 @@ TEST_CASE_METHOD(PolicyRig, "a custom resource joins the policy 6 s after its sc
 
 TEST_CASE_METHOD(PolicyRig, "the next leader removes a policy that the ring does not want") {
   Keep(true);
-  REQUIRE(Objects() == 2);
+  REQUIRE(Objects() == 3);
   Keep(false);
   CHECK(Objects() == 0);
 }
@@ -109,7 +145,7 @@ TEST_CASE_METHOD(PolicyRig, "a ring takes its policy with it, but not that of it
   auto old = Keep(true);
   auto successor = Keep(true, "uid-2");
   Remove(old);
-  CHECK(Objects() == 2);
+  CHECK(Objects() == 3);
   Remove(successor);
   CHECK(Objects() == 0);
 }
