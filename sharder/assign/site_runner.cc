@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sharder/assign/find/handover_watch.h"
 #include "sharder/base/assert.h"
 #include "sharder/protocol/permissions.h"
 
@@ -179,6 +180,7 @@ void SiteRunner::Sync() {
       changed = true;
       resource.finder.reset();
       resource.search.reset();
+      resource.handovers.reset();
       assigner_.Forget(index);
       sweeper_.Remove(index);
       if (!active) continue;
@@ -191,6 +193,11 @@ void SiteRunner::Sync() {
     } else if (granted && active) {
       resource.finder->Restart();
       for (size_t other = 0; other < resources_.size(); ++other) assigner_.RetryNow(other);
+    }
+    if (!active || !site.IsMain(index) || !site.ring().spec().hands_over_directly()) {
+      resource.handovers.reset();
+    } else if (resource.handovers == nullptr) {
+      resource.handovers = WatchHandovers(context_, assigner_, index);
     }
   }
   if (changed || resources_.empty()) RestartSweep(kQuietPeriod);

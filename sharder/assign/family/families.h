@@ -45,6 +45,8 @@ class Families {
   virtual void Reconsider() {}
   // A clause about an item in kAwaitingFamily.
   virtual std::string WhyWaiting(const Item& /*item*/) const { return ""; }
+  // Whether children may have to go ahead of an owner that is about to be drained.
+  virtual bool MayHaveFollowers(const ObjectId& /*owner*/) const { return true; }
   // Whether a family is in mid-move, which its items alone may not show.
   virtual bool moving() const { return false; }
 

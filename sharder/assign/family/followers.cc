@@ -24,6 +24,10 @@ bool Followers::Add(const ObjectId& owner, size_t resource, const ObjectMeta& ch
   return true;
 }
 
+bool Followers::MayHave(const ObjectId& owner) const {
+  return families_.contains(owner) || size_ >= kMaxFollowers || families_.size() >= kMaxFollowers;
+}
+
 Instant Followers::LastAdded(const ObjectId& owner) const {
   const auto found = families_.find(owner);
   return found == families_.end() ? Instant::Past() : found->second.last_added;

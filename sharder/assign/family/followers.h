@@ -22,6 +22,7 @@ class Followers {
 
   // False if there is no room. Such a child then moves after its owner, in a later sweep.
   bool Add(const ObjectId& owner, size_t resource, const ObjectMeta& child);
+  bool MayHave(const ObjectId& owner) const;
   // In the infinite past if the owner has none.
   Instant LastAdded(const ObjectId& owner) const;
   Children Take(const ObjectId& owner);

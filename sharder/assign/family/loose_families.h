@@ -22,6 +22,7 @@ class LooseFamilies : public Families {
 
   Step TakeTurn(Item& item) override;
   Step AfterWrite(Item& item, const Decision& decision) override;
+  bool MayHaveFollowers(const ObjectId& owner) const override { return followers_.MayHave(owner); }
 
   void OnRead(const ObjectId& id, const ObjectMeta& object, Instant sent) override;
   void OnWritten(const Item& item, const Decision& decision, const ObjectMeta& object,

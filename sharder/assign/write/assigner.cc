@@ -100,6 +100,13 @@ void Assigner::OnRemoved(const ObjectId& id) {
   Finish(*item);
 }
 
+void Assigner::OnHandedOver(const ObjectId& id) {
+  Item* item = queue_.Find(id);
+  if (item == nullptr) return drains_.End(id);
+  // This can be ahead of the reply to the drain.
+  if (!ShardOf(context_.ring(), item->object()).empty()) queue_.MarkStale(*item);
+}
+
 void Assigner::Offer(size_t resource, ObjectMeta object, Lane lane) {
   const ObjectId id = ObjectId::Of(resource, object);
   stalls_.KeepChecking();
@@ -215,7 +222,11 @@ void Assigner::Act(Item& item, const Decision& decision) {
   // The budget counts families.
   const bool drain = decision.action == Action::kDrain && !decision.with_owner;
   if (drain && !drains_.TryBegin(item.id(), decision.from)) return AwaitBudget(item, decision.from);
-  Write(item, decision);
+  Decision write = decision;
+  // An owner that is handed over directly would arrive before its children.
+  write.notes_next |= drain && context_.ring().spec().hands_over_directly() &&
+                      !families_->MayHaveFollowers(item.id());
+  Write(item, write);
 }
 
 // Whatever it waits for comes with a change of the ring, and so with a list or a sweep. A few of

@@ -30,6 +30,8 @@ class Assigner {
   // From the watch. False if the object was not taken, because too many are waiting.
   bool OnUpdated(size_t resource, ObjectMeta object);
   void OnRemoved(const ObjectId& id);
+  // A drain that named the next shard is over.
+  void OnHandedOver(const ObjectId& id);
   // From a list, which should pause while its lane has no room.
   void Offer(size_t resource, ObjectMeta object, Lane lane);
   bool HasRoom(size_t resource, Lane lane) const;
