@@ -105,7 +105,7 @@ func (s countedSharder) measure(change func()) values {
 // change makes small and slow changes beside settled owners with a child each.
 func (t *trial) change(owners int) {
 	names := objectNames("owner", owners)
-	t.seedChildren(t, names, t.placement(objectNames("shard", shardCount)))
+	t.seedChildren(t, withSuffix(names, childSuffix), t.placement(objectNames("shard", shardCount)))
 	t.startShards(names...)
 	t.PrepareRing(t, ringName).Edit(fmt.Sprint("maxConcurrentDrains: ", drainBudget))
 	sharder := t.launchCounted(shardCount)
@@ -129,6 +129,7 @@ func (t *trial) change(owners int) {
 	}))
 
 	var moved []string
+	t.addPods(t, "joined")
 	t.shards.acknowledgeAfter.Store(int64(t.plan.acknowledgeAfter))
 	cost := sharder.measure(func() {
 		t.shards.start("joined")
@@ -156,7 +157,7 @@ func (t *trial) leases(shards, owners int) {
 	names, ring := objectNames("shard", shards), t.PrepareRing(t, ringName)
 	t.shards.ownerOf = t.placement(names)
 	objects := objectNames("owner", owners)
-	t.seedChildren(t, objects, t.shards.ownerOf)
+	t.seedChildren(t, withSuffix(objects, childSuffix), t.shards.ownerOf)
 	t.seed(t, objects, t.shards.ownerOf)
 	var creators sync.WaitGroup
 	for some := range slices.Chunk(names, max(1, shards/8)) {
@@ -178,7 +179,7 @@ func (t *trial) leases(shards, owners int) {
 	before := cpuTime(t, t.sharder)
 	due := time.Now()
 	for i := range t.plan.renewals {
-		harness.Must(t, t.shards.patchLease(background, names[i%shards], map[string]any{"renewTime": metav1.NowMicro()}))
+		harness.Must(t, t.patchLease(background, t.api, names[i%shards], map[string]any{"renewTime": metav1.NowMicro()}))
 		due = due.Add(time.Second / renewalRate)
 		sleepUntil(due)
 	}

@@ -47,15 +47,13 @@ var (
 type cluster struct {
 	*harness.ControlPlane
 	api *kubernetes.Clientset
+	// pods has a client for each shard, with the token of a Pod of the shard's name.
+	pods map[string]*kubernetes.Clientset
 }
 
 func startCluster(t harness.T) *cluster {
-	c := &cluster{ControlPlane: harness.StartControlPlane(t, harness.Options{})}
-	config := rest.CopyConfig(c.Config)
-	config.ContentType = runtime.ContentTypeProtobuf
-	var err error
-	c.api, err = kubernetes.NewForConfig(config)
-	harness.Must(t, err)
+	c := &cluster{ControlPlane: harness.StartControlPlane(t, harness.Options{}), pods: map[string]*kubernetes.Clientset{}}
+	c.api = protobufClient(t, c.Config)
 	c.CreateNamespace(t, namespace, nil)
 	c.Create(t, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: sharderAccount},
@@ -63,6 +61,23 @@ func startCluster(t harness.T) *cluster {
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: sharderAccount}},
 	})
 	return c
+}
+
+func protobufClient(t harness.T, config *rest.Config) *kubernetes.Clientset {
+	config = rest.CopyConfig(config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	api, err := kubernetes.NewForConfig(config)
+	harness.Must(t, err)
+	return api
+}
+
+// addPods takes a few requests for each new name, so it belongs before anything that is timed.
+func (c *cluster) addPods(t harness.T, names ...string) {
+	for _, name := range names {
+		if c.pods[name] == nil {
+			c.pods[name] = protobufClient(t, c.PodConfig(t, namespace, name))
+		}
+	}
 }
 
 func newConfigMap(name string) *corev1.ConfigMap {
@@ -87,7 +102,10 @@ func (c *cluster) seed(t harness.T, names []string, shardOf func(name string) st
 	harness.Must(t, err)
 	template.APIVersion, template.Kind = "v1", "ConfigMap"
 	c.put(t, "configmaps", names, func(name string) runtime.Object {
-		template.Name, template.UID = name, seededUID(name)
+		template.Name, template.UID, template.OwnerReferences = name, seededUID(name), nil
+		if owner := controllerOf(name); owner != "" {
+			template.OwnerReferences = controlledBy(owner, seededUID(owner))
+		}
 		if shardOf != nil {
 			template.Labels[shardLabel] = shardOf(name)
 		}
@@ -95,16 +113,16 @@ func (c *cluster) seed(t harness.T, names []string, shardOf func(name string) st
 	})
 }
 
-// seedChildren gives each of these ConfigMaps, which seed is to write, a Secret on its shard.
-func (c *cluster) seedChildren(t harness.T, owners []string, shardOf func(owner string) string) {
+// seedChildren does the same for Secrets, whose names say which ConfigMap controls them.
+func (c *cluster) seedChildren(t harness.T, names []string, shardOf func(name string) string) {
 	child := newChild(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "template", UID: seededUID("template")}})
 	template, err := c.api.CoreV1().Secrets(namespace).Create(background, child, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	harness.Must(t, err)
 	template.APIVersion, template.Kind = "v1", "Secret"
-	c.put(t, "secrets", owners, func(owner string) runtime.Object {
-		template.Name, template.UID = owner+childSuffix, seededUID(owner+childSuffix)
-		template.OwnerReferences[0].Name, template.OwnerReferences[0].UID = owner, seededUID(owner)
-		template.Labels[shardLabel] = shardOf(owner)
+	c.put(t, "secrets", names, func(name string) runtime.Object {
+		owner := controllerOf(name)
+		template.Name, template.UID, template.OwnerReferences = name, seededUID(name), controlledBy(owner, seededUID(owner))
+		template.Labels[shardLabel] = shardOf(name)
 		return template
 	})
 }
@@ -116,8 +134,12 @@ func seededUID(name string) types.UID {
 
 func newChild(owner *corev1.ConfigMap) *corev1.Secret {
 	child := &corev1.Secret{ObjectMeta: newConfigMap(owner.Name + childSuffix).ObjectMeta, Data: map[string][]byte{"payload": []byte(payload)}}
-	child.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID, Controller: ptr.To(true)}}
+	child.OwnerReferences = controlledBy(owner.Name, owner.UID)
 	return child
+}
+
+func controlledBy(configMap string, uid types.UID) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: configMap, UID: uid, Controller: ptr.To(true)}}
 }
 
 // put writes the object that build makes of each name, of which there must be one.

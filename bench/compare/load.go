@@ -16,9 +16,11 @@ import (
 type load struct {
 	rate, count int
 	// turns is how often the scenario "steady" offers it.
-	turns    int
-	children bool
+	turns int
+	shape shape
 }
+
+func (l load) String() string { return fmt.Sprintf("%d creates/s%s", l.rate, l.shape.title) }
 
 // request is one that a load has sent. Its latency counts from when it was due,
 // so time that it spent behind others is never lost.

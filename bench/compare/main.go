@@ -45,7 +45,7 @@ func parseFlags() (o options, err error) {
 	quick := flag.Bool("quick", false, "run a short plan, in a few minutes")
 	tiny := flag.Bool("tiny", false, "only check that the benchmark works; the figures mean nothing")
 	repeats := flag.Int("repeats", 0, "how often to repeat each case (3, and the longest cases once)")
-	objects := flag.Int("objects", 0, "run cold, rest, change and leases with only this many objects")
+	objects := flag.Int("objects", 0, "run cold, rest, families, change and leases with only this many objects")
 	modes := flag.String("modes", "", "measure only these of "+strings.Join(allModes, ","))
 	scenarios := flag.String("scenarios", "", "run only these of "+strings.Join(scenarioNames, ","))
 	flag.StringVar(&o.peer, "peer", "", "`path` of the sharder of kubernetes-controller-sharding, for the mode \"original\"")
@@ -74,6 +74,7 @@ func parseFlags() (o options, err error) {
 	}
 	if *objects > 0 {
 		o.plan.coldObjects, o.plan.settledOwners = []int{*objects}, []int{*objects}
+		o.plan.familyObjects = *objects
 	}
 	if o.scenarios, err = choose("--scenarios", *scenarios, scenarioNames); err != nil {
 		return o, err
@@ -116,6 +117,11 @@ func measure(t harness.T, o options) *results {
 	if i := slices.Index(o.modes, policy); i >= 0 && !harness.ServesAdmissionPolicies(harness.KubernetesVersion(t)) {
 		t.Logf("Kubernetes %s serves no MutatingAdmissionPolicy, so the mode %q is left out", results.Machine.Kubernetes, policy)
 		o.modes = slices.Delete(o.modes, i, i+1)
+	}
+	needsFamilies := func(scenario string) bool { return slices.Contains(familyScenarios, scenario) }
+	if slices.ContainsFunc(o.scenarios, needsFamilies) && !knowsFamilies(t) {
+		t.Logf("this sharder does not know partitionBy: RootOwner, so the scenarios %q are left out", familyScenarios)
+		o.scenarios = slices.DeleteFunc(o.scenarios, needsFamilies)
 	}
 	heats := o.plan.heats(o.scenarios, o.modes)
 	began := time.Now()

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -29,13 +28,13 @@ var (
 	sharderModes = []string{original, watch, policy}
 )
 
-// placement maps the name of a ConfigMap to its shard, as the mode should.
+// placement maps the name of an object to its shard, as the mode should.
 func (t *trial) placement(shards []string) func(name string) string {
 	owner := harness.NewTokenRing(shards...).Owner
 	if t.mode == policy {
 		owner = harness.NewRendezvous(shards...).Owner
 	}
-	return func(name string) string { return owner(harness.Key("", "ConfigMap", namespace, name)) }
+	return func(name string) string { return owner(harness.Key("", "ConfigMap", namespace, rootOf(name))) }
 }
 
 func (t *trial) createRing() {
@@ -171,12 +170,4 @@ func (t *trial) wayTo(address string) string {
 	proxy := harness.StartProxy(t, address)
 	proxy.SetLatency(t.addedLatency)
 	return proxy.Address
-}
-
-func objectNames(prefix string, n int) []string {
-	names := make([]string, n)
-	for i := range names {
-		names[i] = fmt.Sprintf("%s-%d", prefix, i)
-	}
-	return names
 }

@@ -6,16 +6,16 @@ import (
 	"time"
 )
 
-var scenarioNames = []string{"steady", "cold", "rest", "membership", "frozen", "change", "leases"}
+var scenarioNames = []string{"steady", "chains", "cold", "rest", "membership", "families", "frozen", "change", "leases"}
 
 // A plan says how much of each scenario to run.
 type plan struct {
-	// longRepeats is for the frozen sharder and for more than longObjects.
+	// longRepeats is for the frozen sharder, for "families" and for more than longObjects.
 	repeats, longRepeats int
 
-	// The first of creates is the one that the targets are judged on.
-	creates []load
-	updates load
+	// The first of creates has no children. The targets are judged on the first of each shape.
+	creates         []load
+	updates, chains load
 
 	// warmUp comes before anything is timed. backgroundRate is that of the creates
 	// beside a change of shards or a freeze.
@@ -32,6 +32,9 @@ type plan struct {
 	// extraShards join and leave one after another. replacedShards is how many of
 	// the shards the rolling update gets to.
 	extraShards, replacedShards int
+
+	// What fails over in "families": objects in chains, and the children of one owner.
+	familyObjects, manyChildren int
 
 	freeze time.Duration
 
@@ -52,11 +55,15 @@ var fullPlan = plan{
 	startUp: 7 * time.Second, pause: time.Second,
 	creates: []load{
 		{rate: 200, count: 200, turns: 12},
-		{rate: 100, count: 100, turns: 2, children: true},
+		{rate: 100, count: 100, turns: 8, shape: withChild},
+		{rate: 100, count: 100, turns: 8, shape: withLabelledChild},
 		{rate: 400, count: 500, turns: 1},
 		{rate: 1000, count: 700, turns: 1},
-		{rate: 400, count: 200, turns: 1, children: true},
+		{rate: 400, count: 200, turns: 1, shape: withChild},
 	},
+	chains:            load{rate: 50, count: 50, turns: 8, shape: withChain},
+	familyObjects:     100_000,
+	manyChildren:      2_000,
 	updates:           load{rate: 200, count: 200},
 	coldObjects:       []int{2_000, 20_000, 100_000},
 	idleTime:          3 * time.Second,
@@ -76,7 +83,15 @@ var fullPlan = plan{
 var quickPlan = plan{
 	repeats: 1, longRepeats: 1, warmUp: 100, backgroundRate: 50,
 	startUp: 7 * time.Second, pause: time.Second,
-	creates:           []load{{rate: 200, count: 200, turns: 3}, {rate: 800, count: 600, turns: 1}, {rate: 100, count: 100, turns: 1, children: true}},
+	creates: []load{
+		{rate: 200, count: 200, turns: 3},
+		{rate: 100, count: 100, turns: 2, shape: withChild},
+		{rate: 100, count: 100, turns: 2, shape: withLabelledChild},
+		{rate: 800, count: 600, turns: 1},
+	},
+	chains:            load{rate: 50, count: 50, turns: 2, shape: withChain},
+	familyObjects:     3_000,
+	manyChildren:      2_000,
 	updates:           load{rate: 200, count: 200},
 	coldObjects:       []int{2_000},
 	idleTime:          time.Second,
@@ -95,7 +110,14 @@ var quickPlan = plan{
 
 var tinyPlan = plan{
 	repeats: 1, longRepeats: 1, warmUp: 2, backgroundRate: 10,
-	creates:           []load{{rate: 200, count: 10, turns: 2}, {rate: 200, count: 10, turns: 1, children: true}},
+	creates: []load{
+		{rate: 200, count: 10, turns: 2},
+		{rate: 200, count: 10, turns: 1, shape: withChild},
+		{rate: 200, count: 10, turns: 1, shape: withLabelledChild},
+	},
+	chains:            load{rate: 200, count: 10, turns: 1, shape: withChain},
+	familyObjects:     30,
+	manyChildren:      20,
 	updates:           load{rate: 200, count: 10},
 	coldObjects:       []int{50},
 	idleTime:          100 * time.Millisecond,
@@ -120,17 +142,21 @@ func (p plan) heats(scenarios, modes []string) (heats []heat) {
 			chosen := slices.DeleteFunc(slices.Clone(modes), func(mode string) bool { return !slices.Contains(suitable, mode) })
 			if slices.Contains(scenarios, scenario) && len(chosen) > 0 {
 				first := round * 2 % len(chosen)
-				heats = append(heats, heat{scenario + detail, round, slices.Concat(chosen[first:], chosen[:first]), run, scenario == "steady"})
+				heats = append(heats, heat{scenario + detail, round, slices.Concat(chosen[first:], chosen[:first]), run, scenario == "steady" || scenario == "chains"})
 			}
 		}
 		long := round < p.longRepeats
 
 		add("steady", "", allModes, (*trial).steady)
+		// Neither webhook can keep a chain together.
+		add("chains", "", []string{prelabelled, watch, policy}, (*trial).chains)
 		for _, latency := range p.addedLatencies {
 			add("membership", latencySuffix(latency), sharderModes, func(t *trial) { t.membership(latency) })
 		}
 		if long {
 			add("frozen", "", allModes[1:], (*trial).frozen)
+			add("families", ", chains", []string{watch}, func(t *trial) { t.failOverChains(p.familyObjects) })
+			add("families", ", one owner", []string{watch}, func(t *trial) { t.failOverOneOwner(p.manyChildren) })
 		}
 		addSized := func(scenario string, run func(*trial, int)) {
 			for _, objects := range p.coldObjects {

@@ -31,6 +31,8 @@ func (r *results) plots() map[string]string {
 	return map[string]string{
 		"creates.svg": r.plot(each("steady", steady[:min(1, len(steady))],
 			requestP50, seenP50, seenP99, writeCount, controlPlaneCPU, sharderCPU)),
+		"children.svg": r.plot(each("steady", []string{r.steadyCase(withChild), r.steadyCase(withLabelledChild)},
+			seenP50, seenP99, controlPlaneCPU)),
 		"rates.svg":      r.plot(each("steady", steady, throughput, seenP50, seenP99)),
 		"cold.svg":       r.plot(append(each("rest", r.cases("rest"), peakMemory), each("cold", r.cases("cold"), duration, sharderCPU, peakMemory)...)),
 		"membership.svg": r.plot(each("membership", r.cases("membership"), duration)),

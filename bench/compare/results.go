@@ -87,10 +87,12 @@ var tables = []struct {
 	columns         []metric
 }{
 	{"steady", "Steady creates", []metric{throughput, requestP50, requestP99, seenP50, seenP99, writeCount, trafficKiB, controlPlaneCPU, sharderCPU, peakMemory}},
+	{"chains", "Steady creates with partitionBy: RootOwner (costs are for each chain)", []metric{throughput, requestP50, requestP99, seenP50, seenP99, writeCount, trafficKiB, controlPlaneCPU, sharderCPU, peakMemory}},
 	{"updates", "Updates of labelled objects", []metric{requestP50, requestP99, seenP50, seenP99, writeCount, trafficKiB, controlPlaneCPU, sharderCPU}},
 	{"cold", "Cold start on unlabelled objects", []metric{duration, writeCount, trafficKiB, controlPlaneCPU, sharderCPU, peakMemory}},
 	{"rest", "Start on labelled objects, and at rest", []metric{writeCount, trafficKiB, controlPlaneCPU, sharderCPU, peakMemory, idleCPU}},
 	{"membership", "Changes of shards under load (costs are for each object moved)", []metric{duration, moveCount, requestP50, seenP50, seenP99, writeCount, controlPlaneCPU, sharderCPU}},
+	{"families", "Failover of whole families", []metric{duration, moveCount, writeCount, trafficKiB, controlPlaneCPU, sharderCPU, peakMemory}},
 	{"frozen", "Creates with a frozen sharder", []metric{requestP50, requestP99, seenP50, seenP99, catchUp}},
 	{"change", "Changes beside settled owners with a child each (costs are totals)", []metric{changeCount, listCount, sweepCount, watchCount, getCount, patchCount, totalKiB, totalSharderCPU, totalControlPlaneCPU, peakMemory}},
 	{"leases", "Leases", []metric{renewalCPU, renewalRequests, renewalKiB, leaseWrites, leaseConnections, peakMemory}},
@@ -117,6 +119,7 @@ type results struct {
 type spread struct {
 	median, low, high float64
 	repeats           int
+	runs              []float64 // In their order.
 }
 
 func (r *results) spread(scenario, name, mode string, m metric) spread {
@@ -126,10 +129,28 @@ func (r *results) spread(scenario, name, mode string, m metric) spread {
 			found = append(found, value)
 		}
 	}
-	if len(found) == 0 {
+	return spreadOf(found...)
+}
+
+func spreadOf(runs ...float64) spread {
+	if len(runs) == 0 {
 		return spread{}
 	}
-	return spread{quantile(found, 0.5), slices.Min(found), slices.Max(found), len(found)}
+	return spread{quantile(runs, 0.5), slices.Min(runs), slices.Max(runs), len(runs), runs}
+}
+
+// over is the ratio of the medians. Its range is that of the ratios of runs that
+// were next to each other, or else of the extremes.
+func (s spread) over(divisor spread) spread {
+	ratio := spread{median: s.median / divisor.median, low: s.low / divisor.high, high: s.high / divisor.low, repeats: s.repeats}
+	if s.repeats == divisor.repeats {
+		ratios := make([]float64, s.repeats)
+		for i := range ratios {
+			ratios[i] = s.runs[i] / divisor.runs[i]
+		}
+		ratio.low, ratio.high = slices.Min(ratios), slices.Max(ratios)
+	}
+	return ratio
 }
 
 func (s spread) String() string {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -44,6 +43,7 @@ func (t *trial) run(scope harness.T, scenario func(*trial)) {
 // first: a watch that begins in the middle of a seeding can miss some.
 func (t *trial) startShards(objects ...string) {
 	shards := objectNames("shard", shardCount)
+	t.addPods(t, shards...)
 	t.seed(t, objects, t.placement(shards))
 	for _, name := range shards {
 		t.shards.start(name)
@@ -80,7 +80,7 @@ func (t *trial) record(scenario, name string, parts ...values) {
 func (t *trial) warmUp() {
 	t.launch()
 	t.waitForAdmission()
-	requests := t.offer(load{rate: 400, count: t.plan.warmUp}, parentPrefix+"-warm", nil, t.create)
+	requests := t.offer(load{rate: 400, count: t.plan.warmUp}, withChild.prefix+"warm", nil, t.create)
 	t.shards.await(namesOf(requests, childSuffix), nil)
 }
 
@@ -106,16 +106,12 @@ func latencies(requests []*request, seenAt func(name string) time.Time) values {
 func (t *trial) firstSeen(name string) time.Time { return t.shards.sighting(name).first }
 
 // steady creates objects at several rates, and updates labelled ones. With
-// children, an object counts as seen once its shard has seen its child.
+// children, an object counts as seen once its shard has seen the deepest.
 func (t *trial) steady() {
-	t.startShards()
-	t.warmUp()
-	started := time.Now().Add(t.plan.startUp)
-	t.endTurn()
-	time.Sleep(time.Until(started))
+	t.startSteady()
 	for i, l := range t.plan.creates {
 		prefix := fmt.Sprintf("object%d", i)
-		t.steadyCreates(l, prefix)
+		t.steadyCreates("steady", l, prefix)
 		// Before an overload has had a chance to leave its mark.
 		if i == 0 {
 			t.steadyUpdates(t.plan.updates, turnPrefix(prefix, 0))
@@ -126,11 +122,17 @@ func (t *trial) steady() {
 
 func turnPrefix(prefix string, turn int) string { return fmt.Sprintf("%s-%d", prefix, turn) }
 
-func (t *trial) steadyCreates(l load, prefix string) {
-	name, suffix := fmt.Sprintf("%d creates/s", l.rate), ""
-	if l.children {
-		name, prefix, suffix = name+" with a child", parentPrefix+"-"+prefix, childSuffix
-	}
+// startSteady returns when the mode's start-up is over.
+func (t *trial) startSteady() {
+	t.startShards()
+	t.warmUp()
+	started := time.Now().Add(t.plan.startUp)
+	t.endTurn()
+	time.Sleep(time.Until(started))
+}
+
+func (t *trial) steadyCreates(scenario string, l load, prefix string) {
+	prefix, suffix := l.shape.prefix+prefix, l.shape.deepest
 	var all []*request
 	var busy time.Duration
 	t.endTurn()
@@ -142,7 +144,7 @@ func (t *trial) steadyCreates(l load, prefix string) {
 		all = append(all, requests...)
 	}
 	cost.leaveOut(t.endTurn)
-	t.record("steady", name, cost.perObject(len(all)),
+	t.record(scenario, l.String(), cost.perObject(len(all)),
 		latencies(all, func(name string) time.Time { return t.firstSeen(name + suffix) }),
 		values{throughput: float64(len(all)) / busy.Seconds()})
 }
@@ -226,7 +228,7 @@ func (t *trial) membership(addedLatency time.Duration) {
 			step()
 			last = t.shards.await(names, nil)
 			for _, name := range names {
-				if before(strings.TrimSuffix(name, childSuffix)) != t.shards.owner(name) {
+				if before(name) != t.shards.owner(name) {
 					moves++
 				}
 			}
@@ -238,8 +240,9 @@ func (t *trial) membership(addedLatency time.Duration) {
 		t.verify()
 	}
 
-	old := t.shards.names()
-	for _, extra := range objectNames("extra", t.plan.extraShards) {
+	old, extras := t.shards.names(), objectNames("extra", t.plan.extraShards)
+	t.addPods(t, append(withSuffix(old, "-new"), extras...)...)
+	for _, extra := range extras {
 		measure("scale-out", "joining-"+extra, func() { t.shards.start(extra) })
 		measure("failover", "leaving-"+extra, func() { t.shards.release(extra) })
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
@@ -27,10 +27,6 @@ const (
 	leaseDuration, renewPeriod = 15 * time.Second, 2 * time.Second
 	// workersPerShard bounds a shard's acknowledgements and creates of children.
 	workersPerShard = 50
-
-	// A ConfigMap whose name starts so gets a Secret from its shard.
-	parentPrefix = "parent"
-	childSuffix  = "-child"
 )
 
 // shardSet plays the shards. Each holds a Lease, watches its own objects and
@@ -56,6 +52,7 @@ type sighting struct {
 
 type shard struct {
 	name    string
+	api     *kubernetes.Clientset
 	stop    func()
 	workers chan struct{}
 }
@@ -72,12 +69,12 @@ func newShardSet(t *trial) *shardSet {
 
 func (s *shardSet) names() []string { return slices.Sorted(maps.Keys(s.running)) }
 
-// owner is the shard that a ConfigMap, or its child, belongs on.
+// owner is the shard that an object belongs on.
 func (s *shardSet) owner(name string) string {
 	s.mu.Lock()
 	ownerOf := s.ownerOf
 	s.mu.Unlock()
-	return ownerOf(strings.TrimSuffix(name, childSuffix))
+	return ownerOf(name)
 }
 
 func (s *shardSet) updatePlacement() {
@@ -86,19 +83,19 @@ func (s *shardSet) updatePlacement() {
 	s.ownerOf = s.trial.placement(s.names())
 }
 
-// start returns when the shard watches its objects and has its Lease.
+// start returns when the shard watches its objects and has its Lease. It needs its Pod.
 func (s *shardSet) start(name string) {
 	t := s.trial
 	ctx, cancel := context.WithCancel(background)
 	var routines sync.WaitGroup
-	shard := &shard{name, func() { cancel(); routines.Wait() }, make(chan struct{}, workersPerShard)}
+	shard := &shard{name, t.pods[name], func() { cancel(); routines.Wait() }, make(chan struct{}, workersPerShard)}
 	s.running[name] = shard
 	s.updatePlacement()
 	for _, resource := range []string{"configmaps", "secrets"} {
 		routines.Go(func() { s.follow(ctx, shard, resource) })
 	}
 
-	leases := t.api.CoordinationV1().Leases(namespace)
+	leases := shard.api.CoordinationV1().Leases(namespace)
 	ring := harness.Ring{Name: ringName, Namespace: namespace}
 	_, err := leases.Create(ctx, ring.Lease(name, leaseDuration), metav1.CreateOptions{})
 	harness.Must(t, err)
@@ -109,7 +106,7 @@ func (s *shardSet) start(name string) {
 				return
 			case <-time.After(renewPeriod):
 				// As for any shard, a renewal that fails is tried again.
-				_ = s.patchLease(ctx, name, map[string]any{"renewTime": metav1.NowMicro()})
+				_ = t.patchLease(ctx, shard.api, name, map[string]any{"renewTime": metav1.NowMicro()})
 			}
 		}
 	})
@@ -120,20 +117,23 @@ func (s *shardSet) release(name string) {
 	s.running[name].stop()
 	delete(s.running, name)
 	s.updatePlacement()
-	harness.Must(s.trial, s.patchLease(background, name,
-		map[string]any{"holderIdentity": "", "leaseDurationSeconds": 1, "renewTime": metav1.NowMicro()}))
+	harness.Must(s.trial, s.trial.patchLease(background, s.trial.pods[name], name, released()))
 }
 
-func (s *shardSet) patchLease(ctx context.Context, name string, spec map[string]any) error {
-	patch := marshal(s.trial, map[string]any{"spec": spec})
-	_, err := s.trial.api.CoordinationV1().Leases(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+func released() map[string]any {
+	return map[string]any{"holderIdentity": "", "leaseDurationSeconds": 1, "renewTime": metav1.NowMicro()}
+}
+
+func (t *trial) patchLease(ctx context.Context, api *kubernetes.Clientset, name string, spec map[string]any) error {
+	patch := marshal(t, map[string]any{"spec": spec})
+	_, err := api.CoordinationV1().Leases(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
 // follow watches a shard's objects. It starts anew, with all that there are,
 // when the API server drops it for being slow.
 func (s *shardSet) follow(ctx context.Context, shard *shard, resource string) {
-	source := cache.NewFilteredListWatchFromClient(s.trial.api.CoreV1().RESTClient(), resource, namespace,
+	source := cache.NewFilteredListWatchFromClient(shard.api.CoreV1().RESTClient(), resource, namespace,
 		func(options *metav1.ListOptions) { options.LabelSelector = shardLabel + "=" + shard.name })
 	for ctx.Err() == nil {
 		events, err := source.WatchWithContext(ctx, metav1.ListOptions{ResourceVersion: "0"})
@@ -178,25 +178,31 @@ func (s *shardSet) observe(ctx context.Context, shard *shard, object metav1.Obje
 		}
 	}
 	if configMap != nil && draining {
-		go work("let go of", func() error { return s.acknowledge(ctx, configMap) })
-	} else if configMap != nil && !known && strings.HasPrefix(configMap.Name, parentPrefix) {
+		go work("let go of", func() error { return s.acknowledge(ctx, shard, configMap) })
+	} else if configMap != nil && !known && (withChild.has(configMap.Name) || withLabelledChild.has(configMap.Name) || withChain.has(configMap.Name)) {
 		go work("create the child of", func() error { return s.createChild(ctx, shard, configMap) })
 	}
 }
 
-func (s *shardSet) acknowledge(ctx context.Context, object *corev1.ConfigMap) error {
+func (s *shardSet) acknowledge(ctx context.Context, shard *shard, object *corev1.ConfigMap) error {
 	time.Sleep(time.Duration(s.acknowledgeAfter.Load()))
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"labels":{%q:null,%q:null}}}`, object.ResourceVersion, shardLabel, drainLabel)
-	_, err := s.trial.api.CoreV1().ConfigMaps(namespace).Patch(ctx, object.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := shard.api.CoreV1().ConfigMaps(namespace).Patch(ctx, object.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
 func (s *shardSet) createChild(ctx context.Context, shard *shard, owner *corev1.ConfigMap) error {
 	child := newChild(owner)
-	if s.trial.mode == prelabelled {
+	if s.trial.mode == prelabelled || withLabelledChild.has(owner.Name) {
 		child.Labels[shardLabel] = shard.name
 	}
-	_, err := s.trial.api.CoreV1().Secrets(namespace).Create(ctx, child, metav1.CreateOptions{})
+	if withChain.has(owner.Name) && controllerOf(owner.Name) == "" {
+		member := newConfigMap(owner.Name + memberSuffix)
+		member.Labels, member.OwnerReferences = child.Labels, child.OwnerReferences
+		_, err := shard.api.CoreV1().ConfigMaps(namespace).Create(ctx, member, metav1.CreateOptions{})
+		return err
+	}
+	_, err := shard.api.CoreV1().Secrets(namespace).Create(ctx, child, metav1.CreateOptions{})
 	return err
 }
 

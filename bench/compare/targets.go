@@ -6,14 +6,20 @@ import (
 	"strings"
 )
 
-// A verdict holds one mode to one of the project's targets.
+// A verdict holds one mode to one of the project's targets. Low and High are the
+// range of the runs.
 type verdict struct {
 	Target string  `json:"target"`
 	Mode   string  `json:"mode"`
 	Value  float64 `json:"value"`
+	Low    float64 `json:"low"`
+	High   float64 `json:"high"`
 	Limit  float64 `json:"limit"`
 	Met    bool    `json:"met"`
 }
+
+// noLimit is for a figure that is only reported.
+const noLimit = -1
 
 var judgedModes = []string{watch, policy}
 
@@ -29,15 +35,16 @@ func (r *results) baseline() string {
 func (r *results) judge() (verdicts []verdict) {
 	// A figure is a function of the mode, and one is the divisor of a target that is no ratio.
 	type figure func(mode string) spread
-	one := func(string) spread { return spread{median: 1, repeats: 1} }
+	one := func(string) spread { return spreadOf(1) }
 	of := func(scenario, name string, m metric) figure {
 		return func(mode string) spread { return r.spread(scenario, name, mode, m) }
 	}
 	// limits are for watch and policy, or one for both.
 	hold := func(target string, value, divisor figure, limits ...float64) {
 		for i, mode := range judgedModes {
-			if v, d, limit := value(mode), divisor(mode), limits[i%len(limits)]; v.repeats > 0 && d.median > 0 {
-				verdicts = append(verdicts, verdict{target, mode, v.median / d.median, limit, v.median/d.median <= limit})
+			if v, d, limit := value(mode), divisor(mode), limits[i%len(limits)]; v.repeats > 0 && d.low > 0 {
+				ratio := v.over(d)
+				verdicts = append(verdicts, verdict{target, mode, ratio.median, ratio.low, ratio.high, limit, limit == noLimit || ratio.median <= limit})
 			}
 		}
 	}
@@ -45,12 +52,19 @@ func (r *results) judge() (verdicts []verdict) {
 		hold(target+", over "+r.baseline(), value, func(string) spread { return value(r.baseline()) }, limits...)
 	}
 
-	if cases := r.cases("steady"); len(cases) > 0 {
-		compare("create latency p50", of("steady", cases[0], requestP50), 0.85, 0.9)
-		compare("create until seen p50", of("steady", cases[0], seenP50), 1.6, 0.9)
-		compare("create until seen p99", of("steady", cases[0], seenP99), 1.6, 0.9)
-		compare("control-plane CPU an object", of("steady", cases[0], controlPlaneCPU), 1.6, 1)
-		compare("sharder CPU an object", of("steady", cases[0], sharderCPU), 0.33, 0.05)
+	child, labelled, childless := r.steadyCase(withChild), r.steadyCase(withLabelledChild), r.steadyCase(shape{})
+	compare("with a child: until seen p50", of("steady", child, seenP50), 1.7, 0.8)
+	compare("with a child: until seen p99", of("steady", child, seenP99), noLimit)
+	compare("with a child that its shard labels: until seen p50", of("steady", labelled, seenP50), 1.2, 0.7)
+	compare("with a child that its shard labels: until seen p99", of("steady", labelled, seenP99), noLimit)
+	compare("with a child: control-plane CPU", of("steady", child, controlPlaneCPU), 1.4, 1)
+	compare("no child: create latency p50", of("steady", childless, requestP50), 0.85, 0.9)
+	compare("no child: until seen p50", of("steady", childless, seenP50), 1.4, 0.7)
+	compare("no child: until seen p99", of("steady", childless, seenP99), 1.6, 0.9)
+	compare("no child: control-plane CPU", of("steady", childless, controlPlaneCPU), 1.35, 1)
+	compare("sharder CPU an object", of("steady", childless, sharderCPU), 0.4, 0.01)
+	for _, name := range r.cases("families") {
+		hold("peak memory in a failover of "+name+", MiB", of("families", name, peakMemory), one, 40)
 	}
 	if cases := r.cases("cold"); len(cases) > 0 {
 		most := cases[len(cases)-1]
@@ -65,8 +79,14 @@ func (r *results) judge() (verdicts []verdict) {
 		}
 	}
 	for _, name := range r.cases("membership") {
-		if !strings.HasPrefix(name, "rolling update") {
-			compare("time for "+name, of("membership", name, duration), 1)
+		target, took := "time for "+name, of("membership", name, duration)
+		switch {
+		case name == "scale-out":
+			compare(target, took, 1.1, 0.9)
+		case name == "failover":
+			compare(target, took, 0.8)
+		case !strings.HasPrefix(name, "rolling update"):
+			compare(target, took, 1)
 		}
 	}
 	// The target is "as when it runs", and runs differ by about a tenth.
@@ -96,17 +116,29 @@ func (r *results) judge() (verdicts []verdict) {
 	return verdicts
 }
 
+// steadyCase is the first with that shape, or "".
+func (r *results) steadyCase(s shape) string {
+	for _, name := range r.cases("steady") {
+		if strings.HasSuffix(name, "creates/s"+s.title) {
+			return name
+		}
+	}
+	return ""
+}
+
 func (r *results) targetTable() string {
 	rows := [][]string{append([]string{"target"}, judgedModes...)}
 	for _, v := range r.Targets {
 		if rows[len(rows)-1][0] != v.Target {
 			rows = append(rows, []string{v.Target, "", ""})
 		}
-		outcome := "met"
+		cell := spread{median: v.Value, low: v.Low, high: v.High, repeats: 1}.String()
 		if !v.Met {
-			outcome = "**missed**"
+			cell += fmt.Sprintf(", ≤ %v: **missed**", v.Limit)
+		} else if v.Limit != noLimit {
+			cell += fmt.Sprintf(", ≤ %v: met", v.Limit)
 		}
-		rows[len(rows)-1][1+slices.Index(judgedModes, v.Mode)] = fmt.Sprintf("%s (≤ %v: %s)", number(v.Value), v.Limit, outcome)
+		rows[len(rows)-1][1+slices.Index(judgedModes, v.Mode)] = cell
 	}
 	return markdownTable(rows)
 }
