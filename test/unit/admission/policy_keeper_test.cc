@@ -28,11 +28,11 @@ struct PolicyRig {
                   .resources = {{main.name()}},
                   .algorithm = Algorithm::kRendezvous,
                   .admission_policy = wanted};
-    if (with_children) spec.resources.push_back({sim::SecretResource().name(), Role::kControlled});
+    if (with_children) spec.resources.push_back({SecretResource().name(), Role::kControlled});
     Site site = Site::Of(std::make_shared<RingView>(spec, std::vector<Shard>{{shard}}), "");
     for (SiteResource& resource : site.resources) {
       resource.served = true;
-      resource.api = resource.spec.role == Role::kMain ? main : sim::SecretResource();
+      resource.api = resource.spec.role == Role::kMain ? main : SecretResource();
     }
     keeper.Update(site, children_follow_keys);
   }

@@ -13,7 +13,7 @@ namespace {
 
 const std::vector<ApiResource>& ServedResources() {
   static const std::vector<ApiResource> resources = {
-      sim::ConfigMapResource(), {"example.com", "v2", "widgets", "Widget"}, sim::SecretResource()};
+      sim::ConfigMapResource(), {"example.com", "v2", "widgets", "Widget"}, SecretResource()};
   return resources;
 }
 
