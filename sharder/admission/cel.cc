@@ -12,6 +12,9 @@
 namespace sharder {
 namespace {
 
+// A list of shards that is longer would take an expression past the API server's limit.
+constexpr size_t kMaxInlineList = 20'000;
+
 // A key ends in the parts that only the request knows, with slashes between them. `pattern` has a
 // "?" for each. The rest is made hexadecimal here, so a cluster's name needs no quoting.
 std::string CelHexKey(std::string pattern, const std::vector<std::string>& parts) {
@@ -34,6 +37,19 @@ std::string CelStrings(const std::vector<std::string>& texts) {
 
 Json CelVariable(absl::string_view name, const std::string& expression) {
   return Json::Object({{"name", name}, {"expression", expression}});
+}
+
+std::string CelLet(absl::string_view name, absl::string_view value, absl::string_view body) {
+  return absl::Substitute("[$1].map($0, $2)[0]", name, value, body);
+}
+
+Json OwnersVariable() {
+  return CelVariable(
+      "owners",
+      "has(object.metadata.ownerReferences) ? object.metadata.ownerReferences.map(owner,"
+      " has(owner.controller) && owner.controller, {'name': string(owner.name), 'type':"
+      " (owner.apiVersion.contains('/') ? owner.apiVersion.split('/')[0] : '') + '/' + owner.kind})"
+      " : []");
 }
 
 std::string CelTypeOf(const ApiResource& resource) {
@@ -63,7 +79,7 @@ std::string CelChildKey(const Site& site, const ApiResource& resource) {
   const auto key_in = [&](const std::string& ns) {
     std::string pattern = PlacementKey(partition_by, {site.cluster, "?", "?", "", ""});
     pattern.replace(pattern.size() - 2, 2, "/?");  // The type stands for both group and kind.
-    return CelHexKey(pattern, {"variables.ownerType", ns, "variables.owners[0].name"});
+    return CelHexKey(pattern, {kCelOwnerType, ns, "variables.owners[0].name"});
   };
   if (!resource.namespaced) return key_in("''");
 
@@ -76,11 +92,11 @@ std::string CelChildKey(const Site& site, const ApiResource& resource) {
     }
   }
   if (cluster_scoped.empty()) return namespaced;
-  return absl::Substitute("(variables.ownerType in $0 ? $1 : $2)", CelStrings(cluster_scoped),
+  return absl::Substitute("($0 in $1 ? $2 : $3)", kCelOwnerType, CelStrings(cluster_scoped),
                           key_in("''"), namespaced);
 }
 
-// Rendezvous::Hash and ShardFor, step by step. The API server evaluates each variable at most once.
+// Rendezvous::Hash and ShardFor, step by step.
 std::vector<Json> PlacementVariables(const RingView& ring, const std::string& key) {
   constexpr int64_t kPrime = Rendezvous::kPrime;
   std::string digits = absl::StrCat("(", key, ")");
@@ -97,16 +113,18 @@ std::vector<Json> PlacementVariables(const RingView& ring, const std::string& ke
   std::vector<std::string> scores;
   std::vector<std::string> shards;
   for (const Rendezvous::Entry& entry : rendezvous.entries()) {
-    scores.push_back(absl::StrCat("variables.hash * ", entry.multiplier, " % ", kPrime));
+    scores.push_back(absl::StrCat("hash * ", entry.multiplier, " % ", kPrime));
     shards.push_back(entry.shard);
   }
+  const std::string hash = CelLet("sum", sum, absl::StrCat("sum * sum % ", kPrime));
+  const std::string winner =
+      CelLet("scores", CelLet("hash", hash, absl::StrCat("[", absl::StrJoin(scores, ", "), "]")),
+             "scores.indexOf(scores.max())");
+  const std::string list = CelStrings(shards);
   return {
-      CelVariable("sum", sum),
-      CelVariable("hash", absl::StrCat("variables.sum * variables.sum % ", kPrime)),
-      CelVariable("scores", absl::StrCat("[", absl::StrJoin(scores, ", "), "]")),
-      CelVariable("shards", CelStrings(shards)),
-      CelVariable("hashed", "variables.shards[variables.scores.indexOf(variables.scores.max())]"),
-  };
+      CelVariable("shards", list),
+      CelVariable("hashed", absl::StrCat(list.size() > kMaxInlineList ? "variables.shards" : list,
+                                         "[", winner, "]"))};
 }
 
 }  // namespace sharder

@@ -34,7 +34,8 @@ class CelChoice {
     while (!cases_.empty() && cases_.back().second == value) cases_.pop_back();
     if (cases_.empty()) return value;
     std::string cel = "(";
-    for (const auto& [condition, then] : cases_) absl::StrAppend(&cel, condition, " ? ", then, " : ");
+    for (const auto& [condition, then] : cases_)
+      absl::StrAppend(&cel, condition, " ? ", then, " : ");
     return absl::StrCat(cel, value, ")");
   }
 
@@ -42,17 +43,19 @@ class CelChoice {
   std::vector<std::pair<std::string, std::string>> cases_;
 };
 
-// `request.resource` is the one that our rule matched.
+// `request.resource` is the one that our rule matched. Resources that are alike share a branch.
 template <typename CelFor>
 std::string CelByResource(const PolicyScope& scope, CelFor cel_for) {
-  CelChoice choice;
+  std::map<std::string, std::vector<std::string>> tests;
   for (const size_t resource : scope.resources) {
     const ApiResource& type = scope.site.api(resource);
-    choice.When(absl::StrCat("request.resource.resource == ", CelString(type.resource),
-                             " && request.resource.group == ", CelString(type.group)),
-                cel_for(resource));
+    tests[cel_for(resource)].push_back(
+        absl::StrCat("request.resource.resource == ", CelString(type.resource),
+                     " && request.resource.group == ", CelString(type.group)));
   }
-  return choice.Otherwise(cel_for(scope.resources.back()));
+  CelChoice choice;
+  for (const auto& [cel, any] : tests) choice.When(absl::StrJoin(any, " || "), cel);
+  return choice.Otherwise(tests.rbegin()->first);
 }
 
 // The controllers that the objects of a resource follow, as Site::ControllerOf has them.
@@ -111,14 +114,14 @@ std::string CelShard(const PolicyScope& scope, size_t resource) {
   const OwnerTypes owners(scope, resource);
 
   CelChoice by_key;
-  by_key.WhenIn("variables.ownerType", owners.by_key, "variables.hashed");
+  by_key.WhenIn(kCelOwnerType, owners.by_key, "variables.hashed");
   CelChoice choice;
-  choice.When("size(variables.owners) == 0", main ? CelOwnShard(site, resource) : kLeftToWatch);
-  choice.WhenIn("variables.ownerType", owners.by_creator,
-                absl::StrCat("(variables.creator != '' ? variables.creator : ",
+  choice.When(kCelHasNoOwner, main ? CelOwnShard(site, resource) : kLeftToWatch);
+  choice.WhenIn(kCelOwnerType, owners.by_creator,
+                absl::StrCat("(size(variables.creators) > 0 ? variables.creators[0] : ",
                              by_key.Otherwise(kLeftToWatch), ")"));
-  if (owners.all != owners.by_creator) choice.WhenIn("variables.ownerType", owners.all, kLeftToWatch);
-  choice.WhenIn("variables.ownerType.split('/')[0]", owners.unknown_groups, kLeftToWatch);
+  if (owners.all != owners.by_creator) choice.WhenIn(kCelOwnerType, owners.all, kLeftToWatch);
+  choice.WhenIn(absl::StrCat(kCelOwnerType, ".split('/')[0]"), owners.unknown_groups, kLeftToWatch);
   return choice.Otherwise(main ? CelOwnShard(site, resource) : "variables.hashed");
 }
 
@@ -129,7 +132,8 @@ std::string CelKey(const PolicyScope& scope, size_t resource) {
   if (!site.IsMain(resource)) return CelChildKey(site, type);
   CelChoice choice;
   if (site.FollowsOwner(resource)) {
-    choice.WhenIn("variables.ownerType", OwnerTypes(scope, resource).by_key, CelChildKey(site, type));
+    choice.WhenIn(absl::StrCat("!(", kCelHasNoOwner, ") && ", kCelOwnerType),
+                  OwnerTypes(scope, resource).by_key, CelChildKey(site, type));
   }
   return choice.Otherwise(CelMainKey(site, type));
 }
@@ -148,12 +152,14 @@ std::string CelHandover(const LabelKeys& keys) {
 
 }  // namespace
 
-std::string CelMutation(const RingView& ring) {
-  std::string stamp = absl::Substitute(
-      "variables.shard == '' ? [] : has(object.metadata.labels)"
-      " ? [JSONPatch{op: 'add', path: $1, value: variables.shard}]"
-      " : [JSONPatch{op: 'add', path: '/metadata/labels', value: {$0: variables.shard}}]",
-      CelString(ring.keys().shard), CelLabelPath(ring.keys().shard));
+std::string CelMutation(const PolicyScope& scope) {
+  const RingView& ring = scope.site.ring();
+  std::string stamp = CelLet(
+      "shard", CelByResource(scope, [&](size_t each) { return CelShard(scope, each); }),
+      absl::Substitute("shard == '' ? [] : has(object.metadata.labels)"
+                       " ? [JSONPatch{op: 'add', path: $1, value: shard}]"
+                       " : [JSONPatch{op: 'add', path: '/metadata/labels', value: {$0: shard}}]",
+                       CelString(ring.keys().shard), CelLabelPath(ring.keys().shard)));
   if (!ring.spec().hands_over_directly()) return stamp;
   return absl::StrCat("oldObject != null ? (", CelHandover(ring.keys()), ") : ", stamp);
 }
@@ -162,46 +168,35 @@ Json MutationVariables(const PolicyScope& scope) {
   std::vector<Json> variables;
   // The main resources come first, and follow an owner only if all others do.
   if (scope.site.FollowsOwner(scope.resources.back())) {
-    variables = {
-        CelVariable("owners",
-                    "has(object.metadata.ownerReferences) ? object.metadata.ownerReferences"
-                    ".filter(owner, has(owner.controller) && owner.controller) : []"),
-        CelVariable("ownerType",
-                    "size(variables.owners) == 0 ? '' : (variables.owners[0].apiVersion"
-                    ".contains('/') ? variables.owners[0].apiVersion.split('/')[0] : '')"
-                    " + '/' + variables.owners[0].kind"),
-        CelVariable("pod",
-                    "request.userInfo.?extra[?'authentication.kubernetes.io/pod-name']"
-                    ".orValue([''])[0]"),
-        CelVariable("creator", CelCreator(scope.site)),
-    };
+    variables = {OwnersVariable(), CelVariable("creators", CelCreators(scope.site))};
   }
   const std::string key = CelByResource(scope, [&](size_t each) { return CelKey(scope, each); });
   for (Json& variable : PlacementVariables(scope.site.ring(), key)) {
     variables.push_back(std::move(variable));
   }
-  variables.push_back(CelVariable(
-      "shard", CelByResource(scope, [&](size_t each) { return CelShard(scope, each); })));
   return Json::Array(variables);
 }
 
 // A Pod's name is unique only in its namespace, which we take to be that of its Lease. No shard
 // runs in a workload cluster, whatever the Pods there are called.
-std::string CelCreator(const Site& site) {
+std::string CelCreators(const Site& site) {
+  constexpr const char* kNone = "[]";
   std::map<std::string, std::vector<std::string>> by_namespace;
   for (const std::string& shard : site.ring().available()) {
     by_namespace[site.ring().Find(shard)->lease_namespace].push_back(shard);
   }
-  if (!site.cluster.empty() || by_namespace.empty()) return kLeftToWatch;
+  if (!site.cluster.empty() || by_namespace.empty()) return kNone;
   std::vector<std::string> tests;
   tests.reserve(by_namespace.size());
   for (const auto& [ns, shards] : by_namespace) {
-    tests.push_back(absl::StrCat("variables.pod in ", CelStrings(shards),
+    tests.push_back(absl::StrCat("pod in ", CelStrings(shards),
                                  " && request.userInfo.username.startsWith(",
                                  CelString(absl::StrCat("system:serviceaccount:", ns, ":")), ")"));
   }
-  const std::string cel = absl::StrCat(absl::StrJoin(tests, " || "), " ? variables.pod : ''");
-  return cel.size() < kMaxExpressionSize ? cel : kLeftToWatch;
+  const std::string cel = absl::StrCat(
+      "request.userInfo.?extra[?'authentication.kubernetes.io/pod-name'].orValue([]).filter(pod, ",
+      absl::StrJoin(tests, " || "), ")");
+  return cel.size() < kMaxExpressionSize ? cel : kNone;
 }
 
 }  // namespace sharder

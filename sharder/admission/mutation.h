@@ -13,15 +13,15 @@ namespace sharder {
 // What a policy is written from.
 struct PolicyScope {
   const Site& site;
-  std::vector<size_t> resources;  // Those that it acts on: served, and the main ones first.
+  std::vector<size_t> resources;      // Those that it acts on: served, and the main ones first.
   bool children_follow_keys = false;  // See SiteRunner::ChildrenFollowKeys.
 };
 
 // The patch, and the variables that it uses. The ring has a shard, and the scope a resource.
-std::string CelMutation(const RingView& ring);
+std::string CelMutation(const PolicyScope& scope);
 Json MutationVariables(const PolicyScope& scope);
 
-// CEL for the shard whose Pod has sent the request, or else for the empty string.
-std::string CelCreator(const Site& site);
+// CEL for a list that holds the shard whose Pod has sent the request, or is empty.
+std::string CelCreators(const Site& site);
 
 }  // namespace sharder

@@ -107,7 +107,7 @@ std::string BindingName(absl::string_view ring, Binding binding) {
 Json PolicyManifest(const PolicyScope& scope, const PolicySite& site) {
   const RingView& ring = scope.site.ring();
   const bool idle = ring.placed().empty();
-  const Json patch = Json::Object({{"expression", idle ? "[JSONPatch{}]" : CelMutation(ring)}});
+  const Json patch = Json::Object({{"expression", idle ? "[JSONPatch{}]" : CelMutation(scope)}});
   Json::Members spec = {
       {"failurePolicy", "Ignore"},
       {"reinvocationPolicy", "Never"},
@@ -134,8 +134,9 @@ std::optional<Json> BindingManifest(const PolicyScope& scope, const PolicySite& 
   const Json match = Json::Object({{"resourceRules", Json::Array(rules)},
                                    {"matchPolicy", "Equivalent"},
                                    {"objectSelector", SelectorManifest(selector)}});
-  return PolicyObject("MutatingAdmissionPolicyBinding", BindingName(ring.spec().name, binding), ring,
-                      site, {{"policyName", PolicyName(ring.spec().name)}, {"matchResources", match}});
+  return PolicyObject("MutatingAdmissionPolicyBinding", BindingName(ring.spec().name, binding),
+                      ring, site,
+                      {{"policyName", PolicyName(ring.spec().name)}, {"matchResources", match}});
 }
 
 std::string RingUidOfPolicy(JsonView policy) {

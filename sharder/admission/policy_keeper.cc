@@ -64,7 +64,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
     const bool changed = first || site.ring().spec() != site_.ring().spec() ||
                          site.ring().placed() != site_.ring().placed() || served != served_ ||
                          children_follow_keys != children_follow_keys_ ||
-                         (was_wanted && CelCreator(site) != CelCreator(site_));
+                         (was_wanted && CelCreators(site) != CelCreators(site_));
     for (const ApiResource& resource : served_) {
       // Its definition may be created anew, and then its schema is unknown again.
       if (std::find(served.begin(), served.end(), resource) == served.end()) {
@@ -292,16 +292,16 @@ class PollingPolicyKeeper final : public PolicyKeeper {
         .content_type = kApplyPatchType,
         .body = manifest.body,
         .timeout = kPatientWriteTimeout};
-    request_ = client_.Call(apply, [this, &manifest, &applied, stamps_stay_good,
-                                    next = std::move(next)](auto reply) {
-      const absl::StatusOr<ObjectMeta> meta = DecodeMetadata(std::move(reply));
-      if (!meta.ok()) return FailPass(meta.status(), "apply", manifest.resource);
-      applied = {manifest.body, meta->resource_version};
-      if (!on_removed_ && !stamps_stay_good) effective_.RingAfter(kPolicyReloadTime);
-      // A namesake of the ring that is being cleaned up may delete what we have just written.
-      next_pass_.RingWithin(kPolicyReloadTime);
-      next();
-    });
+    request_ = client_.Call(
+        apply, [this, &manifest, &applied, stamps_stay_good, next = std::move(next)](auto reply) {
+          const absl::StatusOr<ObjectMeta> meta = DecodeMetadata(std::move(reply));
+          if (!meta.ok()) return FailPass(meta.status(), "apply", manifest.resource);
+          applied = {manifest.body, meta->resource_version};
+          if (!on_removed_ && !stamps_stay_good) effective_.RingAfter(kPolicyReloadTime);
+          // A namesake of the ring that is being cleaned up may delete what we have just written.
+          next_pass_.RingWithin(kPolicyReloadTime);
+          next();
+        });
   }
 
   void Uninstall(absl::Status reason) {
@@ -352,12 +352,13 @@ class PollingPolicyKeeper final : public PolicyKeeper {
 
   void Delete(absl::string_view resource, absl::string_view version, const std::string& name,
               std::function<void()> next) {
-    request_ = client_.Call(
-        {.method = "DELETE", .target = PathOf(resource, version, name), .timeout = kPatientWriteTimeout},
-        [this, resource, next = std::move(next)](const auto& reply) {
-          if (reply.ok() || absl::IsNotFound(reply.status())) return next();
-          FailPass(reply.status(), "delete", resource);
-        });
+    request_ = client_.Call({.method = "DELETE",
+                             .target = PathOf(resource, version, name),
+                             .timeout = kPatientWriteTimeout},
+                            [this, resource, next = std::move(next)](const auto& reply) {
+                              if (reply.ok() || absl::IsNotFound(reply.status())) return next();
+                              FailPass(reply.status(), "delete", resource);
+                            });
   }
 
   void EndUninstall() {
@@ -430,14 +431,14 @@ class PollingPolicyKeeper final : public PolicyKeeper {
 
   std::string version_;  // Of the policy API; empty until it is discovered.
   Presence presence_ = Presence::kUnknown;
-  std::map<std::string, Instant> schema_known_from_;  // By apiVersion.
+  std::map<std::string, Instant> schema_known_from_;                      // By apiVersion.
   std::map<std::pair<absl::string_view, std::string>, Applied> applied_;  // By resource and name.
 
   bool active_ = false;
   absl::Status status_;
 
   Pass pass_ = Pass::kIdle;
-  absl::Status uninstall_reason_;  // What the ring's status is to say once this pass has ended.
+  absl::Status uninstall_reason_;    // What the ring's status is to say once this pass has ended.
   std::vector<Manifest> to_ensure_;  // In this pass.
   Handle request_;
   Backoff retry_{absl::Milliseconds(500), absl::Seconds(30)};

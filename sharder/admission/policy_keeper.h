@@ -25,8 +25,9 @@ class PolicyKeeper {
                                               std::string ring_uid, Callbacks callbacks);
   virtual ~PolicyKeeper() = default;
 
-  // Called for every ring, on every change of its site or of SiteRunner::ChildrenFollowKeys. Without
-  // `admissionPolicy` in the spec, it removes a policy that is left over, at the cost of one look.
+  // Called for every ring, on every change of its site or of SiteRunner::ChildrenFollowKeys.
+  // Without `admissionPolicy` in the spec, it removes a policy that is left over, at the cost of
+  // one look.
   virtual void Update(const Site& site, bool children_follow_keys) = 0;
 
   // The ring is gone or no longer selects the cluster. Calls back, on the loop, once the policy is

@@ -68,8 +68,8 @@ class SiteRunner : private SiteListener {
  private:
   struct Resource {
     std::unique_ptr<Probe> probe;
-    std::unique_ptr<Finder> finder;       // While the resource can be worked on.
-    std::unique_ptr<ChildSearch> search;  // The same, for a controlled resource.
+    std::unique_ptr<Finder> finder;        // While the resource can be worked on.
+    std::unique_ptr<ChildSearch> search;   // The same, for a controlled resource.
     std::unique_ptr<Reflector> handovers;  // The same, where the policy ends drains.
     bool lacked_verbs = false;
   };

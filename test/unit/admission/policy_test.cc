@@ -69,7 +69,8 @@ TEST_CASE("a policy never fails a request, and sees no update in a ring that mov
 
 TEST_CASE("the only updates that a policy sees are of main objects with a next shard") {
   const Site site = SiteOf(RendezvousOf({{"a"}}));
-  const std::optional<Json> manifest = BindingManifest({site, site.Served()}, {}, Binding::kHandover);
+  const std::optional<Json> manifest =
+      BindingManifest({site, site.Served()}, {}, Binding::kHandover);
   const JsonDocument binding = *JsonDocument::Parse(manifest.value_or(Json::Object()).text());
   const JsonView match = binding.root()["spec"]["matchResources"];
   CHECK(RulesOf(match) == std::vector<std::string>{"UPDATE configmaps", "UPDATE widgets"});
@@ -86,7 +87,7 @@ TEST_CASE("no expression outgrows the API server's limit, however many shards th
   for (const JsonView variable : policy.root()["spec"]["variables"].elements()) {
     CHECK(variable["expression"].view().size() < 100'000);
   }
-  CHECK(VariableOf(policy, "creator") == "''");
+  CHECK(VariableOf(policy, "creators") == "[]");
 }
 
 TEST_CASE("a policy names the shards that take objects, once for each unit of weight") {
@@ -107,9 +108,9 @@ TEST_CASE("with no shard, a policy matches nothing") {
 }
 
 TEST_CASE("a cluster's name cannot break out of the CEL") {
-  const std::string sum = VariableOf(PolicyOf(RendezvousOf({{"a"}}), "'+eu"), "sum");
-  CHECK(absl::StrContains(sum, "272b6575"));
-  CHECK(!absl::StrContains(sum, "'+eu"));
+  const std::string hashed = VariableOf(PolicyOf(RendezvousOf({{"a"}}), "'+eu"), "hashed");
+  CHECK(absl::StrContains(hashed, "272b6575"));
+  CHECK(!absl::StrContains(hashed, "'+eu"));
 }
 
 TEST_CASE("a policy says whose it is, and is owned by its ring only in the control cluster") {
@@ -119,7 +120,8 @@ TEST_CASE("a policy says whose it is, and is owned by its ring only in the contr
   CHECK(!here.root()["metadata"]["ownerReferences"].is_null());
   CHECK(there.root()["metadata"]["ownerReferences"].is_null());
   CHECK(RingUidOfPolicy(there.root()) == "ring-uid");
-  CHECK(ApiVersionsOfPolicy(there.root()) == std::vector<std::string>{"v1", "example.com/v2", "v1", "v1", "example.com/v2"});
+  CHECK(ApiVersionsOfPolicy(there.root()) ==
+        std::vector<std::string>{"v1", "example.com/v2", "v1", "v1", "example.com/v2"});
 }
 
 TEST_CASE("Flux, and weights past the limit, rule a policy out") {
