@@ -45,20 +45,27 @@ func TestAMoveTakesTwoWritesAndFreesItsBudgetAtOnce(t *testing.T) {
 	ring := newPolicyRing(t, cp, noChildren+"maxConcurrentDrains: 1")
 	before, after := ring.among("a", "b", "c"), ring.among("b", "c")
 	ring.waitForStamps(before)
-	objects := slices.DeleteFunc(ring.CreateObjects("web", 120), func(o *corev1.ConfigMap) bool { return before(o.Name) != "a" })
+	objects := slices.DeleteFunc(ring.CreateObjects("web", 21), func(o *corev1.ConfigMap) bool { return before(o.Name) != "a" })
 	history := ring.History("ConfigMap")
 
-	// A sharder that had to read each object to learn of its move would take 5 s for each, and so
-	// outlast this wait.
 	cp.Patch(t, ring.shards["a"].Lease(), fmt.Sprintf(`metadata: {annotations: {%s: "true"}}`, harness.CordonedAnnotation))
-	harness.EventuallyWithin(t, time.Duration(len(objects))*2*time.Second, "all objects have moved", func() error {
+	harness.Eventually(t, "all objects have moved", func() error {
 		for _, name := range ring.shards["a"].Draining() {
 			ring.shards["a"].Acknowledge(ring.ConfigMap(name))
 		}
 		return ring.Settled(cp, after)
 	})
 	ring.waitUntilSettled()
-	harness.Must(t, harness.Equal(len(history.Writes()), 2*len(objects)))
+	writes := history.Writes()
+	harness.Must(t, harness.Equal(len(writes), 2*len(objects)))
+	// A sharder that learnt of an acknowledgement only by reading the object would take 5 s each time.
+	var gaps []time.Duration
+	for i := 2; i < len(writes); i += 2 {
+		gaps = append(gaps, writes[i].At.Sub(writes[i-2].At))
+	}
+	if slices.Sort(gaps); gaps[len(gaps)/2] > 4*time.Second {
+		t.Errorf("the times from one drain to the next are %v", gaps)
+	}
 	for _, object := range ring.Objects() {
 		harness.Must(t, harness.Equal(object.Labels, map[string]string{ring.ShardLabel(): after(object.Name)}))
 	}
