@@ -220,6 +220,28 @@ void Chaos::LoseShard(absl::Duration duration) {
   RecoverAfter(duration, [this, shard] { StartShard(*shard); });
 }
 
+void Chaos::HinderFailover(absl::Duration duration) {
+  ModelShard* shard = AnyRunningShard();
+  if (shard == nullptr || !shard->leading()) return;
+  const int choice = world_.Between(0, 4);
+  if (choice == 0) {
+    CreateReleasedLease(kRestoredNamespace, shard->name());
+    return RecoverAfter(AnyScale(world_, absl::Seconds(2)), [this, shard] { DeleteLease(*shard); });
+  }
+  for (ApiServer* cluster : bed_.clusters()) {
+    if (choice == 1) EndAfter(duration, outages_.SlowDownConnects(*cluster));
+    if (choice == 2) EndAfter(duration, outages_.FailLists(*cluster));
+    if (choice > 2) EndAfter(duration, outages_.LoseQuorum(*cluster, duration));
+  }
+  shard->Stop();
+  RecoverAfter(choice == 2 ? duration : AnyScale(world_, duration),
+               [this, shard] { StartShard(*shard); });
+}
+
+void Chaos::StartAllShards() {
+  for (ModelShard* shard : shards_) StartShard(*shard);
+}
+
 void Chaos::RestoreBackup(ApiServer& cluster, absl::Duration duration) {
   // Short pages and a child for each would only make the run slow.
   cluster.LimitPages(0);
@@ -247,7 +269,7 @@ Handle Chaos::Ambush() {
                    if (choice == 0) return PauseReplica(sender);
                    if (choice == 1) return RestartReplica(sender);
                    if (choice == 2) return ChangePlacement();
-                   for (ModelShard* shard : shards_) StartShard(*shard);
+                   StartAllShards();
                  });
   });
 }

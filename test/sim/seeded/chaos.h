@@ -26,6 +26,10 @@ class Chaos {
   void BeginOutage(absl::Duration duration);
   // A running shard, if there is one, stops or crashes, and starts again after `duration`.
   void LoseShard(absl::Duration duration);
+  // A shard stops while all clusters suffer one outage for `duration`, or it loses its Lease beside
+  // an old one.
+  void HinderFailover(absl::Duration duration);
+  void StartAllShards();
   // More objects than a queue holds appear on a shard that does not run, as from a backup. The
   // sharders may be unable to fence it for `duration`.
   void RestoreBackup(ApiServer& cluster, absl::Duration duration);

@@ -20,13 +20,12 @@ class Outages {
   // The sharder must work through this one, so it need never end.
   [[nodiscard]] Handle CutWatches(ApiServer& cluster);
   [[nodiscard]] Handle FailLeaseWrites();
+  [[nodiscard]] Handle FailLists(ApiServer& cluster);
+  [[nodiscard]] Handle SlowDownConnects(ApiServer& cluster);
+  [[nodiscard]] Handle LoseQuorum(ApiServer& cluster, absl::Duration duration);
 
  private:
-  Handle FailLists(ApiServer& cluster);
   Handle SlowDownAdmission(ApiServer& cluster);
-  Handle SlowDownConnects(ApiServer& cluster);
-  Handle LoseQuorum(ApiServer& cluster, absl::Duration duration);
-
   bool MayCommitLate(const Call& call);
 
   Testbed& bed_;

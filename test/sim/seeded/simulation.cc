@@ -27,7 +27,9 @@ class Simulation {
     // A backlog costs as much as fifty other runs.
     if (world_.Between(1, 300) == 1) {
       Backlog();
-    } else if (world_.Chance(0.2)) {
+    } else if (world_.Chance(0.08)) {
+      HinderedFailover();
+    } else if (world_.Chance(0.15)) {
       LongOutage();
     } else {
       const Weather weather(bed_.network);
@@ -122,6 +124,16 @@ class Simulation {
                          : chaos_.ChangePlacement();
     }
     Pass(end - world_.now() + absl::Seconds(5));
+  }
+
+  // By chance alone, an outage seldom meets the one failover that it could spoil.
+  void HinderedFailover() {
+    bed_.referee.Ignore(Check::kChildOrder);
+    chaos_.StartAllShards();
+    Pass(world_.Between(absl::Seconds(20), absl::Seconds(40)));
+    const absl::Duration duration = world_.Between(absl::Seconds(20), absl::Seconds(150));
+    chaos_.HinderFailover(duration);
+    Pass(duration + absl::Seconds(5));
   }
 
   void Backlog() {

@@ -56,6 +56,7 @@ TEST_CASE("without any one of the safety rules and safeguards, a check fails", "
   };
   uint64_t seed = 1;
   while (seed <= kPatience && !caught(seed)) ++seed;
+  CAPTURE(seed);
   REQUIRE(seed <= kPatience);
   CHECK_FALSE(Simulate(seed).violation.has_value());
 }
