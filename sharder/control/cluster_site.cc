@@ -17,6 +17,7 @@ ClusterSite::ClusterSite(SiteRunner::Shared& shared, std::shared_ptr<Cluster> cl
       runner_(shared, Site::Of(std::move(view), cluster_->name()),
               {.client = *cluster_->client,
                .throttle = cluster_->throttle,
+               .rules = SiteRules(),
                .on_discovered =
                    [this](const Site& site) {
                      cluster_->on_reached();
