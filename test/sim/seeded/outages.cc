@@ -131,12 +131,15 @@ Handle Outages::LoseQuorum(ApiServer& cluster, absl::Duration duration) {
   world_.Trace("chaos", "holds the writes of objects in ", cluster.name(), " for ",
                absl::FormatDuration(duration), readable ? "" : ", and fails their reads");
   const absl::Duration commit_at = world_.now() + duration - absl::Seconds(1);
-  const auto hook = std::make_shared<Handle>(
-      bed_.network.Intercept([this, &cluster, readable, commit_at](const Call& call, Fate& fate) {
+  // Mostly the quorum goes as a write is accepted. If reads fail before, few writes are sent.
+  bool lost = world_.Chance(0.2);
+  const auto hook = std::make_shared<Handle>(bed_.network.Intercept(
+      [this, &cluster, readable, commit_at, lost](const Call& call, Fate& fate) mutable {
         if (call.url != cluster.url() || !IsAboutObjects(call) || call.is_watch()) return;
         if (call.is_write()) {
+          lost = true;
           fate.commit_delay = std::max(commit_at - world_.now(), absl::ZeroDuration());
-        } else if (!readable) {
+        } else if (lost && !readable) {
           fate.answer = StatusResponse(500, "etcdserver: request timed out");
         }
       }));

@@ -110,15 +110,16 @@ Handle ReleaseEarly(Testbed& bed) {
 
 Handle TakeTimeoutForRefusal(Testbed& bed) {
   return bed.network.Intercept([](const Call& call, Fate& fate) {
-    if (!PatchesObject(call)) return;
+    // A doubt about a child would keep the fence for its owner too.
+    if (!PatchesObject(call) && !(call.is_write() && call.About("/configmaps/"))) return;
     fate.on_reply = [](absl::StatusOr<HttpResponse>& reply) {
       if (reply.ok() && reply->code == 504) reply = StatusResponse(400);
     };
   });
 }
 
-// A deleted Lease that has a twin is shown as released, and said to be fenced, so that the fence on
-// the twin is all that a move waits for.
+// A deleted Lease that has a twin is shown as released, and is said to be fenced, so that the fence
+// on the twin is all that a move waits for.
 Handle LetTwinStandIn(Testbed& bed) {
   const auto deleted = std::make_shared<std::map<std::string, ObjectPtr>>();  // By path.
   const auto hide_deletion = [&bed, deleted](std::string& data) {
@@ -133,6 +134,9 @@ Handle LetTwinStandIn(Testbed& bed) {
     }
     event->MergePatch(
         *Draft::Parse(R"({"type":"MODIFIED","object":{"spec":{"holderIdentity":""}}})").value());
+    // A write of the state label would find out that it is gone.
+    event->MergePatch(
+        *Draft::Parse(absl::StrCat(R"({"object":)", LabelPatch(kStateLabel, "dead"), "}")).value());
     (*deleted)[path] = std::make_shared<StoredObject>(
         Draft::Parse(Serialize(*FindMember(event->root(), "object"))).value(),
         bed.control.store().version());
