@@ -33,6 +33,10 @@ function(check_includes folder)
     list(REMOVE_ITEM pending ${visible})
   endwhile()
 
+  # A folder of programs has no library for its own headers.
+  string(REPLACE "/" "_" own ${folder})
+  list(APPEND visible ${own})
+
   file(GLOB files RELATIVE "${PROJECT_SOURCE_DIR}" ${folder}/*.h ${folder}/*.cc)
   foreach(file IN LISTS files)
     included_libraries(included ${file})

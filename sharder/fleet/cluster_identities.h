@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -24,7 +25,10 @@ struct ClusterId {
   std::string uid;  // Of kube-system.
   int clone = 0;    // Tells apart the clusters that were restored from one backup.
 
-  friend auto operator<=>(const ClusterId&, const ClusterId&) = default;
+  friend bool operator==(const ClusterId&, const ClusterId&) = default;
+  friend bool operator<(const ClusterId& a, const ClusterId& b) {
+    return std::tie(a.uid, a.clone) < std::tie(b.uid, b.clone);
+  }
 };
 
 // What is known of a name stays until the name gives another answer, so an outage changes nothing.

@@ -15,7 +15,8 @@ namespace {
 using Purpose = LeaseWriter::Purpose;
 
 constexpr absl::Duration kOrphanSearchInterval = absl::Seconds(30);
-constexpr absl::Duration kInheritedSearchInterval = absl::Seconds(2);
+constexpr absl::Duration kFirstInheritedSearchInterval = absl::Seconds(2);
+constexpr absl::Duration kLastInheritedSearchInterval = absl::Seconds(8);
 // Time for a search to show that an inherited fence has done its work.
 constexpr absl::Duration kRenewInheritedAfter = absl::Seconds(3);
 constexpr absl::Duration kReportDoubtAfter = absl::Seconds(30);
@@ -154,9 +155,11 @@ std::optional<MovesInDoubt::Doubt> LeaseKeeper::OldestDoubt() const {
 
 // Lists settle an earlier sharder's moves as a read settles one of ours.
 bool LeaseKeeper::IsInheritanceSettled() {
-  return IsEmpty(kInheritedSearchInterval) ||
-         (found_ == ShardObjects::kSome &&
-          searched_at_ >= inherited_moves_end_ + kSettleByReadAfter);
+  const absl::Duration interval =
+      std::clamp((env_.Now() - *inherited_at_) / 4, kFirstInheritedSearchInterval,
+                 kLastInheritedSearchInterval);
+  return IsEmpty(interval) || (found_ == ShardObjects::kSome &&
+                               searched_at_ >= inherited_moves_end_ + kSettleByReadAfter);
 }
 
 void LeaseKeeper::GiveUp(const MovesInDoubt::Doubt& doubt) {

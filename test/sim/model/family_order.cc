@@ -48,6 +48,7 @@ void FamilyOrder::OnCommit(const Store& store, const Commit& commit) {
   if (!commit.before || commit.before->meta().controller != object.meta().controller) {
     history.joined = world_.now();
   }
+  if (IsBySharder(commit)) history.written[commit.writer] = world_.now();
   const absl::string_view shard = object.label(keys_.shard);
   if (shard.empty() || (commit.before && commit.before->label(keys_.shard) == shard)) return;
   history.arrived = world_.now();
@@ -56,7 +57,7 @@ void FamilyOrder::OnCommit(const Store& store, const Commit& commit) {
       !spec_.object_selector.requirements.empty() || history.let_go <= promised_since_) {
     return;
   }
-  if (spec_.children_lead_time) CheckChildren(store, object);
+  if (spec_.children_lead_time) CheckChildren(store, commit);
   if (spec_.partition_by == PartitionBy::kRootOwner) CheckAcknowledged(store, object);
 }
 
@@ -69,7 +70,8 @@ bool FamilyOrder::Follows(const StoredObject& object) const {
   });
 }
 
-void FamilyOrder::CheckChildren(const Store& store, const StoredObject& owner) {
+void FamilyOrder::CheckChildren(const Store& store, const Commit& arrival) {
+  const StoredObject& owner = *arrival.after;
   const absl::Duration let_go = history_[owner.meta().uid].let_go;
   for (const ObjectPtr& child : ChildrenOf(store, owner)) {
     const History& history = history_[child->meta().uid];
@@ -80,6 +82,11 @@ void FamilyOrder::CheckChildren(const Store& store, const StoredObject& owner) {
     if (!Follows(*child) || history.joined > let_go || !selected || !covered) continue;
     ++arrivals_checked_;
     if (child->label(keys_.shard) != owner.label(keys_.shard)) {
+      // No write to the owner can be conditional on what a rival sharder does to the child.
+      const auto by_rival = [&](const auto& write) {
+        return write.first != arrival.writer && write.second > let_go;
+      };
+      if (absl::c_any_of(history.written, by_rival)) continue;
       return report_(absl::StrCat(Describe(owner), " arrived before ", Describe(*child)));
     }
     if (world_.now() - history.arrived < *spec_.children_lead_time * kClockAllowance) {
@@ -100,7 +107,8 @@ void FamilyOrder::CheckAcknowledged(const Store& store, const StoredObject& memb
     absl::c_move(ChildrenOf(store, *other), std::back_inserter(family));
     const History& history = history_[other->meta().uid];
     if (!other->label(keys_.drain).empty() && other->label(keys_.shard) != next &&
-        history.let_go < history.arrived) {
+        history.let_go < history.arrived &&
+        !leases_.LetsObjectsGo(std::string(other->label(keys_.shard)))) {
       return report_(absl::StrCat(Describe(member), " arrived before ", Describe(*other),
                                   " was acknowledged"));
     }

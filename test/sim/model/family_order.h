@@ -8,6 +8,7 @@
 
 #include "sharder/protocol/labels.h"
 #include "sharder/protocol/ring.h"
+#include "test/sim/model/lease_rules.h"
 #include "test/sim/store.h"
 #include "test/sim/world.h"
 
@@ -16,8 +17,9 @@ namespace sharder::sim {
 // It holds a sharder to the members that were there when the owner's old shard last had it.
 class FamilyOrder {
  public:
-  FamilyOrder(World& world, std::function<void(const std::string&)> report)
-      : world_(world), report_(std::move(report)) {}
+  FamilyOrder(World& world, const LeaseRules& leases,
+              std::function<void(const std::string&)> report)
+      : world_(world), leases_(leases), report_(std::move(report)) {}
 
   void OnRing(const StoredObject& ring);
   void OnCommit(const Store& store, const Commit& commit);
@@ -29,16 +31,18 @@ class FamilyOrder {
 
  private:
   struct History {
-    absl::Duration joined;   // When it got its controller.
-    absl::Duration arrived;  // When it got its shard label.
+    absl::Duration joined;                          // When it got its controller.
+    absl::Duration arrived;                         // When it got its shard label.
+    std::map<std::string, absl::Duration> written;  // By sharder: when it last did.
     absl::Duration let_go = -absl::InfiniteDuration();
   };
 
   bool Follows(const StoredObject& object) const;
-  void CheckChildren(const Store& store, const StoredObject& owner);
+  void CheckChildren(const Store& store, const Commit& arrival);
   void CheckAcknowledged(const Store& store, const StoredObject& member);
 
   World& world_;
+  const LeaseRules& leases_;
   const std::function<void(const std::string&)> report_;
   RingSpec spec_;
   LabelKeys keys_;

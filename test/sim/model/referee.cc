@@ -14,7 +14,7 @@ Referee::Referee(Network& network, Store& control)
       census_(world_, control),
       leases_(world_, census_,
               [this](Check check, const std::string& message) { Report(check, message); }),
-      family_order_(world_,
+      family_order_(world_, leases_,
                     [this](const std::string& message) { Report(Check::kChildOrder, message); }) {
   subscriptions_.push_back(network.Observe(*this));
 }

@@ -243,7 +243,8 @@ void Chaos::StartAllShards() {
 }
 
 void Chaos::RestoreBackup(ApiServer& cluster, absl::Duration duration) {
-  // Short pages and a child for each would only make the run slow.
+  // Short pages, a move budget and a child for each would only make the run slow.
+  bed_.EditRing(R"({"maxConcurrentDrains": null})");
   cluster.LimitPages(0);
   with_children_ = false;
   for (ModelShard* shard : shards_) shard->behaviour().creates_children = false;

@@ -42,9 +42,10 @@ void RequestBudget::OnEnded(const Call& call, Ending) {
 
 void RequestBudget::OnSent(const Call& call) {
   const absl::Duration now = bed_.world.now();
-  // Each page of a list has an allowance of its own.
-  const std::string subject = absl::StrCat(call.from, call.is_watch() ? " watches " : " asks for ",
-                                           call.url, call.path(), " ", call.Parameter("continue"));
+  // Each list, and each of its pages, has an allowance of its own.
+  const std::string subject = absl::StrCat(
+      call.from, call.is_watch() ? " watches " : " asks for ", call.url, call.path(), " ",
+      call.is_list() ? call.Parameter("labelSelector") : "", " ", call.Parameter("continue"));
   Allowance& allowance =
       allowances_.try_emplace(subject, Allowance{kRequestsInBurst, now, changes_}).first->second;
   const double earned = kRequestsPerSecond * absl::ToDoubleSeconds(now - allowance.time) +

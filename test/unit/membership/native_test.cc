@@ -245,7 +245,8 @@ TEST_CASE_METHOD(MembershipRig, "rule 6: an earlier sharder's fence stays while 
   SECTION("it has some for a while") {
     CHECK(!world.RunUntil(released, absl::Minutes(1)));
     objects = ShardObjects::kNone;
-    CHECK(SecondsUntil(released) <= 18);
+    // The next search, and then the last fence.
+    CHECK(SecondsUntil(released) <= 8 + 15 + 1);
   }
   SECTION("it has some for good") {
     const auto seconds = SecondsUntil(released, absl::Minutes(2));
