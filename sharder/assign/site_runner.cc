@@ -70,8 +70,9 @@ SiteRunner::SiteRunner(Shared& shared, Site site, Options options)
         sweeper_.Resume();
       }) {
   for (const SiteResource& resource : site.resources) {
-    resources_.push_back({.probe = std::make_unique<Probe>(context_.client, resource.spec.name,
-                                                           context_.rules.ns, [this] { Sync(); })});
+    resources_.push_back(
+        {.probe = std::make_unique<Probe>(context_.client, resource.spec.name, context_.rules.ns,
+                                          shared.stagger, [this] { Sync(); })});
   }
   site.namespaces = WatchNamespaces(site.ring().spec().namespace_selector);
   context_.current = std::make_shared<const Site>(std::move(site));

@@ -12,13 +12,18 @@ namespace {
 
 constexpr absl::Duration kMinRecheckInterval = absl::Seconds(2);
 constexpr absl::Duration kQuietRetryDelay = absl::Seconds(1);
+// Each attempt to connect costs a TLS context, and a fleet that is down must leave time for the
+// rest.
+constexpr int kStaggersBetweenConnects = 4;
 
 }  // namespace
 
-Probe::Probe(ApiClient& client, GroupResource name, std::string ns, std::function<void()> on_change)
+Probe::Probe(ApiClient& client, GroupResource name, std::string ns, const absl::Duration& stagger,
+             std::function<void()> on_change)
     : client_(client),
       name_(std::move(name)),
       ns_(std::move(ns)),
+      stagger_(stagger),
       on_change_(std::move(on_change)),
       alarm_(client.env(), [this] { Run(); }) {
   Run();
@@ -65,7 +70,9 @@ void Probe::Conclude(Result result) {
   if (result.error.ok() && result.missing_verbs.empty()) {
     backoff_.Reset();
   } else {
-    alarm_.RingAfter(std::max(backoff_.Next(client_.env()), RetryAfterOf(result.error)));
+    absl::Duration delay = std::max(backoff_.Next(client_.env()), RetryAfterOf(result.error));
+    if (WasNeverSent(result.error)) delay += stagger_ * kStaggersBetweenConnects;
+    alarm_.RingAfter(delay);
   }
   const bool changed = result_ != result;
   result_ = std::move(result);

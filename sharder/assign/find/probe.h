@@ -26,8 +26,9 @@ class Probe {
     friend bool operator==(const Result&, const Result&) = default;
   };
 
-  // `on_change` must not destroy the Probe.
-  Probe(ApiClient& client, GroupResource name, std::string ns, std::function<void()> on_change);
+  // `on_change` must not destroy the Probe. `stagger` grows with the fleet, and must outlive it.
+  Probe(ApiClient& client, GroupResource name, std::string ns, const absl::Duration& stagger,
+        std::function<void()> on_change);
 
   // A request has failed in a way that suggests that the answer has changed.
   void Recheck();
@@ -43,6 +44,7 @@ class Probe {
   ApiClient& client_;
   const GroupResource name_;
   const std::string ns_;
+  const absl::Duration& stagger_;
   std::function<void()> on_change_;
 
   std::optional<Result> result_;
