@@ -41,7 +41,7 @@ bool SplitFamilies::EndSweep() {
                                                       entry.walk != Entry::Walk::kOnCycle
                                                 : !listed_.contains(entry.controller_resource);
     if (in_order) continue;
-    const auto facts = std::tuple(entry.uid, entry.shard, entry.controller,
+    const auto facts = std::tuple(entry.uid, entry.shard, entry.controller, entry.walk,
                                   controller != nullptr ? controller->shard : 0);
     const uint64_t grounds = absl::Hash<decltype(facts)>()(facts);
     if (cleared_.contains(grounds)) {

@@ -23,7 +23,7 @@ class SplitFamilies {
   bool EndSweep();
 
   bool IsSuspect(const ObjectMeta& object) const;
-  // A suspect is right where it is. That holds until it or its controller changes shards.
+  // A suspect is right where it is. That holds while what made it suspect stays the same.
   void Clear(const ObjectMeta& object);
   void ForgetCleared() { cleared_.clear(); }
 

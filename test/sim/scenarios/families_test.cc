@@ -168,6 +168,9 @@ TEST_CASE_METHOD(FamilyStory, "objects on a cycle, or with no owner left, go by 
   const int reads = control.CountRequests("get", "widgets.example.com");
   world.RunFor(Minutes(5));
   CHECK(control.CountRequests("get", "widgets.example.com") == reads);
+
+  for (int i = 0; i < 4; ++i) SetOwner(absl::StrCat("w", i, "x"), nullptr);
+  Settle();
   shard("a").Stop();
   Settle(Seconds(20));
 }
