@@ -30,6 +30,8 @@ constexpr absl::Duration kAdvanceDelay = absl::Milliseconds(5);
 // Time for more heads to turn up and share the search.
 constexpr absl::Duration kGatherHeads = absl::Milliseconds(50);
 constexpr absl::Duration kBetweenSearches = absl::Milliseconds(250);
+// Another sharder may have assigned a head since, with no news of it on our watch.
+constexpr absl::Duration kHeadReadLifetime = absl::Seconds(5);
 constexpr absl::Duration kFenceRequestPeriod = absl::Milliseconds(500);
 
 size_t HashOfString(const std::string& text) { return std::hash<std::string>()(text); }
@@ -66,6 +68,7 @@ Step FamilyMoves::Lead(Item& head, const Decision& decision, const std::string& 
   move.uid = head.object().uid;
   move.stranger = stranger;
   move.decision = decision;
+  if (std::exchange(move.wants_head_read, false)) move.head_read = context_.env.Now();
   if (!same_goal || !(same_start || acknowledged)) Restart(move, kGatherHeads);
   advance_.RingWithin(kAdvanceDelay);
 
@@ -285,7 +288,16 @@ void FamilyMoves::Advance(Move& move) {
     if (all_free || context_.env.Now() >= move.due) return Restart(move, absl::ZeroDuration());
     advance_.RingBy(move.due);
   }
-  if (move.phase == Phase::kMoving) MoveLevels(move);
+  if (move.phase == Phase::kMoving && !move.wants_head_read) MoveLevels(move);
+}
+
+// Its next turn follows the read.
+void FamilyMoves::RereadHead(Move& move) {
+  Item* head = queue_.Find(*move.head);
+  if (head == nullptr) return;
+  move.wants_head_read = true;
+  queue_.MarkStale(*head);
+  WakeHead(move);
 }
 
 void FamilyMoves::Drain(Move& move) {
@@ -483,6 +495,7 @@ void FamilyMoves::OnSearchEnd(const absl::Status& status) {
       move.phase = Phase::kMoving;
       move.level = move.levels.size();
       move.last_arrival = now;  // Of those that were there already.
+      if (!move.levels.empty() && now > move.head_read + kHeadReadLifetime) RereadHead(move);
     } else {
       move.phase = Phase::kDraining;
       move.head_written = false;

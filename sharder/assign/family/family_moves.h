@@ -100,6 +100,8 @@ class FamilyMoves {
     size_t held_up = 0;  // Those of the writes that are failing.
     Instant last_arrival;
     bool head_written = false;
+    Instant head_read;  // When its turn followed a read.
+    bool wants_head_read = true;
   };
 
   static Place PlaceOf(const Decision& decision);
@@ -114,6 +116,7 @@ class FamilyMoves {
   void Advance();
   void Advance(Move& move);
   void Drain(Move& move);
+  void RereadHead(Move& move);
   void MoveLevels(Move& move);
   void BeginLevel(Move& move, size_t level, Place place);
   void WakeHead(const Move& move);

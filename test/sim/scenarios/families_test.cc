@@ -175,6 +175,25 @@ TEST_CASE_METHOD(FamilyStory, "objects on a cycle, or with no owner left, go by 
   Settle(Seconds(20));
 }
 
+TEST_CASE_METHOD(FamilyStory, "old news of an owner does not take its children from it") {
+  shard("a").behaviour().creates_children = shard("b").behaviour().creates_children = false;
+  const ObjectPtr cart = CreateWidget("cart", {{keys.pin, "a"}});
+  control.store().Create(ConfigMapResource(), ChildOf(*cart, "child", {{keys.shard, "b"}})).value();
+  const Handle slow = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.is_list() && call.About("/shop/configmaps")) fate.reply_delay = Seconds(10);
+    fate.on_data = [widgets = call.About("/widgets")](std::string& data) {
+      if (widgets) data.clear();
+    };
+  });
+  CreateRing(kFamilies);
+  StartShards({"a", "b"});
+  StartSharder();
+  world.RunFor(Seconds(1));
+  Label("cart", keys.pin, "b");
+  Label("cart", keys.shard, "b");
+  CHECK_FALSE(Within(Seconds(30), [&] { return ShardOf("child") != "b"; }));
+}
+
 TEST_CASE_METHOD(FamilyStory, "the move budget counts families") {
   for (int i = 0; i < 10; ++i) CreateChain(absl::StrCat("w", i, "x"), 3);
   Begin({"a"}, 0, kFamilies);
