@@ -30,6 +30,7 @@ constexpr absl::Duration kAdvanceDelay = absl::Milliseconds(5);
 // Time for more heads to turn up and share the search.
 constexpr absl::Duration kGatherHeads = absl::Milliseconds(50);
 constexpr absl::Duration kBetweenSearches = absl::Milliseconds(250);
+constexpr absl::Duration kMaxWaitForWrites = absl::Seconds(10);
 // Another sharder may have assigned a head since, with no news of it on our watch.
 constexpr absl::Duration kHeadReadLifetime = absl::Seconds(5);
 constexpr absl::Duration kFenceRequestPeriod = absl::Milliseconds(500);
@@ -38,6 +39,12 @@ size_t HashOfString(const std::string& text) { return std::hash<std::string>()(t
 
 bool IsBeingDrained(const Decision& decision) {
   return decision.action == Action::kDrain || decision.reason == Reason::kDraining;
+}
+
+// These waits are of an object that was not known to be in a move.
+bool WaitsByItself(ItemState state) {
+  return state == ItemState::kAwaitingOwner || state == ItemState::kLeftAlone ||
+         state == ItemState::kAwaitingBudget || state == ItemState::kAwaitingRoom;
 }
 
 // What a member's decision goes by: its owner is on the move, and will end up on `shard`.
@@ -177,6 +184,7 @@ void FamilyMoves::OnWritten(const Item& item, const Decision& decision) {
   advance_.RingWithin(kAdvanceDelay);
   if (const auto head = moves_.find(item.id()); head != moves_.end()) {
     head->second.head_written = true;
+    head->second.head_held_up = false;
     if (decision.action != Action::kDrain) Cancel(item.id());
     return;
   }
@@ -189,6 +197,10 @@ void FamilyMoves::OnWritten(const Item& item, const Decision& decision) {
 }
 
 void FamilyMoves::OnHeldUp(const Item& item) {
+  if (const auto head = moves_.find(item.id()); head != moves_.end()) {
+    head->second.head_held_up = item.failures > 0;
+    return advance_.RingWithin(kAdvanceDelay);
+  }
   const auto found = members_.find(item.id());
   if (found == members_.end() || found->second.turn != Turn::kAwaited) return;
   advance_.RingWithin(kAdvanceDelay);
@@ -226,7 +238,8 @@ FamilyMoves::Place FamilyMoves::PlaceOf(const Decision& decision) {
 }
 
 bool FamilyMoves::IsStuck(const Move& move) {
-  return move.phase == Phase::kAwaitingAcks || (move.awaited > 0 && move.held_up == move.awaited);
+  return move.phase == Phase::kAwaitingAcks || move.head_held_up ||
+         (move.awaited > 0 && move.held_up == move.awaited);
 }
 
 void FamilyMoves::Restart(Move& move, absl::Duration delay) {
@@ -360,7 +373,7 @@ void FamilyMoves::OfferMembers() {
       ListedObject& listed = found->second.object;
       if (!queue_.Offer(resource, listed.Take(context_.ring(), ids.front()), kMemberLane)) {
         Item& item = *queue_.Find(ids.front());
-        if (item.state() == ItemState::kAwaitingOwner || item.state() == ItemState::kLeftAlone) {
+        if (WaitsByItself(item.state())) {
           queue_.Requeue(item, kMemberLane);
         }
       }
@@ -405,7 +418,8 @@ void FamilyMoves::BeginSearch() {
     }
   }
   // A search costs as much for one family as for many, so it waits while there is more to write.
-  if (wanted == 0 || under_way > wanted) return;
+  if (wanted == 0) return;
+  if (under_way > wanted) due = due + kMaxWaitForWrites;
   due = std::max(due, next_search_);
   if (now < due) return advance_.RingBy(due);
 

@@ -100,7 +100,8 @@ class FamilyMoves {
     size_t held_up = 0;  // Those of the writes that are failing.
     Instant last_arrival;
     bool head_written = false;
-    Instant head_read;  // When its turn followed a read.
+    bool head_held_up = false;  // Its own write is failing.
+    Instant head_read;          // When its turn followed a read.
     bool wants_head_read = true;
   };
 

@@ -33,6 +33,7 @@ Step WholeFamilies::TakeTurn(Item& item) {
   const std::optional<ObjectId> controller = site.ControllerOf(id.resource, item.object());
   if (!controller) return TakeOwnTurn(item, context_.Decide(id.resource, item.object()), "");
   if (!site.IsMain(id.resource) && IsLeftOut(item, *controller)) {
+    split_.Clear(item.object());
     return Step::Act({.reason = Reason::kNotSelected});
   }
   NoteMember(id.resource, item.object());
@@ -124,7 +125,7 @@ Step WholeFamilies::LeaveToHead(Item& item, const Lineage& lineage,
   if (moves_.WillSearch(head_id)) return {Step::Kind::kDrop};
   // The watch has not shown the head yet, so a new object brings it along.
   if (IsNew(ring, item) && !ring.IsAvailable(decisions[top].from) &&
-      queue_.Find(head_id) == nullptr) {
+      queue_.Find(head_id) == nullptr && context_.site().Concerns(head.resource, head.object)) {
     queue_.Offer(head.resource, head.object, Lane::kBacklog);
   }
   if (queue_.Find(head_id) != nullptr && (IsNew(ring, item) || moves_.IsHead(head_id))) {

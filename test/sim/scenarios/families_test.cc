@@ -194,6 +194,62 @@ TEST_CASE_METHOD(FamilyStory, "old news of an owner does not take its children f
   CHECK_FALSE(Within(Seconds(30), [&] { return ShardOf("child") != "b"; }));
 }
 
+TEST_CASE_METHOD(FamilyStory, "heads that cannot be written keep no other family from moving") {
+  for (const char* name : {"frozen1", "frozen2", "frozen3"}) CreateWidget(name, {{keys.pin, "b"}});
+  CreateChain("cart", 2, {{keys.pin, "c"}});
+  Begin({"a", "b", "c"}, 0, kFamilies);
+  const Handle frozen = Refuse("/widgets/frozen");
+  shard("b").Stop();
+  world.RunFor(Seconds(10));
+  shard("c").Stop();
+  CHECK(Within(Seconds(5), [&] { return ShardOf("cart") == "a"; }));
+}
+
+TEST_CASE_METHOD(FamilyStory, "a member that waits for the budget goes with its head") {
+  for (const char* name : {"w1", "w2", "w3"}) {
+    CreateMember(*CreateWidget(name, {{keys.pin, "a"}}), absl::StrCat(name, "-1"));
+    Label(absl::StrCat(name, "-1"), keys.pin, "b");
+  }
+  Begin({"a", "b", "c"}, 0, R"({"maxConcurrentDrains": 1})");
+  shard("b").behaviour().acknowledges = false;
+  EditRing(kFamilies);
+  world.RunFor(Seconds(5));
+  Label("w3", keys.pin, "c");
+  world.RunFor(Seconds(40));
+  CHECK_FALSE(Find("w3-1")->label(keys.drain).empty());
+  shard("b").behaviour().acknowledges = true;
+  Settle();
+}
+
+TEST_CASE_METHOD(FamilyStory,
+                 "a ring settles when its selector leaves out an owner with children") {
+  const ObjectPtr cart = CreateWidget("cart");
+  for (const char* name : {"one", "two"}) {
+    control.store().Create(ConfigMapResource(), ChildOf(*cart, name)).value();
+  }
+  Begin({"a"}, 0, kFamilies);
+  EditRing(R"({"objectSelector": {"matchLabels": {"tier": "web"}}})");
+  world.RunFor(Minutes(1));
+  CHECK(replica().daemon().MakeReport().rings.at(0).clusters.at(0).settled);
+}
+
+TEST_CASE_METHOD(FamilyStory, "a new member waits quietly for a head that cannot be placed yet") {
+  const Handle fault = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.About("/apis/broken.example")) fate.answer = StatusResponse(503);
+  });
+  CreateRing(R"({"partitionBy": "RootOwner", "resources": [
+      {"group": "broken.example", "resource": "things"},
+      {"group": "example.com", "resource": "widgets"}]})");
+  StartShards({"a"});
+  StartSharder();
+  world.RunFor(Seconds(30));
+  const char* head = R"({"metadata": {"name": "head", "ownerReferences": [{"controller": true,
+      "apiVersion": "broken.example/v1", "kind": "Thing", "name": "t", "uid": "1"}]}})";
+  CreateMember(*control.store().Create(WidgetResource(), head, {}, "shop").value(), "member");
+  world.RunFor(Minutes(1));
+  CHECK_THAT(EventsAbout("OwnerUnassigned"), Contains("shop/member"));
+}
+
 TEST_CASE_METHOD(FamilyStory, "the move budget counts families") {
   for (int i = 0; i < 10; ++i) CreateChain(absl::StrCat("w", i, "x"), 3);
   Begin({"a"}, 0, kFamilies);
