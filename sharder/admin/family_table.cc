@@ -15,17 +15,17 @@ namespace {
 constexpr size_t kReportsPerFlush = 1000;
 
 // An owner reference finds an object only if both its name and its uid match.
-size_t Fingerprint(const ObjectId& id, const std::string& uid) {
+size_t IdentityOf(const ObjectId& id, const std::string& uid) {
   return absl::HashOf(id.resource, id.ns, id.name, uid);
 }
 
 }  // namespace
 
 void FamilyTable::Add(size_t resource, const ObjectMeta& object) {
-  const size_t self = Fingerprint(ObjectId::Of(resource, object), object.uid);
+  const size_t self = IdentityOf(ObjectId::Of(resource, object), object.uid);
   const Fate* owner = nullptr;
   if (const std::optional<ObjectId> id = site_.ControllerOf(resource, object)) {
-    const size_t key = Fingerprint(*id, object.controller->uid);
+    const size_t key = IdentityOf(*id, object.controller->uid);
     owner = FateOf(key);
     if (owner == nullptr) return Defer(self, key, resource, object);
   }

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "sharder/admin/family_table.h"
 #include "sharder/base/alarm.h"
+#include "sharder/base/text.h"
 #include "sharder/kube/pager.h"
 #include "sharder/protocol/decide.h"
 
@@ -37,13 +38,13 @@ class OwnerIndex {
     if (entry == alike_.end()) {
       entry = alike_.emplace(std::move(likeness), Owner{main.object, main.outcome}).first;
     }
-    by_uid_[std::hash<std::string>()(main.object.uid)] = &entry->second;
+    by_uid_[Fingerprint(main.object.uid)] = &entry->second;
   }
 
   // Its example stands in for the child's very owner, until the next call.
   const Owner* Find(const ObjectMeta& child) {
     if (!child.controller) return nullptr;
-    const auto entry = by_uid_.find(std::hash<std::string>()(child.controller->uid));
+    const auto entry = by_uid_.find(Fingerprint(child.controller->uid));
     if (entry == by_uid_.end()) return nullptr;
     entry->second->example.uid = child.controller->uid;
     return entry->second;
@@ -268,7 +269,7 @@ bool IsUnmanaged(const Decision& decision) {
   // Flux's main instance is left to finish deleting an object.
   if (decision.reason == Reason::kTerminating) return decision.from.empty();
   if (decision.reason == Reason::kForeignLabel) return decision.holder_running;
-  return decision.reason == Reason::kNotSelected || decision.reason == Reason::kNoController;
+  return !decision.in_ring();
 }
 
 }  // namespace sharder

@@ -5,20 +5,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "sharder/admission/cel.h"
+#include "sharder/protocol/patch.h"
 
 namespace sharder {
 namespace {
 
 constexpr size_t kMaxExpressionSize = 100'000;  // The API server's.
 constexpr const char* kLeftToWatch = "''";
-
-std::string CelLabelPath(const std::string& key) {
-  return CelString(
-      absl::StrCat("/metadata/labels/", absl::StrReplaceAll(key, {{"~", "~0"}, {"/", "~1"}})));
-}
 
 // Conditions in the order in which they count. One that cannot matter is left out, because the API
 // server would evaluate it for each request.
@@ -77,11 +72,7 @@ struct OwnerTypes {
       // of that resource for roots.
       if (site.IsMain(resource) && !site.resources[resource].spec.listed_both_ways) continue;
       by_creator.push_back(type);
-      // A reference does not say whether a Namespace is selected, or who controls the controller.
-      const bool root = !by_root || (site.IsMain(index) && !owner.spec.listed_both_ways);
-      if (scope.children_follow_keys && root && owner.spec.name != NamespaceResource().name()) {
-        by_key.push_back(type);
-      }
+      if (scope.children_follow_keys && site.IsPlacedByReference(index)) by_key.push_back(type);
     }
   }
 
@@ -146,8 +137,8 @@ std::string CelHandover(const LabelKeys& keys) {
       " && $0 in oldObject.metadata.labels && !($0 in object.metadata.labels)"
       " && oldObject.metadata.labels[?$1].orValue('') == 'true' && !($1 in object.metadata.labels)"
       " && $2 in object.metadata.labels ? [JSONPatch{op: 'move', from: $3, path: $4}] : []",
-      CelString(keys.shard), CelString(keys.drain), CelString(keys.next), CelLabelPath(keys.next),
-      CelLabelPath(keys.shard));
+      CelString(keys.shard), CelString(keys.drain), CelString(keys.next),
+      CelString(LabelPointer(keys.next)), CelString(LabelPointer(keys.shard)));
 }
 
 }  // namespace
@@ -159,7 +150,7 @@ std::string CelMutation(const PolicyScope& scope) {
       absl::Substitute("shard == '' ? [] : has(object.metadata.labels)"
                        " ? [JSONPatch{op: 'add', path: $1, value: shard}]"
                        " : [JSONPatch{op: 'add', path: '/metadata/labels', value: {$0: shard}}]",
-                       CelString(ring.keys().shard), CelLabelPath(ring.keys().shard)));
+                       CelString(ring.keys().shard), CelString(LabelPointer(ring.keys().shard))));
   if (!ring.spec().hands_over_directly()) return stamp;
   return absl::StrCat("oldObject != null ? (", CelHandover(ring.keys()), ") : ", stamp);
 }

@@ -291,7 +291,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
         .accept = Accept::kMetadata,
         .content_type = kApplyPatchType,
         .body = manifest.body,
-        .timeout = kPatientWriteTimeout};
+        .timeout = kSlowWriteTimeout};
     request_ = client_.Call(
         apply, [this, &manifest, &applied, stamps_stay_good, next = std::move(next)](auto reply) {
           const absl::StatusOr<ObjectMeta> meta = DecodeMetadata(std::move(reply));
@@ -354,7 +354,7 @@ class PollingPolicyKeeper final : public PolicyKeeper {
               std::function<void()> next) {
     request_ = client_.Call({.method = "DELETE",
                              .target = PathOf(resource, version, name),
-                             .timeout = kPatientWriteTimeout},
+                             .timeout = kSlowWriteTimeout},
                             [this, resource, next = std::move(next)](const auto& reply) {
                               if (reply.ok() || absl::IsNotFound(reply.status())) return next();
                               FailPass(reply.status(), "delete", resource);

@@ -16,6 +16,10 @@ namespace sharder {
 // The name under which the API server records our writes.
 inline constexpr absl::string_view kFieldManager = "sharder";
 
+// Enough for admission webhooks that take their full 30 s, as the API server ends any write
+// after 34.
+inline constexpr absl::Duration kSlowWriteTimeout = absl::Seconds(35);
+
 // A handful of pairs with distinct keys, in no order.
 using Labels = std::vector<std::pair<std::string, std::string>>;
 

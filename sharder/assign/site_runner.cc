@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "sharder/assign/find/handover_watch.h"
 #include "sharder/base/assert.h"
 #include "sharder/protocol/permissions.h"
@@ -27,13 +28,8 @@ std::vector<std::string> AwayShards(const RingView& ring) {
   return away;
 }
 
-// A cordoned shard is placed only if all are cordoned.
-bool AllCordoned(const RingView& ring) {
-  return !ring.placed().empty() && ring.Find(ring.placed().front().name)->cordoned;
-}
-
 bool SamePlacement(const RingView& a, const RingView& b) {
-  return a.placed() == b.placed() && AllCordoned(a) == AllCordoned(b) && a.spec() == b.spec();
+  return a.placed() == b.placed() && a.all_cordoned() == b.all_cordoned() && a.spec() == b.spec();
 }
 
 bool SameFamilies(const RingSpec& a, const RingSpec& b) {
@@ -46,6 +42,12 @@ bool SameFamilies(const RingSpec& a, const RingSpec& b) {
 
 bool SameBalance(const RingView& a, const RingView& b) {
   return SamePlacement(a, b) && a.available() == b.available() && AwayShards(a) == AwayShards(b);
+}
+
+bool SameLeaseNamespaces(const RingView& a, const RingView& b) {
+  return !a.spec().admission_policy || absl::c_all_of(a.available(), [&](const std::string& shard) {
+    return a.Find(shard)->lease_namespace == b.Find(shard)->lease_namespace;
+  });
 }
 
 }  // namespace
@@ -88,7 +90,11 @@ void SiteRunner::SetView(std::shared_ptr<const RingView> view) {
   const std::shared_ptr<const RingView> before = context_.site().view;
   SHARDER_ASSERT(CanSwitch(before->spec(), view->spec()));
   context_.current = std::make_shared<const Site>(context_.site().WithRing(std::move(view)));
-  if (SameBalance(*before, context_.ring())) return;
+  if (SameBalance(*before, context_.ring())) {
+    // The admission policy knows a shard by the namespace of its Lease.
+    if (!SameLeaseNamespaces(*before, context_.ring())) Sync();
+    return;
+  }
   const std::vector<std::string>& available = context_.ring().available();
   const bool some_left = !Includes(available, before->available());
   const bool some_joined = !Includes(before->available(), available);

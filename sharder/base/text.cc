@@ -1,5 +1,8 @@
 #include "sharder/base/text.h"
 
+#include <functional>
+#include <string_view>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -59,6 +62,10 @@ std::string Truncated(absl::string_view text, size_t max_bytes) {
   size_t end = max_bytes - 3;
   while (end > 0 && (text[end] & 0xc0) == 0x80) --end;
   return absl::StrCat(text.substr(0, end), "...");
+}
+
+uint64_t Fingerprint(absl::string_view text) {
+  return std::hash<std::string_view>()({text.data(), text.size()});
 }
 
 absl::Status Within(absl::string_view context, const absl::Status& status) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -22,6 +23,10 @@ std::string Quoted(absl::string_view text);
 
 // At most `max_bytes` (3 or more) long. What is cut, at a character's boundary, ends in "...".
 std::string Truncated(absl::string_view text, size_t max_bytes);
+
+// Stands for a text in memory. Unlike absl::Hash it is the same in each run, as the simulation
+// needs. It is not for storing, as another build may differ.
+uint64_t Fingerprint(absl::string_view text);
 
 // `status`, with "context: " before its message.
 absl::Status Within(absl::string_view context, const absl::Status& status);

@@ -51,7 +51,7 @@ class FileProvider final : public ClusterProvider {
 
   void Poll() {
     const auto bytes = host_.read_file(path_, kMaxDocumentBytes);
-    const size_t digest = bytes.ok() ? std::hash<std::string>()(*bytes) : 0;
+    const size_t digest = bytes.ok() ? Fingerprint(*bytes) : 0;
     const bool settled = std::exchange(seen_, digest) == digest || !synced();
     poll_.RingAfter(settled ? kFilePollPeriod : kFileSettleTime);
     if (!settled || (digest == applied_ && env_.Now() < retry_at_)) return;

@@ -27,10 +27,6 @@ inline constexpr absl::string_view kMergePatchType = "application/merge-patch+js
 inline constexpr absl::string_view kJsonPatchType = "application/json-patch+json";
 inline constexpr absl::string_view kApplyPatchType = "application/apply-patch+yaml";
 
-// Enough for admission webhooks that take their full 30 s. The API server ends any write after 34
-// s.
-inline constexpr absl::Duration kPatientWriteTimeout = absl::Seconds(35);
-
 struct ApiRequest {
   std::string method = "GET";
   std::string target;  // The escaped path, and a query if any.

@@ -52,7 +52,7 @@ bool EventRecorder::Admit(const std::string& topic, const std::string& message) 
 
   std::vector<Recorded>& events = recent_[topic];
   std::erase_if(events, old);
-  const size_t hash = std::hash<std::string>()(message);
+  const size_t hash = Fingerprint(message);
   const auto same = [hash](const Recorded& event) { return event.message_hash == hash; };
   if (events.size() >= kMaxEventsPerTopic || absl::c_any_of(events, same)) return false;
   events.push_back({hash, now});
@@ -88,7 +88,7 @@ ApiRequest EventRecorder::Render(const EventSubject& subject, absl::string_view 
   return {.method = "POST",
           .target = absl::StrCat("/api/v1/namespaces/", UrlEscape(ns), "/events"),
           .body = event.text(),
-          .timeout = kPatientWriteTimeout};
+          .timeout = kSlowWriteTimeout};
 }
 
 void EventRecorder::Send() {

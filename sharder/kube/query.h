@@ -28,6 +28,13 @@ struct Query {
   std::string Target(absl::string_view parameters) const;
 };
 
+// Whether one list of all namespaces is better than a list of each of these. They are the keys of a
+// set or a map, with "" for all.
+template <typename Namespaces>
+bool NeedsOneWideList(const Namespaces& namespaces) {
+  return namespaces.contains("") || namespaces.size() > 8;
+}
+
 // Whether a server that was at version `earlier` and is then at `later` has gone back in time, as
 // after a restore of etcd. False where versions are not the numbers that kube-apiserver uses.
 bool WentBack(absl::string_view earlier, absl::string_view later);

@@ -63,6 +63,7 @@ struct Decision {
   bool writes() const { return action != Action::kLeave && action != Action::kWait; }
   // For an object on a live shard: whether that shard has yet to let go of it.
   bool awaits_handover() const { return action == Action::kDrain || action == Action::kWait; }
+  bool in_drain() const { return action == Action::kDrain || reason == Reason::kDraining; }
   // Whether its labels are to change now, or a drain has begun that.
   bool moves() const { return writes() || reason == Reason::kDraining; }
   // Where it is once that is over.

@@ -21,11 +21,6 @@ Decision DecideMember(const Site& site, size_t resource, const ObjectMeta& objec
   return DecideFollower(ring, object, site.IsMain(resource), owner.destination(), owner_moves);
 }
 
-Decision StayingOwner(const Site& site, size_t resource, const ObjectMeta& owner) {
-  const Decision own = site.Decide(resource, owner);
-  return own.in_ring() ? Decision{.from = own.from, .to = own.from} : own;
-}
-
 std::optional<ObjectId> Lineage::Next(const Site& site) const {
   if (end_ != End::kNoOwner) return std::nullopt;
   return site.ControllerOf(relatives_.back().resource, relatives_.back().object);
@@ -45,12 +40,23 @@ void Lineage::Add(const ObjectId& id, const ObjectMeta* owner) {
   relatives_.erase(known + 1, relatives_.end());
 }
 
+bool Lineage::JoinsOwnerWhereItIs(const Site& site) const {
+  const RingView& ring = site.ring();
+  const ObjectMeta& object = relatives_.front().object;
+  return relatives_.size() > 1 && !ring.IsAvailable(ShardOf(ring, object)) &&
+         !IsBetweenShards(ring, object) && ring.IsAvailable(ShardOf(ring, relatives_[1].object));
+}
+
 std::vector<Decision> Lineage::Decide(const Site& site) const {
   std::vector<Decision> decisions(relatives_.size());
   decisions.back() = site.Decide(relatives_.back().resource, relatives_.back().object);
   for (size_t index = relatives_.size() - 1; index-- > 0;) {
     const Relative& member = relatives_[index];
-    decisions[index] = DecideMember(site, member.resource, member.object, decisions[index + 1]);
+    Decision owner = decisions[index + 1];
+    if (index == 0 && owner.in_ring() && JoinsOwnerWhereItIs(site)) {
+      owner = {.from = owner.from, .to = owner.from};
+    }
+    decisions[index] = DecideMember(site, member.resource, member.object, owner);
   }
   return decisions;
 }

@@ -16,9 +16,6 @@ namespace sharder {
 Decision DecideMember(const Site& site, size_t resource, const ObjectMeta& object,
                       const Decision& owner);
 
-// The decision of an owner that is known to stay where its label says.
-Decision StayingOwner(const Site& site, size_t resource, const ObjectMeta& owner);
-
 // An object and its controllers, up to the root of its family. It is read one owner at a time.
 class Lineage {
  public:
@@ -45,6 +42,9 @@ class Lineage {
   End end() const { return end_; }
   // With kCycle, the uid of the object on the cycle that the root controls.
   const std::string& cycle_end() const { return cycle_end_; }
+  // An object that nobody serves does not wait for a move that its owner has yet to begin, as that
+  // move will take it along. The owners further up then make no difference to it.
+  bool JoinsOwnerWhereItIs(const Site& site) const;
   // One for each relative, taking the last for the root.
   std::vector<Decision> Decide(const Site& site) const;
 

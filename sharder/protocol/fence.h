@@ -5,6 +5,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "sharder/api/object.h"
 #include "sharder/base/instant.h"
 #include "sharder/protocol/lease.h"
 
@@ -12,12 +13,10 @@ namespace sharder {
 
 inline constexpr absl::string_view kFenceHolder = "shardlease-controller";
 
-// The constants of docs/safety.md.
+// The constants of docs/safety.md. For a write that is known to be slow, T is kSlowWriteTimeout.
 inline constexpr absl::Duration kMinFenceDuration = absl::Seconds(15);  // F
 inline constexpr absl::Duration kWriteTimeout = absl::Seconds(5);       // T
-// T for a write that is known to be slow. The API server itself ends any write after 34 s.
-inline constexpr absl::Duration kSlowWriteTimeout = absl::Seconds(35);
-inline constexpr absl::Duration kShardCacheLag = absl::Seconds(5);  // L
+inline constexpr absl::Duration kShardCacheLag = absl::Seconds(5);      // L
 // From this long after a move's time-out, a read that finds the object unmoved settles the move.
 inline constexpr absl::Duration kSettleByReadAfter = absl::Minutes(1);
 // For how long a move in doubt keeps a fence.

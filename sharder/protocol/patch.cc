@@ -16,10 +16,6 @@ Json PatchOperation(const char* op, absl::string_view path, const Json& value) {
   return Json::Object({{"op", op}, {"path", path}, {"value", value}});
 }
 
-std::string LabelPointer(absl::string_view key) {
-  return absl::StrCat("/metadata/labels/", absl::StrReplaceAll(key, {{"~", "~0"}, {"/", "~1"}}));
-}
-
 Json Removal(absl::string_view key) {
   return Json::Object({{"op", "remove"}, {"path", LabelPointer(key)}});
 }
@@ -33,6 +29,10 @@ std::vector<Json> TestUidAndShard(const LabelKeys& keys, const ObjectMeta& objec
 }
 
 }  // namespace
+
+std::string LabelPointer(absl::string_view key) {
+  return absl::StrCat("/metadata/labels/", absl::StrReplaceAll(key, {{"~", "~0"}, {"/", "~1"}}));
+}
 
 std::string VersionedPatch(const LabelKeys& keys, const ObjectMeta& object,
                            const Decision& decision) {

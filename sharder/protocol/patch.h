@@ -11,6 +11,9 @@
 
 namespace sharder {
 
+// The path of a label in a JSON patch.
+std::string LabelPointer(absl::string_view key);
+
 // A merge patch that applies to this very version of the object.
 std::string VersionedPatch(const LabelKeys& keys, const ObjectMeta& object,
                            const Decision& decision);

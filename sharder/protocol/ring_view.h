@@ -42,6 +42,7 @@ class RingView {
   const std::vector<std::string>& available() const { return available_; }
   // The available shards that are not cordoned; or all available ones, if that leaves none.
   const std::vector<WeightedShard>& placed() const { return placed_; }
+  bool all_cordoned() const { return !placed_.empty() && Find(placed_.front().name)->cordoned; }
 
   const Placement& placement() const { return *placement_; }
 

@@ -80,6 +80,13 @@ std::optional<ObjectId> Site::OwnerOf(const ObjectMeta& child) const {
   return owner && IsMain(owner->resource) ? owner : std::nullopt;
 }
 
+// It does not say who controls the owner, nor whether a Namespace has the labels to be selected.
+bool Site::IsPlacedByReference(size_t resource) const {
+  const RingResourceSpec& spec = resources[resource].spec;
+  return IsMain(resource) && !(spec.listed_both_ways && ByRootOwner(*this)) &&
+         spec.name != NamespaceResource().name();
+}
+
 bool Site::MayBeMember(size_t resource) const {
   return FollowsOwner(resource) ||
          (ring().spec().children_lead_time && resources[resource].spec.listed_both_ways);

@@ -59,6 +59,8 @@ struct Site {
   bool Concerns(size_t resource, const ObjectMeta& object) const;
   // Empty unless the controller is of a main resource that is served.
   std::optional<ObjectId> OwnerOf(const ObjectMeta& child) const;
+  // Whether a reference to an owner of this resource tells all that decides where its key falls.
+  bool IsPlacedByReference(size_t resource) const;
 
   // These four are for a ring that moves whole families.
   // Whether the resource's objects can be below the root of a family, or have others below them.

@@ -50,7 +50,7 @@ void StatusWriter::Write() {
        .target = RingResource().Path("", ring_) + "/status",
        .content_type = kJsonPatchType,
        .body = StatusPatch(status, spec_fields_),
-       .timeout = kPatientWriteTimeout},
+       .timeout = kSlowWriteTimeout},
       [this, &env, status, wanted = *wanted_](const absl::StatusOr<HttpResponse>& reply) {
         request_.reset();
         if (reply.ok()) {

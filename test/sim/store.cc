@@ -233,6 +233,7 @@ absl::StatusOr<ObjectPtr> Store::Replace(const ApiResource& resource, const Obje
                           "creationTimestamp", "deletionTimestamp", "managedFields"}) {
     draft->CopyMember(draft->metadata(), key, old.metadata());
   }
+  if (plugin_) plugin_(*before, *draft);
   if (absl::Status status = NormalizeLabels(*draft); !status.ok()) return status;
 
   if (!EqualBut(draft->root(), old.root(), {"metadata", "status"})) {

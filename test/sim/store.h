@@ -84,6 +84,10 @@ class Store {
 
   // `observer` is called within each commit, and must not write.
   [[nodiscard]] Handle Observe(std::function<void(const Commit&)> observer);
+  // `plugin` may change each update before it is stored.
+  void Admit(std::function<void(const StoredObject& before, Draft& after)> plugin) {
+    plugin_ = std::move(plugin);
+  }
 
  private:
   using Key = std::pair<std::string, std::string>;
@@ -108,6 +112,7 @@ class Store {
   int64_t version_ = 1;
   int64_t compacted_ = 0;
   std::map<GroupResource, Collection> collections_;
+  std::function<void(const StoredObject&, Draft&)> plugin_;
   int64_t next_observer_ = 0;
   std::map<int64_t, std::function<void(const Commit&)>> observers_;
 };

@@ -25,10 +25,6 @@ Families::Families(Parts parts, OwnerReads::OnFailure on_read_failure)
       reads_(parts.context, parts.queue, std::move(on_read_failure)),
       shortcut_(parts.context) {}
 
-void Families::OnChildFound(const ObjectId& /*owner*/, size_t resource, ObjectMeta child) {
-  queue_.Offer(resource, std::move(child), Lane::kHandover);
-}
-
 void Families::AwaitOwner(Item& child, const ObjectId& owner) {
   SHARDER_ASSERT(queue_.Find(owner) != nullptr);
   queue_.Wait(child, ItemState::kAwaitingOwner, waiting_[owner]);

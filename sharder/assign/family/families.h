@@ -53,6 +53,8 @@ class Families {
   // What becomes of objects in the queue.
   void OnChanged(const ObjectId& id) { reads_.Invalidate(id); }
   void OnLeftWatch(const ObjectId& id) { reads_.InvalidateUnlessLive(id); }
+  // The owner may have gone straight to its next shard, past the watch.
+  virtual void OnHandedOver(const ObjectId& /*id*/) {}
   virtual void OnRead(const ObjectId& /*id*/, const ObjectMeta& /*object*/, Instant /*sent*/) {}
   // `object` is the reply to a request that was sent at the Tick `asked`.
   virtual void OnWritten(const Item& item, const Decision& decision, const ObjectMeta& object,
@@ -83,7 +85,8 @@ class Families {
   virtual void ExpectMove(const ObjectId& /*id*/, const std::string& /*uid*/,
                           const std::string& /*shard*/) {}
   // The outcome of SiteListener::OnChildrenWanted. It ends once for each controlled resource.
-  virtual void OnChildFound(const ObjectId& owner, size_t resource, ObjectMeta child);
+  virtual void OnChildFound(const ObjectId& /*owner*/, size_t /*resource*/,
+                            const ObjectMeta& /*child*/) {}
   virtual void OnSearchEnd(const ObjectId& /*owner*/) {}
 
   // The pins say where the children of main objects will end up.

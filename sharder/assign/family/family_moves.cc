@@ -1,7 +1,6 @@
 #include "sharder/assign/family/family_moves.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -19,37 +18,20 @@ namespace {
 // keep others from starting.
 constexpr size_t kMaxHeads = 2'000;
 constexpr size_t kMaxStuckHeads = 8'000;
-constexpr size_t kMaxMembers = 12'000;
-constexpr size_t kMaxWholeMembers = 5'000;
+// With so many under way, members that a list shows are passed over; with so few, listed again.
+constexpr size_t kManyHeads = kMaxHeads / 2;
+constexpr size_t kFewHeads = kMaxHeads / 10;
 constexpr size_t kMaxMembersQueued = 200;  // Of each resource.
 
 // The lane of all writes that a move makes. It is otherwise unused in such a ring.
 constexpr Lane kMemberLane = Lane::kFailoverChildren;
 
 constexpr absl::Duration kAdvanceDelay = absl::Milliseconds(5);
-// Time for more heads to turn up and share the search.
-constexpr absl::Duration kGatherHeads = absl::Milliseconds(50);
-constexpr absl::Duration kBetweenSearches = absl::Milliseconds(250);
-constexpr absl::Duration kMaxWaitForWrites = absl::Seconds(10);
-// Another sharder may have assigned a head since, with no news of it on our watch.
-constexpr absl::Duration kHeadReadLifetime = absl::Seconds(5);
-constexpr absl::Duration kFenceRequestPeriod = absl::Milliseconds(500);
-
-size_t HashOfString(const std::string& text) { return std::hash<std::string>()(text); }
-
-bool IsBeingDrained(const Decision& decision) {
-  return decision.action == Action::kDrain || decision.reason == Reason::kDraining;
-}
 
 // These waits are of an object that was not known to be in a move.
 bool WaitsByItself(ItemState state) {
   return state == ItemState::kAwaitingOwner || state == ItemState::kLeftAlone ||
          state == ItemState::kAwaitingBudget || state == ItemState::kAwaitingRoom;
-}
-
-// What a member's decision goes by: its owner is on the move, and will end up on `shard`.
-Decision OwnerBoundFor(const std::string& shard) {
-  return {.from = shard, .to = shard, .with_owner = true};
 }
 
 }  // namespace
@@ -58,7 +40,7 @@ FamilyMoves::FamilyMoves(Families::Parts parts)
     : context_(parts.context),
       queue_(parts.queue),
       membership_(parts.membership),
-      head_limit_(kMaxHeads),
+      drains_(parts.drains),
       advance_(parts.context.env, [this] { Advance(); }) {}
 
 Step FamilyMoves::Lead(Item& head, const Decision& decision, const std::string& stranger) {
@@ -71,12 +53,13 @@ Step FamilyMoves::Lead(Item& head, const Decision& decision, const std::string& 
       move.decision.action == decision.action && move.decision.from == decision.from;
   // Its own acknowledgement may come before those of its members.
   const bool draining = move.phase == Phase::kDraining || move.phase == Phase::kAwaitingAcks;
+  const bool begins = move.head_read == Instant::Past();
   const bool acknowledged = draining && move.head_written && decision.action == Action::kAssign;
   move.uid = head.object().uid;
   move.stranger = stranger;
   move.decision = decision;
   if (std::exchange(move.wants_head_read, false)) move.head_read = context_.env.Now();
-  if (!same_goal || !(same_start || acknowledged)) Restart(move, kGatherHeads);
+  if (begins || !same_goal || !(same_start || acknowledged)) Restart(move, kGatherHeads);
   advance_.RingWithin(kAdvanceDelay);
 
   const bool drain_is_due = move.phase == Phase::kDraining && decision.action == Action::kDrain;
@@ -86,7 +69,7 @@ Step FamilyMoves::Lead(Item& head, const Decision& decision, const std::string& 
 }
 
 Step FamilyMoves::Begin(Item& head, const Decision& decision, const std::string& stranger) {
-  if (!HasRoomForHead() && head.lane() != kMemberLane) {
+  if (CountUnderWay() >= kMaxHeads && head.lane() != kMemberLane) {
     queue_.Wait(head, ItemState::kAwaitingRoom, awaiting_room_);
     return {Step::Kind::kWaiting};
   }
@@ -98,7 +81,6 @@ Step FamilyMoves::Begin(Item& head, const Decision& decision, const std::string&
                    .due = Instant::Future()};
   // Old news of a head would make its own write fail, but not those of its members. The move starts
   // with the turn after the read.
-  entry->second.decision.action = Action::kWait;
   return decision.action == Action::kDrain ? Lead(head, decision, stranger)
                                            : Step{Step::Kind::kRead};
 }
@@ -112,8 +94,8 @@ std::optional<Step> FamilyMoves::Follow(Item& item) {
   const Decision decision =
       DecideMember(context_.site(), item.id().resource, object, OwnerBoundFor(member.to));
   const Place place = PlaceOf(decision);
-  const bool as_expected = HashOfString(object.uid) == member.uid &&
-                           HashOfString(OwnerUidOf(object)) == member.controller &&
+  const bool as_expected = Fingerprint(object.uid) == member.uid &&
+                           Fingerprint(OwnerUidOf(object)) == member.controller &&
                            decision.in_ring() && decision.destination() == member.to;
   if (!as_expected || (move.phase == Phase::kMoving && place < Place::kFree)) {
     SetBack(move);
@@ -131,10 +113,17 @@ std::optional<Step> FamilyMoves::Follow(Item& item) {
     advance_.RingWithin(kAdvanceDelay);
   }
   // If the head never acknowledges, these are what shows that the family has stalled.
-  const bool stranded =
-      !context_.ring().IsAvailable(decision.from) && IsBeingDrained(move.decision);
+  const bool stranded = !context_.ring().IsAvailable(decision.from) && move.decision.in_drain();
   if (!stranded) return Step{Step::Kind::kDrop};
   return Step::Act({Action::kWait, Reason::kOwnerUnassigned, decision.from, decision.to});
+}
+
+bool FamilyMoves::PassOver(const Item& item) {
+  if (item.lane() != Lane::kFailover || CountUnderWay() < kManyHeads || IsHead(item.id())) {
+    return false;
+  }
+  passed_over_.insert(item.id().resource);
+  return true;
 }
 
 bool FamilyMoves::WillSearch(const ObjectId& head) const {
@@ -169,9 +158,9 @@ std::string FamilyMoves::WhyWaiting(const Item& head) const {
   for (const auto& level : move.levels) {
     for (const Members::iterator entry : level) {
       const auto& [id, member] = *entry;
+      if (!member.held_up && member.place != Place::kDraining) continue;
       const std::string name = context_.site().Describe(id);
       if (member.held_up) return absl::StrCat("it waits for ", name, ", which cannot be written");
-      if (member.place != Place::kDraining) continue;
       return absl::StrCat("it waits for shard ", Quoted(member.object.shard()),
                           " to acknowledge the drain of ", name,
                           "; check that the shard handles drains of that resource");
@@ -225,9 +214,9 @@ void FamilyMoves::OnLeaving(const Item& item) {
   if (found == moves_.end()) return;
   const Move& move = found->second;
   // A head that has been drained is out of the queue until its acknowledgement.
-  if (move.head_written && IsBeingDrained(move.decision)) return;
+  if (move.head_written && move.decision.in_drain()) return;
   // Members that were dropped have counted on this move.
-  if (!move.levels.empty() && !IsBeingDrained(move.decision)) context_.listener.OnDropped();
+  if (!move.levels.empty() && !move.decision.in_drain()) context_.listener.OnDropped();
   Cancel(item.id());
 }
 
@@ -284,10 +273,16 @@ void FamilyMoves::Advance() {
       Cancel(ObjectId(*move.head));  // Its acknowledgement will start another.
     } else if (IsStuck(move)) {
       ++stuck;
+      drains_.NoteHeldUp(*move.head);
     }
   }
-  head_limit_ = kMaxHeads + std::min(stuck, kMaxStuckHeads);
-  if (HasRoomForHead()) queue_.Release(awaiting_room_, head_limit_ - moves_.size());
+  stuck_ = std::min(stuck, kMaxStuckHeads);
+  if (CountUnderWay() < kMaxHeads) queue_.Release(awaiting_room_, kMaxHeads - CountUnderWay());
+  if (CountUnderWay() < kFewHeads) {
+    for (const size_t resource : std::exchange(passed_over_, {})) {
+      context_.listener.OnStraysWanted(resource);
+    }
+  }
   OfferMembers();
   KeepFences();
   if (search_ == nullptr) BeginSearch();
@@ -297,7 +292,7 @@ void FamilyMoves::Advance(Move& move) {
   if (move.phase == Phase::kDraining) Drain(move);
   if (move.phase == Phase::kAwaitingAcks) {
     // The members may have created more before they let go.
-    const bool all_free = move.awaited == 0 && !IsBeingDrained(move.decision);
+    const bool all_free = move.awaited == 0 && !move.decision.in_drain();
     if (all_free || context_.env.Now() >= move.due) return Restart(move, absl::ZeroDuration());
     advance_.RingBy(move.due);
   }
@@ -402,122 +397,6 @@ void FamilyMoves::KeepFences() {
   if (progress.empty()) return;
   next_fence_request_ = now + kFenceRequestPeriod;
   advance_.RingBy(next_fence_request_);
-}
-
-void FamilyMoves::BeginSearch() {
-  const Instant now = context_.env.Now();
-  Instant due = Instant::Future();
-  size_t wanted = 0;
-  size_t under_way = 0;
-  for (const auto& [head, move] : moves_) {
-    if (move.phase == Phase::kWanted) {
-      due = std::min(due, move.due);
-      ++wanted;
-    } else if (!IsStuck(move) && (move.phase != Phase::kMoving || move.awaited > 0)) {
-      ++under_way;
-    }
-  }
-  // A search costs as much for one family as for many, so it waits while there is more to write.
-  if (wanted == 0) return;
-  if (under_way > wanted) due = due + kMaxWaitForWrites;
-  due = std::max(due, next_search_);
-  if (now < due) return advance_.RingBy(due);
-
-  std::set<std::string> namespaces;
-  for (auto& [head, move] : moves_) {
-    // Those that are still gathering have let go too, and come along.
-    if (move.phase != Phase::kWanted || move.due > now + kGatherHeads) continue;
-    move.phase = Phase::kSearching;
-    if (move.decision.needs_fence) move.dead_shards.insert(move.decision.from);
-    namespaces.insert(head.ns);
-  }
-  first_in_search_ = nullptr;
-  search_ = std::make_unique<MemberSearch>(
-      context_, std::move(namespaces),
-      MemberSearch::Callbacks{.on_object = std::bind_front(&FamilyMoves::OnFound, this),
-                              .on_done = std::bind_front(&FamilyMoves::OnSearchEnd, this)});
-  advance_.RingWithin(kFenceRequestPeriod);
-}
-
-bool FamilyMoves::OnFound(size_t resource, const ObjectMeta& object, const ObjectId& controller) {
-  const size_t controller_uid = HashOfString(OwnerUidOf(object));
-  Move* move = nullptr;
-  const Member* owner = nullptr;
-  if (const auto head = moves_.find(controller); head != moves_.end()) {
-    if (head->second.uid == OwnerUidOf(object)) move = &head->second;
-  } else if (const auto member = members_.find(controller); member != members_.end()) {
-    owner = &member->second;
-    if (owner->uid == controller_uid) move = owner->move;
-  }
-  if (move == nullptr || move->phase != Phase::kSearching) return false;
-  const ObjectId id = ObjectId::Of(resource, object);
-  if (id == *move->head || object.uid == move->stranger) return false;
-  const Decision decision =
-      DecideMember(context_.site(), resource, object,
-                   OwnerBoundFor(owner != nullptr ? owner->to : move->decision.destination()));
-  if (!decision.with_owner) return false;
-
-  if (const auto known = members_.find(id); known != members_.end()) {
-    if (known->second.move == move) return false;
-    SetBack(*known->second.move);
-  }
-  if (first_in_search_ == nullptr) first_in_search_ = move;
-  if (members_.size() >= kMaxMembers && move != first_in_search_) {
-    Restart(*move, absl::ZeroDuration());
-    return false;
-  }
-  // It had set out by itself.
-  if (IsHead(id)) {
-    Cancel(id);
-    Item* item = queue_.Find(id);
-    if (item != nullptr && item->state() == ItemState::kAwaitingFamily) queue_.Requeue(*item);
-  }
-
-  const Place place = PlaceOf(decision);
-  const bool whole = place != Place::kArrived && members_.size() < kMaxWholeMembers;
-  const uint32_t level = owner != nullptr ? owner->level + 1 : 0;
-  if (move->levels.size() == level) move->levels.emplace_back();
-  move->levels[level].push_back(
-      members_
-          .try_emplace(id, Member{.move = move,
-                                  .object = {context_.ring(), object, whole},
-                                  .to = decision.destination(),
-                                  .uid = HashOfString(object.uid),
-                                  .controller = controller_uid,
-                                  .level = level,
-                                  .place = place})
-          .first);
-  if (decision.needs_fence) move->dead_shards.insert(decision.from);
-  return true;
-}
-
-void FamilyMoves::OnSearchEnd(const absl::Status& status) {
-  const Instant now = context_.env.Now();
-  for (auto& [head, move] : moves_) {
-    if (move.phase != Phase::kSearching) continue;
-    move.failure = status;
-    if (!status.ok()) {
-      Restart(move,
-              Backoff(absl::Seconds(1), absl::Seconds(15)).Delay(context_.env, move.setbacks++));
-      continue;
-    }
-    const bool all_free = absl::c_all_of(move.levels, [](const auto& level) {
-      return absl::c_all_of(level,
-                            [](auto member) { return member->second.place >= Place::kFree; });
-    });
-    if (all_free && !IsBeingDrained(move.decision)) {
-      move.phase = Phase::kMoving;
-      move.level = move.levels.size();
-      move.last_arrival = now;  // Of those that were there already.
-      if (!move.levels.empty() && now > move.head_read + kHeadReadLifetime) RereadHead(move);
-    } else {
-      move.phase = Phase::kDraining;
-      move.head_written = false;
-    }
-  }
-  next_search_ = now + kBetweenSearches;
-  advance_.RingSoon();
-  search_.reset();
 }
 
 }  // namespace sharder

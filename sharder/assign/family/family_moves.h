@@ -1,6 +1,7 @@
 // Takes whole families to another shard: finds the members, drains them, and labels them in order.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -33,6 +34,9 @@ class FamilyMoves {
   Step Lead(Item& head, const Decision& decision, const std::string& stranger);
   // The turn of any object; empty unless a move has a say in it.
   std::optional<Step> Follow(Item& item);
+  // Whether an object with a controller is better dropped for now. In a large failover, nearly all
+  // of those that a list shows would be read about only to be left to their head.
+  bool PassOver(const Item& item);
   bool IsHead(const ObjectId& id) const { return moves_.contains(id); }
   bool IsMember(const ObjectId& id) const { return members_.contains(id); }
   // Whether a head has a search ahead of it, which will show all that it controls by then.
@@ -100,15 +104,23 @@ class FamilyMoves {
     size_t held_up = 0;  // Those of the writes that are failing.
     Instant last_arrival;
     bool head_written = false;
-    bool head_held_up = false;  // Its own write is failing.
-    Instant head_read;          // When its turn followed a read.
+    bool head_held_up = false;            // Its own write is failing.
+    Instant head_read = Instant::Past();  // When its turn last followed a read.
     bool wants_head_read = true;
   };
 
+  // Time for more heads to turn up and share the search.
+  static constexpr absl::Duration kGatherHeads = absl::Milliseconds(50);
+  static constexpr absl::Duration kFenceRequestPeriod = absl::Milliseconds(500);
+
+  // What a member's decision goes by: its owner is on the move, and will end up on `shard`.
+  static Decision OwnerBoundFor(const std::string& shard) {
+    return {.from = shard, .to = shard, .with_owner = true};
+  }
   static Place PlaceOf(const Decision& decision);
   static bool IsStuck(const Move& move);
   Step Begin(Item& head, const Decision& decision, const std::string& stranger);
-  bool HasRoomForHead() const { return moves_.size() < head_limit_; }
+  size_t CountUnderWay() const { return moves_.size() - std::min(stuck_, moves_.size()); }
   void Restart(Move& move, absl::Duration delay);
   void SetBack(Move& move);
   void DropMembers(Move& move);
@@ -131,13 +143,15 @@ class FamilyMoves {
   const SiteContext& context_;
   WorkQueue& queue_;
   Membership& membership_;
+  Drains& drains_;
   std::shared_ptr<const RingView> view_;  // At the last Reconsider.
 
   std::map<ObjectId, Move> moves_;  // By head.
   Members members_;
   WaitList heads_;
   WaitList awaiting_room_;
-  size_t head_limit_;
+  size_t stuck_ = 0;                                 // As last counted, and up to a limit.
+  std::set<size_t> passed_over_;                     // Resources.
   std::map<size_t, std::deque<ObjectId>> to_offer_;  // By resource.
 
   std::unique_ptr<MemberSearch> search_;

@@ -39,6 +39,7 @@ class Followers {
   void Confirm(const ObjectId& owner);
   bool IsUnconfirmed(const ObjectId& owner, uint64_t began) const;
   std::vector<ObjectId> Unconfirmed(size_t resource, uint64_t began) const;
+  bool Has(const ObjectId& owner) const { return families_.contains(owner); }
   // The uid by which the children that were added last name their owner.
   std::string OwnerUid(const ObjectId& owner) const { return families_.at(owner).owner_uid; }
 

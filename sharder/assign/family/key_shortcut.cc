@@ -1,8 +1,7 @@
 #include "sharder/assign/family/key_shortcut.h"
 
-#include <functional>
-
 #include "absl/algorithm/container.h"
+#include "sharder/base/text.h"
 #include "sharder/protocol/decide.h"
 
 namespace sharder {
@@ -19,25 +18,21 @@ bool KeyShortcut::open() const {
   if (!at_home_ || ring.spec().paused || !ring.spec().object_selector.requirements.empty()) {
     return false;
   }
-  return !ring.placed().empty() && !ring.Find(ring.placed().front().name)->cordoned &&
+  return !ring.placed().empty() && !ring.all_cordoned() &&
          absl::c_none_of(ring.shards(), [](const Shard& shard) { return shard.away; });
 }
 
 std::optional<Decision> KeyShortcut::Decide(const ObjectId& id, const ObjectMeta& child,
                                             const ObjectId& owner) {
   const Site& site = context_.site();
-  const RingResourceSpec& resource = site.resources[owner.resource].spec;
-  const bool is_root = site.IsMain(owner.resource) &&
-                       !(resource.listed_both_ways && site.FollowsOwner(owner.resource));
-  // A Namespace is selected by its own labels.
-  if (!open() || !is_root || resource.name == NamespaceResource().name()) return std::nullopt;
+  if (!open() || !site.IsPlacedByReference(owner.resource)) return std::nullopt;
 
   const Instant now = context_.env.Now();
   while (!placed_.empty() &&
          (placed_.size() >= kMaxPlaced || placed_.front().time + kRememberPlaced < now)) {
     placed_.pop_front();
   }
-  placed_.push_back({now, std::hash<std::string>()(OwnerUidOf(child)), id});
+  placed_.push_back({now, Fingerprint(OwnerUidOf(child)), id});
   const std::string key =
       MainKey(site.ring(), site.cluster, site.api(owner.resource), owner.ns, owner.name);
   return Decision{Action::kAssign, Reason::kUnassigned, "", HomeOf(site.ring(), key, "")};
@@ -45,7 +40,7 @@ std::optional<Decision> KeyShortcut::Decide(const ObjectId& id, const ObjectMeta
 
 std::vector<ObjectId> KeyShortcut::TakeChildren(const std::string& owner_uid) {
   std::vector<ObjectId> children;
-  std::erase_if(placed_, [&, uid = std::hash<std::string>()(owner_uid)](const Placed& placed) {
+  std::erase_if(placed_, [&, uid = Fingerprint(owner_uid)](const Placed& placed) {
     if (placed.owner_uid == uid) children.push_back(placed.child);
     return placed.owner_uid == uid;
   });

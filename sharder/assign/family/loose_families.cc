@@ -128,6 +128,15 @@ Step LooseFamilies::FollowOwner(Item& child, const ObjectId& owner_id) {
   return {Step::Kind::kWaiting};
 }
 
+// Each of its followers reads it, and so finds out where it is.
+void LooseFamilies::OnHandedOver(const ObjectId& id) {
+  reads_.Invalidate(id);
+  if (!followers_.Has(id)) return;
+  const std::optional<std::string> more_on = followers_.TakeExpected(id, followers_.OwnerUid(id));
+  if (more_on) context_.listener.OnChildrenWanted(id, *more_on);
+  ReleaseFollowers(id, "", Lane::kHandover);
+}
+
 void LooseFamilies::OnRead(const ObjectId& id, const ObjectMeta& object, Instant sent) {
   if (ShardOf(context_.ring(), object).empty()) unassigned_[id].read_at = sent;
 }
@@ -257,7 +266,8 @@ void LooseFamilies::ForgetOwners(size_t resource) {
   for (const ObjectId& owner : followers_.Unconfirmed(resource, Tick())) followers_.Take(owner);
 }
 
-// The owner stays on `shard`. Its followers on other live shards have nothing to wait for.
+// The owner stays on `shard`, if that is known. Its followers on other live shards have nothing to
+// wait for.
 void LooseFamilies::ReleaseFollowers(const ObjectId& owner, const std::string& shard, Lane lane) {
   for (auto& [id, child] : followers_.Take(owner)) {
     if (child.shard() == shard || !context_.ring().IsAvailable(child.shard())) continue;
@@ -278,11 +288,11 @@ void LooseFamilies::ExpectMove(const ObjectId& id, const std::string& uid,
   if (!followers_.ExpectMore(id, uid, shard)) context_.listener.OnMisplaced();
 }
 
-void LooseFamilies::OnChildFound(const ObjectId& owner, size_t resource, ObjectMeta child) {
+void LooseFamilies::OnChildFound(const ObjectId& owner, size_t resource, const ObjectMeta& child) {
   const Item* item = queue_.Find(owner);
   const bool waits = item != nullptr && item->state() == ItemState::kAwaitingChildren;
   if (waits && followers_.Add(owner, resource, child)) return;
-  Families::OnChildFound(owner, resource, std::move(child));
+  queue_.Offer(resource, child, Lane::kHandover);
 }
 
 void LooseFamilies::OnSearchEnd(const ObjectId& owner) {

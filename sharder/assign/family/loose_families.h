@@ -24,6 +24,7 @@ class LooseFamilies : public Families {
   Step AfterWrite(Item& item, const Decision& decision) override;
   bool MayHaveFollowers(const ObjectId& owner) const override { return followers_.MayHave(owner); }
 
+  void OnHandedOver(const ObjectId& id) override;
   void OnRead(const ObjectId& id, const ObjectMeta& object, Instant sent) override;
   void OnWritten(const Item& item, const Decision& decision, const ObjectMeta& object,
                  uint64_t asked) override;
@@ -39,7 +40,7 @@ class LooseFamilies : public Families {
 
   // The children are searched for once their owner has let go, and can create no more.
   void ExpectMove(const ObjectId& id, const std::string& uid, const std::string& shard) override;
-  void OnChildFound(const ObjectId& owner, size_t resource, ObjectMeta child) override;
+  void OnChildFound(const ObjectId& owner, size_t resource, const ObjectMeta& child) override;
   void OnSearchEnd(const ObjectId& owner) override;
 
  private:

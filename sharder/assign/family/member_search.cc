@@ -7,12 +7,6 @@
 #include "absl/strings/str_cat.h"
 
 namespace sharder {
-namespace {
-
-// Beyond these, one list of all namespaces is better than one of each.
-constexpr size_t kMaxNamespacesListed = 8;
-
-}  // namespace
 
 MemberSearch::MemberSearch(const SiteContext& context, std::set<std::string> namespaces,
                            Callbacks callbacks)
@@ -21,7 +15,7 @@ MemberSearch::MemberSearch(const SiteContext& context, std::set<std::string> nam
       namespaces_(std::move(namespaces)),
       resources_(context.site().resources.size()),
       start_(context.env.After(absl::ZeroDuration(), [this] { NextResource(); })) {
-  if (namespaces_.contains("") || namespaces_.size() > kMaxNamespacesListed) namespaces_ = {""};
+  if (NeedsOneWideList(namespaces_)) namespaces_ = {""};
 }
 
 void MemberSearch::NextResource() {

@@ -1,28 +1,20 @@
 #include "sharder/assign/family/split_families.h"
 
 #include <algorithm>
-#include <functional>
-#include <string_view>
 #include <tuple>
 #include <utility>
 
 #include "absl/hash/hash.h"
+#include "sharder/base/text.h"
 #include "sharder/protocol/decide.h"
 
 namespace sharder {
-namespace {
-
-uint64_t HashOfText(absl::string_view text) {
-  return std::hash<std::string_view>()({text.data(), text.size()});
-}
-
-}  // namespace
 
 void SplitFamilies::Add(const RingView& ring, const ObjectMeta& object,
                         const ObjectId* controller) {
-  entries_.push_back({.uid = HashOfText(object.uid),
-                      .controller = controller != nullptr ? HashOfText(OwnerUidOf(object)) : 0,
-                      .shard = static_cast<uint32_t>(HashOfText(ShardOf(ring, object))),
+  entries_.push_back({.uid = Fingerprint(object.uid),
+                      .controller = controller != nullptr ? Fingerprint(OwnerUidOf(object)) : 0,
+                      .shard = static_cast<uint32_t>(Fingerprint(ShardOf(ring, object))),
                       .controller_resource =
                           static_cast<uint16_t>(controller != nullptr ? controller->resource : 0)});
 }
@@ -57,11 +49,11 @@ bool SplitFamilies::EndSweep() {
 }
 
 bool SplitFamilies::IsSuspect(const ObjectMeta& object) const {
-  return suspects_.contains(HashOfText(object.uid));
+  return suspects_.contains(Fingerprint(object.uid));
 }
 
 void SplitFamilies::Clear(const ObjectMeta& object) {
-  const auto suspect = suspects_.extract(HashOfText(object.uid));
+  const auto suspect = suspects_.extract(Fingerprint(object.uid));
   if (!suspect.empty()) cleared_.insert(suspect.mapped());
 }
 

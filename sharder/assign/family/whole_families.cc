@@ -37,6 +37,7 @@ Step WholeFamilies::TakeTurn(Item& item) {
     return Step::Act({.reason = Reason::kNotSelected});
   }
   NoteMember(id.resource, item.object());
+  if (moves_.PassOver(item)) return {Step::Kind::kDrop};
   if (site.FollowsOwner(id.resource)) {
     if (const auto decision = DecideByKey(item, *controller)) return Step::Act(*decision);
   }
@@ -46,7 +47,7 @@ Step WholeFamilies::TakeTurn(Item& item) {
   Lineage lineage =
       goes_on ? std::move(ascent.mapped().lineage) : Lineage(id.resource, item.object());
   while (const std::optional<ObjectId> next = lineage.Next(site)) {
-    if (JoinsOwnerWhereItIs(item, lineage)) break;
+    if (lineage.JoinsOwnerWhereItIs(site)) break;
     if (!reads_.IsFresh(*next, item)) {
       ascents_.try_emplace(id, Ascent{std::move(lineage), item.learnt()});
       reads_.Fetch(*next, item);
@@ -56,12 +57,6 @@ Step WholeFamilies::TakeTurn(Item& item) {
   }
 
   const std::vector<Lineage::Relative>& relatives = lineage.relatives();
-  if (JoinsOwnerWhereItIs(item, lineage)) {
-    const Decision owner = StayingOwner(site, relatives[1].resource, relatives[1].object);
-    if (owner.in_ring()) {
-      return TakeOwnTurn(item, DecideMember(site, id.resource, item.object(), owner), "");
-    }
-  }
   const std::vector<Decision> decisions = lineage.Decide(site);
   if (decisions.front().with_owner) return LeaveToHead(item, lineage, decisions);
   if (relatives.size() > 1 && site.IsMain(relatives[1].resource) && !decisions[1].in_ring()) {
@@ -69,15 +64,6 @@ Step WholeFamilies::TakeTurn(Item& item) {
                Tick());
   }
   return TakeOwnTurn(item, decisions.front(), relatives.size() == 1 ? lineage.cycle_end() : "");
-}
-
-// An object that nobody serves does not wait for a move that its owner has yet to begin. The move's
-// search will find it with the owner.
-bool WholeFamilies::JoinsOwnerWhereItIs(const Item& item, const Lineage& lineage) const {
-  const RingView& ring = context_.ring();
-  return lineage.relatives().size() == 2 && !ring.IsAvailable(ShardOf(ring, item.object())) &&
-         !IsBetweenShards(ring, item.object()) &&
-         ring.IsAvailable(ShardOf(ring, lineage.relatives()[1].object));
 }
 
 Step WholeFamilies::TakeOwnTurn(Item& item, const Decision& decision, const std::string& stranger) {

@@ -44,7 +44,6 @@ class WholeFamilies : public Families {
     uint64_t learnt;
   };
 
-  bool JoinsOwnerWhereItIs(const Item& item, const Lineage& lineage) const;
   Step TakeOwnTurn(Item& item, const Decision& decision, const std::string& stranger);
   Step LeaveToHead(Item& item, const Lineage& lineage, const std::vector<Decision>& decisions);
   bool NeedsMove(const Item& item, const Decision& decision) const;

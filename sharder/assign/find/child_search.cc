@@ -11,8 +11,7 @@ namespace {
 
 constexpr absl::Duration kSearchInterval = absl::Seconds(1);
 constexpr size_t kMaxSearchedOwners = 10'000;
-// Beyond these, one wider list is better than many lists or a long selector.
-constexpr size_t kMaxSearchedNamespaces = 8;
+// Beyond these, a wider list is better than a long selector.
 constexpr size_t kMaxSearchedShards = 16;
 
 }  // namespace
@@ -46,7 +45,7 @@ void ChildSearch::Begin() {
     shards_by_namespace[owner.ns].insert(shard);
     all_shards.insert(shard);
   }
-  if (shards_by_namespace.contains("") || shards_by_namespace.size() > kMaxSearchedNamespaces) {
+  if (NeedsOneWideList(shards_by_namespace)) {
     shards_by_namespace = {{"", all_shards}};
   }
   for (const auto& [ns, shards] : shards_by_namespace) {
@@ -63,10 +62,10 @@ void ChildSearch::Begin() {
 
 void ChildSearch::ListNext() {
   if (queries_.empty()) return End();
-  const auto on_object = [this](ObjectMeta child) {
+  const auto on_object = [this](const ObjectMeta& child) {
     const std::optional<ObjectId> owner = context_.site().OwnerOf(child);
     if (!owner || !current_.contains(*owner)) return;
-    assigner_.families().OnChildFound(*owner, resource_, std::move(child));
+    assigner_.families().OnChildFound(*owner, resource_, child);
   };
   const auto on_done = [this](const absl::Status& status) {
     list_.reset();

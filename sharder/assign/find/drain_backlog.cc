@@ -52,6 +52,11 @@ void DrainBacklog::Resume() {
   }
 }
 
+bool DrainBacklog::Has(const ObjectId& owner, const std::string& shard) const {
+  const auto owners = by_shard_.find(shard);
+  return owners != by_shard_.end() && owners->second.contains(owner);
+}
+
 void DrainBacklog::Forget(size_t resource) {
   const auto is_of_resource = [&](const auto& owner) { return owner.first.resource == resource; };
   for (auto& [shard, owners] : by_shard_) size_ -= std::erase_if(owners, is_of_resource);

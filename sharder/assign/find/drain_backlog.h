@@ -24,6 +24,7 @@ class DrainBacklog {
   void Forget(size_t resource);
   void Clear();
 
+  bool Has(const ObjectId& owner, const std::string& shard) const;
   bool empty() const { return size_ == 0; }
   using Owners = std::map<ObjectId, ListedObject>;
   const std::map<std::string, Owners>& by_shard() const { return by_shard_; }

@@ -12,6 +12,8 @@ namespace {
 
 // For how long the rest of a sweep waits for a list that shows nothing.
 constexpr absl::Duration kMaxListSilence = absl::Seconds(5);
+// A shorter rebalance is followed by another sweep soon enough.
+constexpr absl::Duration kWatchChildrenAfter = absl::Seconds(2);
 constexpr size_t kMaxUnplacedShards = 2'000;
 
 }  // namespace
@@ -23,7 +25,8 @@ SweepLists::SweepLists(const SiteContext& context, Assigner& assigner, DrainBack
       backlog_(backlog),
       stagger_(stagger),
       on_progress_(std::move(on_progress)),
-      alarm_(context.env, [this] { Advance(); }) {}
+      alarm_(context.env, [this] { Advance(); }),
+      watch_children_(context.env, [this] { WatchChildren(); }) {}
 
 void SweepLists::Add(size_t resource) {
   if (!context_.site().IsMain(resource)) return AddTrack(resource, Kind::kChildren);
@@ -39,6 +42,7 @@ void SweepLists::AddTrack(size_t resource, Kind kind) {
           .query = [this, &track] { return OnBegin(track); },
           .may_begin = [this, kind] { return kind != Kind::kOwners || !OwnersMustWait(); },
           .on_object = [this, &track](ObjectMeta object) { OnObject(track, std::move(object)); },
+          .on_begun = [&track](const std::string& version) { track.version = version; },
           .on_complete = [this, &track] { OnComplete(track); },
           .on_status = [this, &track](const absl::Status& status) { OnStatus(track, status); }});
 }
@@ -53,7 +57,10 @@ void SweepLists::Remove(size_t resource) {
 
 void SweepLists::Begin() {
   const bool has_budget = context_.ring().spec().max_concurrent_drains.has_value();
+  watch_children_.Cancel();
   for (Track& track : tracks_) {
+    track.watch.reset();
+    track.version.clear();
     const bool counted = track.last.placement != 0 || !track.list->done();
     if (track.kind != Kind::kDraining || (has_budget && !counted)) track.list->Want();
   }
@@ -188,12 +195,25 @@ void SweepLists::OnOwner(Track& track, ObjectMeta owner) {
   } else if (decision.action == Action::kWait) {
     track.so_far.left_for_later.insert(decision.from);
     context_.listener.OnShardAwaited();
-  } else if (decision.action == Action::kDrain) {
+  } else if (decision.action == Action::kDrain && !IsDraining(context_.ring(), owner)) {
+    watch_children_.RingWithin(kWatchChildrenAfter);
     if (backlog_.Add(track.resource, std::move(owner))) return;
     track.so_far.left_for_later.insert(decision.from);
     context_.listener.OnMisplaced();
   } else if (decision.writes()) {
+    // A drain that is only given another next shard keeps its place in the budget.
+    if (decision.action == Action::kDrain) assigner_.drains().Begin(id, decision.from);
     assigner_.Offer(track.resource, std::move(owner), Lane::kDrain);
+  }
+}
+
+// A whole family has its own search, after the acknowledgement.
+void SweepLists::WatchChildren() {
+  if (context_.ring().spec().moves_whole_families()) return;
+  for (Track& track : tracks_) {
+    if (track.kind != Kind::kChildren || track.watch != nullptr || track.version.empty()) continue;
+    track.watch = std::make_unique<ChildWatch>(context_, assigner_, backlog_, track.resource,
+                                               track.version, stagger_);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <set>
 #include <string>
 
+#include "sharder/assign/find/child_watch.h"
 #include "sharder/assign/find/drain_backlog.h"
 #include "sharder/assign/find/repeated_list.h"
 #include "sharder/assign/write/assigner.h"
@@ -78,6 +79,8 @@ class SweepLists {
     bool failing = false;
     Findings so_far;
     Findings last;
+    std::string version;  // Of this sweep's list, once it has begun.
+    std::unique_ptr<ChildWatch> watch;
   };
 
   void AddTrack(size_t resource, Kind kind);
@@ -86,6 +89,7 @@ class SweepLists {
   Query OnBegin(Track& track);
   void OnObject(Track& track, ObjectMeta object);
   void OnOwner(Track& track, ObjectMeta owner);
+  void WatchChildren();
   void OnComplete(Track& track);
   void OnStatus(Track& track, const absl::Status& status);
 
@@ -97,6 +101,7 @@ class SweepLists {
   std::list<Track> tracks_;
   uint64_t placement_ = 1;
   Alarm alarm_;
+  Alarm watch_children_;
 };
 
 }  // namespace sharder

@@ -58,9 +58,21 @@ void Drains::Begin(const ObjectId& id, const std::string& shard) {
   if (entry.stuck || now - entry.since < kDrainStuckAfter) return;
   entry.stuck = true;
   ++stuck_;
+  SetAside(entry);
+  context_.listener.OnProblemsChanged();
+}
+
+void Drains::NoteHeldUp(const ObjectId& id) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end() || context_.env.Now() - found->second.since < kDrainStuckAfter)
+    return;
+  SetAside(found->second);
+}
+
+void Drains::SetAside(Entry& entry) {
+  if (!std::exchange(entry.moving, false)) return;
   --budget_.moving_;
   budget_.NoteRoom();
-  context_.listener.OnProblemsChanged();
 }
 
 bool Drains::TryBegin(const ObjectId& id, const std::string& shard) {
@@ -82,7 +94,8 @@ void Drains::End(const ObjectId& id) {
 void Drains::Release(const Entry& entry) {
   SHARDER_ASSERT(budget_.by_shard_.contains(entry.shard));
   if (--budget_.by_shard_[entry.shard] == 0) budget_.by_shard_.erase(entry.shard);
-  --(entry.stuck ? stuck_ : budget_.moving_);
+  if (entry.stuck) --stuck_;
+  if (entry.moving) --budget_.moving_;
   budget_.NoteRoom();
 }
 

@@ -34,7 +34,7 @@ class DrainBudget {
 
   std::function<void()> on_room_;
   std::map<std::string, size_t> by_shard_;
-  size_t moving_ = 0;  // Those that are not stuck.
+  size_t moving_ = 0;  // Those that are neither stuck nor held up.
   bool refused_ = false;
 };
 
@@ -53,6 +53,8 @@ class Drains {
   void Begin(const ObjectId& id, const std::string& shard);
   // Begins one only if the budget has room, or counts the object already.
   bool TryBegin(const ObjectId& id, const std::string& shard);
+  // Its family cannot go on. If that has been so for too long, the budget counts it as stuck.
+  void NoteHeldUp(const ObjectId& id);
   void End(const ObjectId& id);
   void Forget(size_t resource);
 
@@ -80,10 +82,12 @@ class Drains {
     Instant confirmed;
     Instant checked;  // Confirmed, or last handed out to be checked.
     bool stuck = false;
+    bool moving = true;  // Neither stuck nor held up.
     bool failing = false;
   };
 
   Instant NextCheck(const Entry& entry) const;
+  void SetAside(Entry& entry);
   void Release(const Entry& entry);
 
   const SiteContext& context_;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <utility>
 #include <variant>
 
@@ -97,7 +98,8 @@ class Item {
   ObjectMeta object_;
   uint64_t learnt_ = 0;
   Version version_ = Version::kLatestKnown;
-  std::variant<std::monostate, ObjectMeta, Removal> news_;  // From the watch, during a request.
+  // From the watch, during a request. Few items ever have any.
+  std::variant<std::monostate, std::unique_ptr<ObjectMeta>, Removal> news_;
 };
 
 }  // namespace sharder

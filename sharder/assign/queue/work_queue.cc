@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -58,7 +59,7 @@ bool WorkQueue::Offer(size_t resource, ObjectMeta object, Lane lane) {
 
 void WorkQueue::Update(Item& item, ObjectMeta object) {
   if (item.state_ != ItemState::kInFlight) return Learn(item, std::move(object));
-  item.news_ = std::move(object);
+  item.news_ = std::make_unique<ObjectMeta>(std::move(object));
 }
 
 void WorkQueue::Refresh(Item& item, ObjectMeta object) {
@@ -80,10 +81,10 @@ void WorkQueue::Learn(Item& item, ObjectMeta object) {
 }
 
 bool WorkQueue::CatchUp(Item& item) {
-  ObjectMeta* update = std::get_if<ObjectMeta>(&item.news_);
+  const auto* update = std::get_if<std::unique_ptr<ObjectMeta>>(&item.news_);
   if (update == nullptr) return false;
-  const bool differs = update->resource_version != item.object_.resource_version;
-  if (differs) Learn(item, std::move(*update));
+  const bool differs = (*update)->resource_version != item.object_.resource_version;
+  if (differs) Learn(item, std::move(**update));
   item.news_ = {};
   return differs;
 }
@@ -217,7 +218,7 @@ void WorkQueue::Enter(Item& item, ItemState state, Lane lane, WaitList* list) {
   SHARDER_ASSERT(IsInList(state) == (list != nullptr));
   // What the watch said during a request is taken in before the item goes on.
   SHARDER_ASSERT(item.state_ == ItemState::kInFlight ||
-                 !std::holds_alternative<ObjectMeta>(item.news_));
+                 !std::holds_alternative<std::unique_ptr<ObjectMeta>>(item.news_));
   item.pending_.reset();
   if (item.list_ != nullptr) item.list_->erase(item.position_);
   Count(item, -1);

@@ -29,8 +29,7 @@ bool TookEffect(const RingView& ring, const Decision& decision, const ObjectMeta
 
 // Whether a decision that writes nothing leaves one of the ring's objects with nobody to serve it.
 bool Strands(const RingView& ring, const Decision& decision) {
-  return !ring.IsAvailable(decision.from) && !decision.holder_running &&
-         decision.reason != Reason::kNotSelected && decision.reason != Reason::kNoController &&
+  return !ring.IsAvailable(decision.from) && !decision.holder_running && decision.in_ring() &&
          decision.reason != Reason::kNoShard;
 }
 
@@ -102,9 +101,10 @@ void Assigner::OnRemoved(const ObjectId& id) {
 
 void Assigner::OnHandedOver(const ObjectId& id) {
   Item* item = queue_.Find(id);
-  if (item == nullptr) return drains_.End(id);
+  if (item != nullptr && ShardOf(context_.ring(), item->object()).empty()) return;
   // This can be ahead of the reply to the drain.
-  if (!ShardOf(context_.ring(), item->object()).empty()) queue_.MarkStale(*item);
+  item != nullptr ? queue_.MarkStale(*item) : drains_.End(id);
+  families_->OnHandedOver(id);
 }
 
 void Assigner::Offer(size_t resource, ObjectMeta object, Lane lane) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -27,11 +26,9 @@ absl::Duration PauseAfter(int repairs) {
   return std::min(absl::Minutes(1), absl::Milliseconds(250) * std::pow(3.0, repairs - 1));
 }
 
-uint64_t HashOf(const std::string& text) { return std::hash<std::string>()(text); }
-
 uint32_t TargetOf(const Decision& decision) {
   return static_cast<uint32_t>(
-      HashOf(decision.action == Action::kWithdraw ? decision.from : decision.to));
+      Fingerprint(decision.action == Action::kWithdraw ? decision.from : decision.to));
 }
 
 bool EndsDrain(const Decision& decision) {
@@ -62,7 +59,7 @@ Fights::Fights(const SiteContext& context, LookAgain look_again)
 void Fights::NoteWrite(const ObjectId& id, const ObjectMeta& object, const Decision& decision,
                        bool undone) {
   const Instant now = context_.env.Now();
-  const uint64_t uid = HashOf(object.uid);
+  const uint64_t uid = Fingerprint(object.uid);
   Record record{.target = TargetOf(decision),
                 .epoch = Epoch(),
                 .drain = decision.action == Action::kDrain,
@@ -88,7 +85,7 @@ void Fights::NoteWrite(const ObjectId& id, const ObjectMeta& object, const Decis
 }
 
 absl::Duration Fights::Delay(const ObjectMeta& object, const Decision& decision) {
-  const Record* last = Find(HashOf(object.uid));
+  const Record* last = Find(Fingerprint(object.uid));
   if (last == nullptr || last->target != TargetOf(decision)) return absl::ZeroDuration();
   // An object does not wait between two shards, nor on one that has just died.
   if (last->drain && EndsDrain(decision)) return absl::ZeroDuration();

@@ -3,11 +3,11 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
-#include <string>
+#include <cstdint>
 #include <unordered_map>
 
 #include "sharder/api/object.h"
+#include "sharder/base/text.h"
 
 namespace sharder {
 
@@ -15,20 +15,19 @@ namespace sharder {
 class ForeignLabels {
  public:
   bool Has(const ObjectMeta& object) const {
-    const auto found = versions_.find(Hash(object.uid));
-    return found != versions_.end() && found->second == Hash(object.resource_version);
+    const auto found = versions_.find(Fingerprint(object.uid));
+    return found != versions_.end() && found->second == Fingerprint(object.resource_version);
   }
   void Add(const ObjectMeta& object) {
     if (versions_.size() >= kCapacity) Clear();  // Nothing else drops the objects that are gone.
-    versions_[Hash(object.uid)] = Hash(object.resource_version);
+    versions_[Fingerprint(object.uid)] = Fingerprint(object.resource_version);
   }
   void Clear() { versions_.clear(); }
 
  private:
   static constexpr size_t kCapacity = 200'000;
-  static size_t Hash(const std::string& text) { return std::hash<std::string>()(text); }
 
-  std::unordered_map<size_t, size_t> versions_;  // No result depends on their order.
+  std::unordered_map<uint64_t, uint64_t> versions_;  // No result depends on their order.
 };
 
 }  // namespace sharder

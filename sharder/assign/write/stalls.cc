@@ -168,6 +168,10 @@ Problem Stalls::Describe(ProblemKind cause, const Item& oldest) const {
                               absl::ToInt64Seconds(kStalledAfter), " s: ", Explain(cause, oldest)),
       .cluster = site.cluster,
       .resource = resource,
+      // The other causes have problems of their own that name objects, or hold for many alike.
+      .object = cause == ProblemKind::kChildNotMoved
+                    ? QualifiedName(oldest.id().ns, oldest.id().name)
+                    : "",
       .age = context_.env.Now() - oldest.without_shard_since};
 }
 

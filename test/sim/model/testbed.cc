@@ -8,6 +8,7 @@
 #include "sharder/protocol/ring.h"
 #include "test/sim/draft.h"
 #include "test/sim/model/oracle.h"
+#include "test/sim/model/policy.h"
 
 namespace sharder::sim {
 
@@ -49,6 +50,10 @@ void Testbed::Prepare(ApiServer& cluster) {
   for (const char* ns : {"shop", "blog", "kube-system"}) {
     CreateObject(cluster, NamespaceResource(), "", ns);
   }
+  cluster.store().Admit([this](const StoredObject& before, Draft& after) {
+    if (policy_in_force && !before.label(keys.drain).empty())
+      CarryToNextShard(control.store(), kRing, before, after);
+  });
   clusters_.push_back(&cluster);
   referee.Watch(cluster);
   journal_.Record(cluster);

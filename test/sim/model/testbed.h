@@ -80,7 +80,8 @@ class Testbed {
   ApiServer control{network, "control"};
   std::vector<std::unique_ptr<ApiServer>> workload_clusters;
   Referee referee{network, control.store()};
-  SharderOptions options;  // With no election.
+  SharderOptions options;       // With no election.
+  bool policy_in_force = true;  // Whether a ring that asks for an admission policy has one.
   const LabelKeys keys = LabelKeys::ForRing(kRing);
 
  private:

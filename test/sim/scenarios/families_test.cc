@@ -1,6 +1,8 @@
 // Rings that move whole families. The referee checks the order of every move.
 #include <string>
+#include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "test/sim/scenarios/story.h"
 
@@ -94,6 +96,10 @@ TEST_CASE_METHOD(FamilyStory, "a child that cannot be moved holds up its own own
   CHECK(ShardOf("cart") == "b");
   CHECK_THAT(EventsAbout("ChildNotMoved"), Contains("shop/cart\"") && Contains("cart-1-child"));
   CHECK_THAT(Condition("ObjectsAssigned"), Contains("False/"));
+  const std::vector<Problem> problems = replica().daemon().MakeReport().rings.at(0).problems;
+  CHECK(absl::c_any_of(problems, [](const Problem& problem) {
+    return problem.kind == ProblemKind::kChildNotMoved && problem.object == "shop/cart";
+  }));
 
   frozen.reset();
   Settle();
@@ -263,6 +269,21 @@ TEST_CASE_METHOD(FamilyStory, "the move budget counts families") {
   Settle();
 }
 
+TEST_CASE_METHOD(FamilyStory,
+                 "a family that is held up uses only its shard's share of the budget") {
+  CreateChain("other", 2, {{keys.pin, "c"}});
+  shard("c").Start();
+  BeginWithCart(R"({"maxConcurrentDrains": 1})");
+  Handle frozen = Refuse("/configmaps/cart-1-child");
+  Label("cart", keys.pin, "a");
+  world.RunFor(Seconds(5));
+  Label("other", keys.pin, "a");
+  CHECK_FALSE(Within(Seconds(20), [&] { return ShardOf("other") != "c"; }));
+  CHECK(Within(Minutes(1), [&] { return ShardOf("other") == "a"; }));
+  frozen.reset();
+  Settle();
+}
+
 TEST_CASE_METHOD(FamilyStory, "many families, and a large one, fail over with few lists") {
   shard("a").behaviour().creates_children = shard("b").behaviour().creates_children = false;
   for (int i = 0; i < 1200; ++i) CreateChain(absl::StrCat("w", i, "x"), 2);
@@ -277,6 +298,23 @@ TEST_CASE_METHOD(FamilyStory, "many families, and a large one, fail over with fe
   shard("a").Start();
   Settle(Seconds(30));
   CHECK(control.CountRequests("list", "widgets.example.com") - lists < 80);
+}
+
+TEST_CASE_METHOD(FamilyStory, "a large failover reads few members, and misses no orphan") {
+  shard("a").behaviour().creates_children = shard("b").behaviour().creates_children = false;
+  constexpr int kRoots = 3000;
+  for (int i = 0; i < kRoots; ++i) {
+    const ObjectPtr root = CreateWidget(absl::StrCat("w", i, "x"), {{keys.shard, "b"}});
+    const std::string member = ChildOf(*root, absl::StrCat("w", i, "x-1"), {{keys.shard, "b"}});
+    control.store().Create(WidgetResource(), member).value();
+  }
+  control.store().Delete(WidgetResource(), "shop", "w999x").value();
+  Begin({"b"}, 0, kFamilies);
+  const int reads = control.CountRequests("get", "widgets.example.com");
+  shard("b").Stop();
+  shard("a").Start();
+  Settle(Seconds(40));
+  CHECK(control.CountRequests("get", "widgets.example.com") - reads < kRoots * 3 / 2);
 }
 
 TEST_CASE_METHOD(Story, "a new child in a settled ring costs one write and no read") {

@@ -43,8 +43,11 @@ constexpr std::array kFamilyEdits = {
     R"({"childrenLeadTime": "1s"})",
 };
 
+constexpr const char* kPolicyEdit = R"({"algorithm": "Rendezvous", "admissionPolicy": true})";
+
 constexpr std::array kSpecEdits = {
-    R"({"algorithm": "Ring"})",
+    R"({"algorithm": "Ring", "admissionPolicy": null})",
+    kPolicyEdit,
     R"({"algorithm": "Rendezvous"})",
     R"({"partitionBy": "Object"})",
     R"({"partitionBy": "Namespace"})",
@@ -94,6 +97,8 @@ Chaos::Chaos(Testbed& bed, const Hindrances& hindrances)
 
   bed.CreateRing(kResourceEdits[world_.Between(1, 2)]);
   for (int edits = world_.Between(0, 3); edits > 0; --edits) bed.EditRing(world_.Pick(kSpecEdits));
+  if (world_.Chance(0.15)) bed.EditRing(kPolicyEdit);
+  bed.policy_in_force = world_.Chance(0.8);
   if (with_chains_ && world_.Chance(0.7)) bed.EditRing(kChainResources);
   if (with_chains_) bed.EditRing(world_.Pick(kFamilyEdits));
   if (timing_.duration > absl::Seconds(15)) bed.EditRing(R"({"missingLeaseTimeout": "30s"})");

@@ -258,15 +258,12 @@ TEST_CASE_METHOD(Orchard,
   CHECK(Tell(member).front() == "Drain a>b FollowsOwner +");
 }
 
-TEST_CASE_METHOD(Orchard, "an owner that is known to stay keeps its members, whatever its key") {
-  const ObjectMeta& owner = objects[Add(kApps, "b", "a")];
-  const ObjectMeta& skipped = objects[Add(kApps, "b", "a", {}, {{"skip", "yes"}})];
-  const ObjectMeta& pod = objects[Add(kPods, "b", "", ObjectId::Of(kApps, owner))];
-  const Site site = Build();
-  const Decision decision = DecideMember(site, kPods, pod, StayingOwner(site, kApps, owner));
-  CHECK(Told(decision) == "Assign >a Unassigned");
-  CHECK_FALSE(decision.with_owner);
-  CHECK(StayingOwner(site, kApps, skipped).reason == Reason::kNotSelected);
+TEST_CASE_METHOD(Orchard, "a new member joins its owner where it is, even in mid-drain") {
+  const ObjectId root = Add(kApps, "b", "a", {}, {{keys.drain, "true"}});
+  const ObjectId set = Add(kSets, "b", "a", root);
+  CHECK(Tell(Add(kPods, "b", "", root)).front() == "Assign >a Unassigned");
+  CHECK(Tell(Add(kPods, "b", "", set)).front() == "Assign >a Unassigned");
+  CHECK(Tell(Add(kApps, "b", "", root, {{keys.next, "b"}})).front() == "Assign >b Unassigned +");
 }
 
 TEST_CASE_METHOD(Orchard, "a lead time orders the moves of main objects, and leaves their keys") {
