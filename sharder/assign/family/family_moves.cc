@@ -16,7 +16,7 @@ namespace {
 
 // These bound our memory. Moves that are stuck count only towards the second, so that they do not
 // keep others from starting.
-constexpr size_t kMaxHeads = 2'000;
+constexpr size_t kMaxHeads = 1'000;
 constexpr size_t kMaxStuckHeads = 8'000;
 // With so many under way, members that a list shows are passed over; with so few, listed again.
 constexpr size_t kManyHeads = kMaxHeads / 2;

@@ -13,8 +13,8 @@ namespace sharder {
 namespace {
 
 // These bound our memory.
-constexpr size_t kMaxMembers = 12'000;
-constexpr size_t kMaxWholeMembers = 5'000;
+constexpr size_t kMaxMembers = 6'000;
+constexpr size_t kMaxWholeMembers = 2'500;
 
 constexpr absl::Duration kBetweenSearches = absl::Milliseconds(250);
 constexpr absl::Duration kMaxWaitForWrites = absl::Seconds(10);
