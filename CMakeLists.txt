@@ -38,7 +38,7 @@ add_subdirectory(proto)
 
 # Each folder may use only those before it.
 foreach(folder
-    base yaml api pki
+    base yaml cli api pki
     kube
     placement protocol fleet
     status membership admission

@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 sharder_library(config
-  PUBLIC sharder_base sharder_control
-  PRIVATE sharder_api sharder_kube_config sharder_pki sharder_yaml CLI11::CLI11)
+  PUBLIC sharder_base sharder_cli sharder_control
+  PRIVATE sharder_api sharder_kube_config sharder_pki sharder_yaml)
