@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
@@ -32,6 +33,23 @@ std::string UrlEscape(absl::string_view text) {
     }
   }
   return escaped;
+}
+
+std::optional<std::string> UrlUnescape(absl::string_view text) {
+  std::string plain;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '%') {
+      plain += text[i];
+      continue;
+    }
+    const absl::string_view digits = text.substr(i + 1, 2);
+    if (digits.size() < 2 || !absl::ascii_isxdigit(digits[0]) || !absl::ascii_isxdigit(digits[1])) {
+      return std::nullopt;
+    }
+    plain += absl::HexStringToBytes(digits);
+    i += 2;
+  }
+  return plain;
 }
 
 std::string Printable(absl::string_view text) {

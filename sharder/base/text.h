@@ -15,6 +15,9 @@ namespace sharder {
 // Percent-encodes all but unreserved characters, for a path segment or a query value.
 std::string UrlEscape(absl::string_view text);
 
+// The reverse. Empty if a percent sign is not followed by two hexadecimal digits.
+std::optional<std::string> UrlUnescape(absl::string_view text);
+
 // Escapes control characters and invalid UTF-8, so that the result is one harmless line.
 std::string Printable(absl::string_view text);
 

@@ -66,6 +66,8 @@ class ApiClient : public std::enable_shared_from_this<ApiClient> {
   void SetWriteGate(std::function<bool()> gate) { write_gate_ = std::move(gate); }
 
   std::optional<absl::Time> credential_expiry();
+  // For requests that are sent by other means, under the same identity.
+  Credentials& credentials() { return credentials_; }
   Env& env() { return env_; }
 
  private:

@@ -18,7 +18,7 @@ namespace {
 constexpr absl::Duration kResignTimeout = absl::Seconds(3);
 
 // An update replaces the whole Lease, so all that others have put on it is sent back.
-std::string WithLeaseSpec(const std::string& lease, const LeaseSpec& spec) {
+std::string WithLeaseSpec(const std::string& lease, const LeaseSpec& spec, const Labels& labels) {
   rapidjson::Document document;
   document.Parse<rapidjson::kParseIterativeFlag>(lease.c_str());
   const auto set = [&document](const char* path, auto value) {
@@ -30,6 +30,11 @@ std::string WithLeaseSpec(const std::string& lease, const LeaseSpec& spec) {
   set("/spec/acquireTime", spec.acquire_time.c_str());
   set("/spec/renewTime", spec.renew_time.c_str());
   set("/spec/leaseTransitions", spec.transitions);
+  for (const auto& [key, value] : labels) {
+    rapidjson::Pointer("/metadata/labels")
+        .Append(key.data(), key.size())
+        .Set(document, value.c_str());
+  }
   rapidjson::StringBuffer text;
   rapidjson::Writer<rapidjson::StringBuffer> writer(text);
   document.Accept(writer);
@@ -95,6 +100,7 @@ void Election::EndRound(const absl::Status& status) {
       round_began_ + (leading() ? period : RandomBetween(env_, period * 0.5, period * 0.75));
   if (FreeAt() > env_.Now()) next = std::min(next, FreeAt());
   WaitUntil(std::max(next, env_.Now() + RetryAfterOf(status)));
+  if (on_round_) on_round_(status);
 }
 
 // Wakes earlier too, if the end of our leadership has to be announced.
@@ -148,7 +154,7 @@ void Election::Write(State state) {
        {"metadata", Json::Object({{"namespace", config_.ns}, {"name", config_.name}})}});
   Send(state, {.method = exists ? "PUT" : "POST",
                .target = LeaseResource().Path(config_.ns, exists ? config_.name : ""),
-               .body = WithLeaseSpec(exists ? lease_ : blank.text(), spec)});
+               .body = WithLeaseSpec(exists ? lease_ : blank.text(), spec, config_.labels)});
 }
 
 void Election::Send(State state, ApiRequest request) {

@@ -18,6 +18,7 @@ struct ElectionConfig {
   absl::Duration lease_duration = absl::Seconds(15);
   absl::Duration renew_deadline = absl::Seconds(10);
   absl::Duration retry_period = absl::Seconds(2);
+  Labels labels;  // Put on the Lease with each write.
 };
 
 // Keeps campaigning, also after losing the Lease. Another's Lease expires on our own clock.
@@ -49,10 +50,16 @@ class Election : public Operation {
   // Reads the clock: false from `renew_deadline` after the last good renewal was sent, even if the
   // process was frozen and no timer has run since.
   bool leading() const { return env_.Now() < leading_until_; }
+  Instant leading_until() const { return leading_until_; }
   // The holder last seen; empty for none.
   const std::string& leader() const { return seen_.holder; }
   // Whether the API server has ever answered with the Lease or its absence.
   bool reached() const { return reached_; }
+
+  // Calls back with the outcome of each round, such as a renewal. It may call Resign.
+  void OnRound(std::function<void(const absl::Status&)> callback) {
+    on_round_ = std::move(callback);
+  }
 
   // Stops campaigning and releases the Lease if it is ours. Calls back within a few seconds.
   void Resign(std::function<void()> done);
@@ -74,6 +81,7 @@ class Election : public Operation {
   const ElectionConfig config_;
   const std::string identity_;
   const std::function<void()> on_change_;
+  std::function<void(const absl::Status&)> on_round_;
 
   std::string lease_;  // As the last reply had it; empty if that was an error.
   LeaseSpec seen_;

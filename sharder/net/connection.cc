@@ -230,7 +230,7 @@ class Connection::Wire : public std::enable_shared_from_this<Wire> {
   std::string address_;
   bool impatient_;
   Gate gate_;
-  TlsSession tls_{route_->tls, gate_};
+  TlsSession tls_{route_->tls, &gate_};
   std::optional<web::http::client::http_client> client_;
   pplx::cancellation_token_source cancel_;
   bool has_socket_ = false;

@@ -11,19 +11,9 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "sharder/base/http.h"
-#include "sharder/base/url.h"
-#include "sharder/net/tls.h"
+#include "sharder/net/route.h"
 
 namespace sharder {
-
-// An Endpoint, parsed.
-struct Route {
-  const ServerUrl& first_hop() const { return proxy ? *proxy : server; }
-
-  ServerUrl server;
-  std::optional<ServerUrl> proxy;
-  TlsSettings tls;  // Empty for plain HTTP.
-};
 
 // Told of a reply, never from inside Connection::Send. Each call may destroy the Connection.
 class ReplyListener {

@@ -77,7 +77,7 @@ void OnHandshakeEvent(const SSL* ssl, int event, int /*value*/) {
   if (event != SSL_CB_HANDSHAKE_START) return;
   auto& session =
       *static_cast<TlsSession*>(SSL_CTX_get_ex_data(SSL_get_SSL_CTX(ssl), SessionIndex()));
-  session.gate.GuardTls(ssl);
+  if (session.gate != nullptr) session.gate->GuardTls(ssl);
   const std::string& name = session.settings.server_name;
   if (!IsIpAddress(name)) SSL_set_tlsext_host_name(const_cast<SSL*>(ssl), name.c_str());
 }

@@ -31,13 +31,13 @@ struct TlsSettings {
   OpenSslPtr<EVP_PKEY> key;
 };
 
-// One connection's handshake.
+// One connection's handshake. With no gate, it can serve several that take turns on one thread.
 struct TlsSession {
-  // Sets up a context that is for this connection alone. The session must outlive its I/O.
+  // Sets up a context that is for this session alone. The session must outlive its I/O.
   absl::Status Configure(SSL_CTX* context);
 
   const TlsSettings& settings;
-  Gate& gate;
+  Gate* gate = nullptr;
   std::string rejection;  // Why we refused the server's certificate.
 };
 

@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/base/alarm.h"
 #include "sharder/net/connection.h"
@@ -25,40 +24,13 @@ constexpr absl::Duration kConnectTimeout = absl::Seconds(15);
 // Several times the largest object that etcd stores.
 constexpr size_t kMaxStreamChunkBytes = size_t{16} << 20;
 
-absl::StatusOr<std::shared_ptr<const Route>> ParseRoute(const Endpoint& endpoint) {
-  auto route = std::make_shared<Route>();
-  absl::StatusOr<ServerUrl> server = ServerUrl::Parse(endpoint.url, "");
-  if (!server.ok()) {
-    return absl::UnavailableError(absl::StrCat("the server's URL ", server.status().message()));
-  }
-  route->server = *std::move(server);
-
-  if (!endpoint.proxy_url.empty()) {
-    absl::StatusOr<ServerUrl> proxy = ServerUrl::Parse(endpoint.proxy_url, "");
-    if (!absl::StartsWithIgnoreCase(endpoint.proxy_url, "http://")) {
-      proxy = absl::InvalidArgumentError("has a scheme that is not supported; use http://");
-    }
-    if (!proxy.ok()) {
-      return absl::UnavailableError(absl::StrCat("the proxy's URL ", proxy.status().message()));
-    }
-    route->proxy = *std::move(proxy);
-  }
-
-  if (route->server.tls()) {
-    absl::StatusOr<TlsSettings> tls = TlsSettings::Parse(endpoint, route->server.address.host);
-    if (!tls.ok()) return absl::UnavailableError(tls.status().message());
-    route->tls = *std::move(tls);
-  }
-  return route;
-}
-
 // What a client and its requests share.
 class ConnectionPool {
  public:
   ConnectionPool(Env& env, Resolver& resolver, const Endpoint& endpoint)
       : env(env),
         resolver(resolver),
-        route(ParseRoute(endpoint)),
+        route(Route::Parse(endpoint)),
         expiry_(env, [this] { CloseExpired(); }) {}
 
   // The most recently used one, so that those left over from a burst expire. Null for none.

@@ -54,26 +54,27 @@ class Timer final : public Operation {
   TimerQueue::key_type key_;
 };
 
-class StopSignals final : public Operation {
+class Signals final : public Operation {
  public:
-  explicit StopSignals(std::function<void()> callback)
-      : callback_(std::make_shared<std::function<void()>>(std::move(callback))) {
+  Signals(const std::vector<int>& signals, std::function<void(int)> callback)
+      : callback_(std::make_shared<std::function<void(int)>>(std::move(callback))) {
+    for (const int signal : signals) signals_.add(signal);
     Wait();
   }
 
  private:
   void Wait() {
-    signals_.async_wait(
-        [this, weak = std::weak_ptr(callback_)](const boost::system::error_code& error, int) {
-          const auto callback = weak.lock();
-          if (!callback || error) return;
-          Wait();
-          (*callback)();
-        });
+    signals_.async_wait([this, weak = std::weak_ptr(callback_)](
+                            const boost::system::error_code& error, int signal) {
+      const auto callback = weak.lock();
+      if (!callback || error) return;
+      Wait();
+      (*callback)(signal);
+    });
   }
 
-  std::shared_ptr<std::function<void()>> callback_;
-  boost::asio::signal_set signals_{Reactor(), SIGTERM, SIGINT};
+  std::shared_ptr<std::function<void(int)>> callback_;
+  boost::asio::signal_set signals_{Reactor()};
 };
 
 }  // namespace
@@ -189,8 +190,12 @@ void EventLoop::Post(std::function<void()> callback) {
   WakeReactor();
 }
 
+Handle EventLoop::OnSignals(const std::vector<int>& signals, std::function<void(int)> callback) {
+  return std::make_unique<Signals>(signals, std::move(callback));
+}
+
 Handle EventLoop::OnStopSignal(std::function<void()> callback) {
-  return std::make_unique<StopSignals>(std::move(callback));
+  return OnSignals({SIGTERM, SIGINT}, [callback = std::move(callback)](int) { callback(); });
 }
 
 boost::asio::io_context& EventLoop::reactor() { return Reactor(); }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "sharder/base/env.h"
 
@@ -31,7 +32,10 @@ class EventLoop final : public Env {
   // first. Thread-safe.
   void Post(std::function<void()> callback);
 
-  // Calls back on each SIGTERM and SIGINT.
+  // Calls back with each of those signals as it comes.
+  [[nodiscard]] Handle OnSignals(const std::vector<int>& signals,
+                                 std::function<void(int)> callback);
+  // The same for SIGTERM and SIGINT.
   [[nodiscard]] Handle OnStopSignal(std::function<void()> callback);
 
   // For I/O that Env does not offer. Its handlers run on the loop.

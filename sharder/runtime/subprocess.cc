@@ -41,14 +41,6 @@ std::vector<std::string> ChildEnvironment(const Command& command) {
   return entries;
 }
 
-std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 // Starts the program in a process group of its own. Returns an errno.
 int Spawn(const Command& command, int out, int err, pid_t& pid) {
   posix_spawn_file_actions_t files;
@@ -78,6 +70,14 @@ int Spawn(const Command& command, int out, int err, pid_t& pid) {
 }
 
 }  // namespace
+
+std::vector<char*> NullTerminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 class Subprocesses::Child final : public Operation {
  public:

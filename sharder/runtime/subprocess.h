@@ -12,6 +12,9 @@
 
 namespace sharder {
 
+// As execve takes arguments and variables. It points into `strings`.
+std::vector<char*> NullTerminated(std::vector<std::string>& strings);
+
 class Subprocesses {
  public:
   using Callback = std::function<void(absl::StatusOr<std::string>)>;

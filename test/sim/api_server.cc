@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "sharder/base/text.h"
 #include "sharder/protocol/ring.h"
 #include "test/sim/discovery.h"
 #include "test/sim/draft.h"
@@ -203,12 +204,12 @@ std::optional<ApiServer::Target> ApiServer::Resolve(
 
   Target target;
   if (path[next] == "namespaces" && path.size() > next + 2) {
-    target.ns = UrlUnescape(path[next + 1]);
+    target.ns = UrlUnescape(path[next + 1]).value();
     next += 2;
   }
   target.resource = store_.Find({std::string(group), std::string(path[next++])});
   if (target.resource == nullptr || target.resource->version != version) return std::nullopt;
-  if (next < path.size()) target.name = UrlUnescape(path[next++]);
+  if (next < path.size()) target.name = UrlUnescape(path[next++]).value();
   if (next < path.size() && path[next] == "status" && store_.HasStatus(*target.resource)) {
     target.part = Part::kStatus;
     ++next;

@@ -8,24 +8,10 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "sharder/base/json.h"
+#include "sharder/base/text.h"
 #include "test/sim/process.h"
 
 namespace sharder::sim {
-
-std::string UrlUnescape(absl::string_view text) {
-  const auto digit = [](char c) { return c <= '9' ? c - '0' : absl::ascii_tolower(c) - 'a' + 10; };
-  std::string result;
-  result.reserve(text.size());
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '%' && i + 2 < text.size()) {
-      result += static_cast<char>(digit(text[i + 1]) * 16 + digit(text[i + 2]));
-      i += 2;
-    } else {
-      result += text[i];
-    }
-  }
-  return result;
-}
 
 absl::string_view Call::path() const {
   return absl::string_view(request.target).substr(0, request.target.find('?'));
@@ -37,7 +23,7 @@ std::string Call::Parameter(absl::string_view name) const {
   const absl::string_view query = absl::string_view(request.target).substr(start + 1);
   for (absl::string_view pair : absl::StrSplit(query, '&')) {
     if (absl::ConsumePrefix(&pair, name) && absl::ConsumePrefix(&pair, "=")) {
-      return UrlUnescape(pair);
+      return UrlUnescape(pair).value();
     }
   }
   return "";
@@ -187,7 +173,7 @@ class Network::Connection final : public Responder,
     if (closed_ || inbox_->closed()) return;
     if (world_.tracing()) {
       world_.Trace(call_.from, "#", id_, " ", call_.request.method, " ", call_.url,
-                   UrlUnescape(call_.request.target), " ", call_.request.body);
+                   UrlUnescape(call_.request.target).value(), " ", call_.request.body);
     }
     call_.sent_at = world_.now();
     for (const auto& [id, observer] : network_.observers_) observer->OnSent(call_);

@@ -153,7 +153,4 @@ class Network {
   std::map<int64_t, std::shared_ptr<Connection>> open_;
 };
 
-// Undoes percent-encoding.
-std::string UrlUnescape(absl::string_view text);
-
 }  // namespace sharder::sim

@@ -168,8 +168,7 @@ absl::StatusOr<RestConfig> FromKubeconfigs(const Host& host, const std::string& 
   return config;
 }
 
-absl::StatusOr<RestConfig> FromServiceAccount(const Host& host) {
-  const std::string folder = "/var/run/secrets/kubernetes.io/serviceaccount/";
+absl::StatusOr<RestConfig> FromServiceAccount(const Host& host, const std::string& folder) {
   const HostPort service{.host = host.Variable("KUBERNETES_SERVICE_HOST")};
   const auto url = ParseApiServerUrl(
       absl::StrCat(service.ToString(), ":", host.Variable("KUBERNETES_SERVICE_PORT")), "https");
@@ -203,7 +202,7 @@ absl::StatusOr<RestConfig> LoadRestConfig(const Host& host, const KubeconfigChoi
   }
   std::optional<absl::Status> pod_error;
   if (choice.context.empty() && !host.Variable("KUBERNETES_SERVICE_HOST").empty()) {
-    auto config = FromServiceAccount(host);
+    auto config = FromServiceAccount(host, choice.service_account_folder + "/");
     if (!absl::IsNotFound(config.status())) return config;
     pod_error = config.status();
   }

@@ -16,9 +16,13 @@ namespace sharder {
 // Of each of the lists `clusters`, `users` and `contexts`.
 inline constexpr size_t kMaxKubeconfigEntries = 5'000;
 
+inline constexpr absl::string_view kServiceAccountFolder =
+    "/var/run/secrets/kubernetes.io/serviceaccount";
+
 struct KubeconfigChoice {
   std::string path;     // --kubeconfig
   std::string context;  // --context; empty for the current one.
+  std::string service_account_folder = std::string(kServiceAccountFolder);
 };
 
 // Uses the first that exists of: `choice.path`, the files that KUBECONFIG lists, the pod's service
