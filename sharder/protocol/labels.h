@@ -28,4 +28,7 @@ struct LabelKeys {
   std::string next;  // Written with a drain, and outlasts its acknowledgement.
 };
 
+// Whether `key` is among the LabelKeys of any ring.
+bool IsRingLabelKey(absl::string_view key);
+
 }  // namespace sharder

@@ -28,6 +28,12 @@ std::vector<Json> TestUidAndShard(const LabelKeys& keys, const ObjectMeta& objec
                      shard == nullptr ? Json(nullptr) : Json(*shard))};
 }
 
+std::string MergeLabels(const ObjectMeta& object, const Json::Members& labels) {
+  return Json::Object({{"metadata", Json::Object({{"resourceVersion", object.resource_version},
+                                                  {"labels", Json::Object(labels)}})}})
+      .text();
+}
+
 }  // namespace
 
 std::string LabelPointer(absl::string_view key) {
@@ -50,9 +56,7 @@ std::string VersionedPatch(const LabelKeys& keys, const ObjectMeta& object,
   } else if (FindLabel(object.labels, keys.next) != nullptr) {
     labels.emplace_back(keys.next, nullptr);
   }
-  return Json::Object({{"metadata", Json::Object({{"resourceVersion", object.resource_version},
-                                                  {"labels", Json::Object(labels)}})}})
-      .text();
+  return MergeLabels(object, labels);
 }
 
 std::optional<std::string> LabelTestingPatch(const LabelKeys& keys, const ObjectMeta& object,
@@ -93,6 +97,18 @@ std::string MarkingPatch(const LabelKeys& keys, const ObjectMeta& object, uint64
   operations.push_back(
       PatchOperation("add", LabelPointer(keys.drain),
                      absl::StrCat(kMarkPrefix, absl::Hex(random, absl::kZeroPad16))));
+  return Json::Array(operations).text();
+}
+
+std::string VersionedAcknowledgement(const LabelKeys& keys, const ObjectMeta& object) {
+  return MergeLabels(object, {{keys.shard, nullptr}, {keys.drain, nullptr}});
+}
+
+std::string MarkTestingAcknowledgement(const LabelKeys& keys, const ObjectMeta& object) {
+  std::vector<Json> operations = TestUidAndShard(keys, object);
+  operations.insert(operations.end(), {PatchOperation("test", LabelPointer(keys.drain),
+                                                      *FindLabel(object.labels, keys.drain)),
+                                       Removal(keys.drain), Removal(keys.shard)});
   return Json::Array(operations).text();
 }
 

@@ -30,4 +30,9 @@ std::optional<std::string> LabelTestingPatch(const LabelKeys& keys, const Object
 bool IsMarked(const LabelKeys& keys, const ObjectMeta& object);
 std::string MarkingPatch(const LabelKeys& keys, const ObjectMeta& object, uint64_t random);
 
+// A shard's two ways to let go: a merge patch of this very version, and a JSON patch that applies
+// for as long as `object` has its mark.
+std::string VersionedAcknowledgement(const LabelKeys& keys, const ObjectMeta& object);
+std::string MarkTestingAcknowledgement(const LabelKeys& keys, const ObjectMeta& object);
+
 }  // namespace sharder
