@@ -16,8 +16,14 @@ LeaseMembership::LeaseMembership(ApiClient& client, RingSpec spec, absl::Duratio
              .on_renewed =
                  [this](const Lease& lease) {
                    if (!TakeRenewal(lease)) Invalidate();
+                 },
+             // One that comes and goes in a single burst of events is missing all the same.
+             .on_leaving =
+                 [this](const LeaseView::Entry& entry) {
+                   if (outdated_ && entry.changed >= judged_at_) JudgeLeases();
                  }}),
       missing_(client.env(), view_),
+      clock_(client.env()),
       lease_duration_(lease_duration),
       publish_(client.env(), [this] { Publish(); }) {}
 
@@ -65,6 +71,7 @@ void LeaseMembership::Invalidate() {
 
 void LeaseMembership::Publish() {
   outdated_ = false;
+  judged_at_ = clock_.Now();
   Roster roster = JudgeLeases();
   if (std::optional<Problem> problem = view_.problem()) {
     roster.problems.insert(roster.problems.begin(), *std::move(problem));

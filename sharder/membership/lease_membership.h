@@ -51,7 +51,9 @@ class LeaseMembership : public Membership {
   void Invalidate();
   void Publish();
 
+  Env& clock_;
   const absl::Duration lease_duration_;
+  Instant judged_at_ = Instant::Past();
   Roster roster_;
   bool synced_ = false;
   Alarm publish_;

@@ -31,6 +31,9 @@ LeaseView::LeaseView(ApiClient& client, const RingSpec& ring, Callbacks callback
     : env_(client.env()), callbacks_(std::move(callbacks)), outage_(env_, callbacks_.on_change) {
   const auto on_update = [this](const Object& object) { OnUpdate(ParseLease(object.whole)); };
   const auto on_remove = [this](const std::string& ns, const std::string& name) {
+    if (const auto leaving = leases_.find({ns, name}); leaving != leases_.end()) {
+      callbacks_.on_leaving(leaving->second);
+    }
     leases_.erase({ns, name});
     callbacks_.on_change();
   };

@@ -26,11 +26,13 @@ class LeaseView {
     Instant changed;         // When we saw the spec change, moved on by the view's outages.
     bool restarted = false;  // An outage has given it a fresh start since.
   };
-  // Neither may destroy the view.
+  // None may destroy the view.
   struct Callbacks {
     std::function<void()> on_change;
     // In place of on_change, when the holder, the duration, weight and cordon are as they were.
     std::function<void(const Lease&)> on_renewed;
+    // While a Lease that has been deleted is still in the view.
+    std::function<void(const Entry&)> on_leaving;
   };
 
   LeaseView(ApiClient& client, const RingSpec& ring, Callbacks callbacks);

@@ -461,5 +461,24 @@ TEST_CASE_METHOD(Story, "rule 9: the fences on twin Leases do not take turns") {
   CHECK(Within(Minutes(3), [&] { return CountOn("b") == 0; }));
 }
 
+TEST_CASE_METHOD(Story,
+                 "rule 7: a Lease that comes and goes while the sharder is frozen is missing") {
+  Begin({"a"}, 0);
+  world.RunFor(Seconds(10));
+  replica().process().Pause();
+  shard("b").Start();
+  CreateWidget("cart", {{keys.shard, "b"}});
+  world.RunFor(Milliseconds(100));
+  const Json twin = Json::Object(
+      {{"metadata", Json::Object({{"name", "b"},
+                                  {"labels", Json::Object({{std::string(kRingLabel), kRing}})}})}});
+  control.store().Create(LeaseResource(), twin.text(), {}, "old").value();
+  shard("b").CutOff(Seconds(5));
+  control.store().Delete(LeaseResource(), kShardNamespace, "b").value();
+  world.RunFor(Milliseconds(100));
+  replica().process().Resume();
+  CHECK_FALSE(Within(Seconds(5), [&] { return ShardOf("cart") != "b"; }));
+}
+
 }  // namespace
 }  // namespace sharder::sim
