@@ -24,7 +24,7 @@ size_t IdentityOf(const ObjectId& id, const std::string& uid) {
 void FamilyTable::Add(size_t resource, const ObjectMeta& object) {
   const size_t self = IdentityOf(ObjectId::Of(resource, object), object.uid);
   const Fate* owner = nullptr;
-  if (const std::optional<ObjectId> id = site_.ControllerOf(resource, object)) {
+  if (const std::optional<ObjectId> id = OwnerInFamily(site_, resource, object)) {
     const size_t key = IdentityOf(*id, object.controller->uid);
     owner = FateOf(key);
     if (owner == nullptr) return Defer(self, key, resource, object);

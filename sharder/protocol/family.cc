@@ -21,9 +21,15 @@ Decision DecideMember(const Site& site, size_t resource, const ObjectMeta& objec
   return DecideFollower(ring, object, site.IsMain(resource), owner.destination(), owner_moves);
 }
 
+std::optional<ObjectId> OwnerInFamily(const Site& site, size_t resource, const ObjectMeta& object) {
+  const bool left_out =
+      site.IsMain(resource) && !site.ring().spec().object_selector.Matches(object.labels);
+  return left_out ? std::nullopt : site.ControllerOf(resource, object);
+}
+
 std::optional<ObjectId> Lineage::Next(const Site& site) const {
   if (end_ != End::kNoOwner) return std::nullopt;
-  return site.ControllerOf(relatives_.back().resource, relatives_.back().object);
+  return OwnerInFamily(site, relatives_.back().resource, relatives_.back().object);
 }
 
 void Lineage::Add(const ObjectId& id, const ObjectMeta* owner) {

@@ -16,6 +16,10 @@ namespace sharder {
 Decision DecideMember(const Site& site, size_t resource, const ObjectMeta& object,
                       const Decision& owner);
 
+// Its controller, unless the objectSelector leaves the object out. No sweep sees such an object, so
+// a family ends there, and so does a cycle.
+std::optional<ObjectId> OwnerInFamily(const Site& site, size_t resource, const ObjectMeta& object);
+
 // An object and its controllers, up to the root of its family. It is read one owner at a time.
 class Lineage {
  public:

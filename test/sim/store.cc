@@ -89,6 +89,7 @@ std::string DescribeCommit(const Commit& commit) {
                    " ", QualifiedName(object.meta().ns, object.meta().name), ": ");
   if (!commit.after) return text + "deleted";
   absl::StrAppend(&text, absl::StrJoin(object.meta().labels, ",", absl::PairFormatter("=")));
+  if (const auto& owner = object.meta().controller) absl::StrAppend(&text, " of ", owner->name);
   const Value* spec = FindMember(object.draft().root(), "spec");
   if (spec != nullptr) absl::StrAppend(&text, " ", Serialize(*spec));
   return text;

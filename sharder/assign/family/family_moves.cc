@@ -55,6 +55,8 @@ Step FamilyMoves::Lead(Item& head, const Decision& decision, const std::string& 
   const bool draining = move.phase == Phase::kDraining || move.phase == Phase::kAwaitingAcks;
   const bool begins = move.head_read == Instant::Past();
   const bool acknowledged = draining && move.head_written && decision.action == Action::kAssign;
+  // The next search leaves out one that may have been dropped as a member.
+  if (move.had_members && move.stranger != stranger) context_.listener.OnDropped();
   move.uid = head.object().uid;
   move.stranger = stranger;
   move.decision = decision;
@@ -216,7 +218,7 @@ void FamilyMoves::OnLeaving(const Item& item) {
   // A head that has been drained is out of the queue until its acknowledgement.
   if (move.head_written && move.decision.in_drain()) return;
   // Members that were dropped have counted on this move.
-  if (!move.levels.empty() && !move.decision.in_drain()) context_.listener.OnDropped();
+  if (move.had_members && !move.decision.in_drain()) context_.listener.OnDropped();
   Cancel(item.id());
 }
 

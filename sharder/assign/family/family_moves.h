@@ -103,6 +103,7 @@ class FamilyMoves {
     size_t awaited = 0;  // The writes of the current level, or the acknowledgements.
     size_t held_up = 0;  // Those of the writes that are failing.
     Instant last_arrival;
+    bool had_members = false;  // In any of its searches.
     bool head_written = false;
     bool head_held_up = false;            // Its own write is failing.
     Instant head_read = Instant::Past();  // When its turn last followed a read.

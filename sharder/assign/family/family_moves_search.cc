@@ -92,6 +92,7 @@ bool FamilyMoves::OnFound(size_t resource, const ObjectMeta& object, const Objec
     if (item != nullptr && item->state() == ItemState::kAwaitingFamily) queue_.Requeue(*item);
   }
 
+  move->had_members = true;
   const Place place = PlaceOf(decision);
   const bool whole = place != Place::kArrived && members_.size() < kMaxWholeMembers;
   const uint32_t level = owner != nullptr ? owner->level + 1 : 0;

@@ -105,7 +105,8 @@ std::string Oracle::CheckMain(const Store& store, const StoredObject& object,
   if (!spec_.object_selector.Matches(object.meta().labels)) return "";
   if (!object.label(keys_.drain).empty()) return Describe(object) + " is still draining";
   if (!object.label(keys_.next).empty()) return Describe(object) + " still names a next shard";
-  const bool by_root = spec_.partition_by == PartitionBy::kRootOwner && !IsOnCycle(store, object);
+  const bool by_root = spec_.partition_by == PartitionBy::kRootOwner &&
+                       !IsOnCycle(store, object, spec_.object_selector);
   const ObjectPtr owner = by_root ? FindOwner(store, object) : nullptr;
   if (!owner || !SelectsOwner(store, *owner))
     return CheckPlace(object, key, object.label(keys_.pin));

@@ -94,10 +94,12 @@ ObjectPtr FindOwner(const Store& store, const StoredObject& child) {
   return owner && owner->meta().uid == reference->uid ? owner : nullptr;
 }
 
-bool IsOnCycle(const Store& store, const StoredObject& object) {
+bool IsOnCycle(const Store& store, const StoredObject& object, const Selector& among) {
   std::set<std::string> above;
   ObjectPtr owner = FindOwner(store, object);
-  while (owner && above.insert(owner->meta().uid).second) owner = FindOwner(store, *owner);
+  while (owner && among.Matches(owner->meta().labels) && above.insert(owner->meta().uid).second) {
+    owner = FindOwner(store, *owner);
+  }
   return above.contains(object.meta().uid);
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "sharder/api/selector.h"
 #include "test/sim/api_server.h"
 
 namespace sharder::sim {
@@ -50,8 +51,8 @@ std::string OwnerPatch(const StoredObject* owner);
 // Null if `child` has no controller, or if that is gone.
 ObjectPtr FindOwner(const Store& store, const StoredObject& child);
 
-// Whether it controls its own controller, at some remove.
-bool IsOnCycle(const Store& store, const StoredObject& object);
+// Whether it controls its own controller, at some remove, through owners that match `among`.
+bool IsOnCycle(const Store& store, const StoredObject& object, const Selector& among = {});
 // Its topmost controller; null if it has none, or is on a cycle.
 ObjectPtr FindRoot(const Store& store, const StoredObject& object);
 

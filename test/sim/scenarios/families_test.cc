@@ -351,5 +351,37 @@ TEST_CASE_METHOD(Story,
   Settle(Seconds(3));
 }
 
+TEST_CASE_METHOD(FamilyStory, "a cycle ends at an object that the objectSelector leaves out") {
+  for (int i = 0; i < 10; ++i) {
+    const std::string name = absl::StrCat("w", i, "x");
+    CreateChain(name, 3);
+    for (const char* selected : {"-1", "-2"}) Label(name + selected, "tier", "web");
+    SetOwner(name, Find(name + "-2"));
+  }
+  CreateRing(kFamilies);
+  EditRing(R"({"objectSelector": {"matchLabels": {"tier": "web"}}})");
+  StartShards({"a", "b", "c"});
+  StartSharder();
+  Settle();
+  for (int i = 0; i < 10; ++i)
+    CHECK(ShardOf(absl::StrCat("w", i, "x-2")) == ShardOf(absl::StrCat("w", i, "x-1")));
+}
+
+TEST_CASE_METHOD(FamilyStory,
+                 "a member that turns out to be on its head's cycle is not left behind") {
+  shard("a").behaviour().work = Seconds(10);
+  const ObjectPtr head = CreateWidget("head");
+  CreateWidget("member", {{keys.shard, "a"}, {keys.pin, "b"}});
+  SetOwner("member", head);
+  SetOwner("head", Find("member"));
+  CreateRing(kFamilies);
+  EditRing(R"({"partitionBy": "Object"})");
+  StartShards({"a", "b"});
+  world.RunFor(Seconds(1));
+  StartSharder();
+  Settle(Seconds(50));
+  CHECK(ShardOf("member") == "b");
+}
+
 }  // namespace
 }  // namespace sharder::sim
