@@ -22,7 +22,7 @@ RingSites::RingSites(LeaderContext& context, std::string ring_uid, Membership& m
                   }),
       sweep_secrets_(context.env,
                      [this] {
-                       if (secrets_) secrets_->runner().SweepSoon();
+                       if (secrets_) secrets_->OnClusterSwept();
                      }),
       next_batch_(context.env,
                   [this] {

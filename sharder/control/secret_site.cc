@@ -42,6 +42,15 @@ void SecretSite::Sync(std::shared_ptr<const RingView> view,
   if (changed) runner_->Rescan();
 }
 
+// Most sweeps find nothing new, and in a fleet there is one every moment.
+void SecretSite::OnClusterSwept() {
+  decltype(holders_) holders;
+  for (const auto& [uid, cluster] : provided_) holders[uid] = cluster.runner->holders();
+  if (!std::exchange(put_off_, false) && holders == holders_) return;
+  holders_ = std::move(holders);
+  runner_->SweepSoon();
+}
+
 std::vector<Problem> SecretSite::Problems() const {
   std::vector<Problem> problems = runner_->Problems(control_.user());
   // The control cluster need not be one of the ring's.
@@ -61,7 +70,7 @@ SearchArea SecretSite::Area() const {
 
 // A shard that has let go of a cluster's Secret cannot acknowledge a drain there. So the Secret is
 // with whichever live shard still has objects to hand over, and goes home last.
-Decision SecretSite::Decide(const RingView& ring, const ObjectMeta& secret) const {
+Decision SecretSite::Decide(const RingView& ring, const ObjectMeta& secret) {
   const auto found = provided_.find(secret.uid);
   if (found == provided_.end()) return {.reason = Reason::kNotSelected};
   const SiteRunner& cluster = *found->second.runner;
@@ -76,6 +85,7 @@ Decision SecretSite::Decide(const RingView& ring, const ObjectMeta& secret) cons
   };
   const auto& holders = cluster.holders();
   if (!holders || cluster.site()->view != view_) {
+    put_off_ = true;
     const bool too_early =
         decision.action == Action::kDrain || decision.action == Action::kWithdraw;
     return too_early ? instead(Action::kLeave, Reason::kInPlace, decision.from) : decision;

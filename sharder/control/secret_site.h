@@ -4,6 +4,8 @@
 
 #include <map>
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,7 +24,8 @@ class SecretSite {
   // `sites` are those of the ring's clusters, and must live until the next call.
   void Sync(std::shared_ptr<const RingView> view, const std::vector<const ClusterSite*>& sites);
 
-  // These three only after the first Sync.
+  // These four only after the first Sync.
+  void OnClusterSwept();
   SiteRunner& runner() const { return *runner_; }
   std::vector<Problem> Problems() const;
   SearchArea Area() const;
@@ -35,13 +38,16 @@ class SecretSite {
     friend bool operator==(const Provided& a, const Provided& b) { return a.name == b.name; }
   };
 
-  Decision Decide(const RingView& ring, const ObjectMeta& secret) const;
+  Decision Decide(const RingView& ring, const ObjectMeta& secret);
 
   SiteRunner::Shared& shared_;
   Cluster& control_;
   const std::string ns_;
   std::shared_ptr<const RingView> view_;      // The ring's own, not the runner's.
   std::map<std::string, Provided> provided_;  // By the Secret's uid.
+  // What the clusters' sweeps had found when the Secrets were last swept for that, by uid.
+  std::map<std::string, std::optional<std::set<std::string>>> holders_;
+  bool put_off_ = false;  // A Secret has since had to wait for its cluster's sweep.
   std::unique_ptr<SiteRunner> runner_;
 };
 

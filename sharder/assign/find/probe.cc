@@ -11,6 +11,7 @@ namespace sharder {
 namespace {
 
 constexpr absl::Duration kMinRecheckInterval = absl::Seconds(2);
+constexpr absl::Duration kMaxRecheckInterval = absl::Seconds(30);
 constexpr absl::Duration kQuietRetryDelay = absl::Seconds(1);
 // Each attempt to connect costs a TLS context, and a fleet that is down must leave time for the
 // rest.
@@ -29,8 +30,14 @@ Probe::Probe(ApiClient& client, GroupResource name, std::string ns, const absl::
   Run();
 }
 
+// A proxy may keep refusing what the server says that we may do, so each recheck in a row waits
+// longer.
 void Probe::Recheck() {
-  if (request_ == nullptr && !alarm_.pending()) alarm_.RingAt(last_run_ + kMinRecheckInterval);
+  if (request_ != nullptr || alarm_.pending()) return;
+  if (client_.env().Now() > last_run_ + kMaxRecheckInterval)
+    recheck_interval_ = absl::ZeroDuration();
+  recheck_interval_ = std::clamp(recheck_interval_ * 2, kMinRecheckInterval, kMaxRecheckInterval);
+  alarm_.RingAt(last_run_ + recheck_interval_);
 }
 
 void Probe::Run() {
@@ -75,6 +82,7 @@ void Probe::Conclude(Result result) {
     alarm_.RingAfter(delay);
   }
   const bool changed = result_ != result;
+  if (changed) recheck_interval_ = absl::ZeroDuration();
   result_ = std::move(result);
   request_.reset();
   if (changed) on_change_();

@@ -50,6 +50,7 @@ class Probe {
   std::optional<Result> result_;
   Handle request_;
   Instant last_run_;
+  absl::Duration recheck_interval_;
   Instant failing_since_ = Instant::Future();
   Backoff backoff_{absl::Milliseconds(500), absl::Seconds(10)};
   Alarm alarm_;

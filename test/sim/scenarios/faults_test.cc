@@ -326,5 +326,21 @@ TEST_CASE_METHOD(Story, "a leader that wakes up past its Lease starts no write")
   CHECK_FALSE(replica().daemon().MakeReport().leading);
 }
 
+TEST_CASE_METHOD(Story, "a proxy that refuses lists costs few reviews of our permissions") {
+  int reviews = 0;
+  const Handle proxy = network.Intercept([&](const Call& call, Fate& fate) {
+    reviews += call.About("/selfsubjectaccessreviews") ? 1 : 0;
+    if (call.is_list() && call.About("/configmaps")) fate.answer = StatusResponse(403);
+  });
+  CreateRing();
+  StartShards({"a"});
+  StartSharder();
+  world.RunFor(Minutes(2));
+  reviews = 0;
+  world.RunFor(Minutes(5));
+  CHECK(reviews > 0);
+  CHECK(reviews <= 4 * 11);
+}
+
 }  // namespace
 }  // namespace sharder::sim

@@ -142,5 +142,17 @@ TEST_CASE_METHOD(Story, "a large fleet is not connected to all at once") {
   CHECK(last->second - first->second > Milliseconds(200));
 }
 
+TEST_CASE_METHOD(Story, "a cluster's periodic sweep costs no list of the clusters' Secrets") {
+  options.sync_period = Minutes(1);
+  for (int i = 0; i < 8; ++i) CreateWidgets(2, "shop", &AddCluster(absl::StrCat("c", i)));
+  Begin({"a", "b"}, 0, R"({"partitionBy": "Cluster"})");
+  world.RunFor(Minutes(2));
+  const int before = control.CountRequests("list", "secrets");
+  world.RunFor(Minutes(10));
+  // The sweep, the backstop and one for each kind of Secret, each a little more often than its
+  // period.
+  CHECK(control.CountRequests("list", "secrets") - before < 4 * 14);
+}
+
 }  // namespace
 }  // namespace sharder::sim
