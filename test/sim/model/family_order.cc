@@ -51,6 +51,9 @@ void FamilyOrder::OnCommit(const Store& store, const Commit& commit) {
   if (IsBySharder(commit)) history.written[commit.writer] = world_.now();
   const absl::string_view shard = object.label(keys_.shard);
   if (shard.empty() || (commit.before && commit.before->label(keys_.shard) == shard)) return;
+  if (history.shards.size() == 2 && history.shards.front() == shard)
+    history.sent_back = world_.now();
+  history.shards = {history.shards.empty() ? "" : history.shards.back(), std::string(shard)};
   history.arrived = world_.now();
   // With a selector, a family can be cut anywhere. The oracle checks where it ends up.
   if (!IsBySharder(commit) || !spec_.moves_whole_families() ||
@@ -81,14 +84,15 @@ void FamilyOrder::CheckChildren(const Store& store, const Commit& arrival) {
     const bool covered = !owner.meta().ns.empty() || spec_.namespace_selector.requirements.empty();
     if (!Follows(*child) || history.joined > let_go || !selected || !covered) continue;
     ++arrivals_checked_;
-    if (child->label(keys_.shard) != owner.label(keys_.shard)) {
-      // No write to the owner can be conditional on what a rival sharder does to the child.
-      const auto by_rival = [&](const auto& write) {
-        return write.first != arrival.writer && write.second > let_go;
-      };
-      if (absl::c_any_of(history.written, by_rival)) continue;
+    // No write to the owner can be conditional on what a rival sharder does to the child.
+    const auto by_rival = [&](const auto& write) {
+      return write.first != arrival.writer && write.second > let_go;
+    };
+    const bool is_there = child->label(keys_.shard) == owner.label(keys_.shard);
+    if (absl::c_any_of(history.written, by_rival) && (!is_there || history.sent_back > let_go))
+      continue;
+    if (!is_there)
       return report_(absl::StrCat(Describe(owner), " arrived before ", Describe(*child)));
-    }
     if (world_.now() - history.arrived < *spec_.children_lead_time * kClockAllowance) {
       return report_(absl::StrCat(Describe(owner), " arrived too soon after ", Describe(*child)));
     }

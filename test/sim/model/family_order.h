@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "sharder/protocol/labels.h"
 #include "sharder/protocol/ring.h"
@@ -33,6 +34,8 @@ class FamilyOrder {
   struct History {
     absl::Duration joined;                          // When it got its controller.
     absl::Duration arrived;                         // When it got its shard label.
+    std::vector<std::string> shards;                // The last two that it was on.
+    absl::Duration sent_back;                       // When it last returned to the one before.
     std::map<std::string, absl::Duration> written;  // By sharder: when it last did.
     absl::Duration let_go = -absl::InfiniteDuration();
   };

@@ -101,6 +101,7 @@ std::string Referee::ShardLeftBy(const Call& call) const {
 }
 
 void Referee::OnSent(const Call& call) {
+  if (!absl::StartsWith(call.from, "sharder")) return;
   const std::string shard = ShardLeftBy(call);
   if (shard.empty()) return;
   const ObjectPtr object = clusters_.at(call.url)->ObjectOf(call);

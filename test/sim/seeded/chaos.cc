@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "test/sim/seeded/weather.h"
 
 namespace sharder::sim {
@@ -320,6 +321,13 @@ void Chaos::DeleteLease(const ModelShard& shard) {
     const bool given_up = HolderOf(*lease).empty() && (state == "dead" || state == "orphaned");
     if (lease->meta().ns == ns ? HolderOf(*lease) == kFenceName : !given_up) return;
   }
+  // Assumed: it is not deleted once more unless each sharder has seen it come back. The state label
+  // shows that of one.
+  const ObjectPtr lease = store.Get(LeaseResource(), ns, shard.name());
+  const auto runs = [](const Replica* replica) { return replica->running(); };
+  const bool seen =
+      lease && !lease->label(kStateLabel).empty() && absl::c_count_if(replicas_, runs) == 1;
+  if (shard.running() && !lost_their_lease_.insert(shard.name()).second && !seen) return;
   store.Delete(LeaseResource(), ns, shard.name()).IgnoreError();
 }
 

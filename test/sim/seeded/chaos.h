@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -88,6 +89,7 @@ class Chaos {
   std::vector<Replica*> replicas_;
   std::vector<std::function<void()>> recoveries_;
   std::vector<Handle> endless_;
+  std::set<std::string> lost_their_lease_;
   int created_ = 0;
   int ambushes_left_ = 0;
 };
