@@ -90,7 +90,7 @@ void Election::Step(const absl::Status& status) {
 }
 
 void Election::EndRound(const absl::Status& status) {
-  if (!status.ok() && !absl::IsAborted(status)) {
+  if (!on_round_ && !status.ok() && !absl::IsAborted(status)) {
     env_.log().Warning("Cannot read or write the leader election Lease",
                        {{"lease", QualifiedName(config_.ns, config_.name)}, {"error", status}});
   }

@@ -56,7 +56,8 @@ class Election : public Operation {
   // Whether the API server has ever answered with the Lease or its absence.
   bool reached() const { return reached_; }
 
-  // Calls back with the outcome of each round, such as a renewal. It may call Resign.
+  // Calls back with the outcome of each round, such as a renewal, in place of logging errors.
+  // It may call Resign.
   void OnRound(std::function<void(const absl::Status&)> callback) {
     on_round_ = std::move(callback);
   }
