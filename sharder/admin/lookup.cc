@@ -25,7 +25,12 @@ RootReason RootReasonOf(Lineage::End end) {
 
 // Ends the chain below the end of the lineage if the owners further up make no difference.
 void FindFamily(const Site& site, const Lineage& lineage, Finding& finding) {
-  const std::vector<Decision> decisions = lineage.Decide(site);
+  std::vector<Decision> decisions = lineage.Decide(site);
+  if (lineage.JoinsOwnerWhereItIs(site)) {
+    // That is where it goes first. It should be where its owner's move will take it.
+    const auto& [resource, object] = lineage.relatives().front();
+    decisions.front().to = DecideMember(site, resource, object, decisions[1]).to;
+  }
   for (size_t index = 0; !finding.root_reason; ++index) {
     const auto& [resource, object] = lineage.relatives()[index];
     const Decision& decision = decisions[index];
