@@ -12,7 +12,9 @@ set(two_timeouts SHARDERS=2 SLOW_WRITES)
 set(orphans SHARDERS=2 ORPHANS SUDDEN_STARTS)
 set(deleted_lease D=2 DELETIONS=1 LATE_COMMITS CARRIES COMES_BACK SHARDER_CRASHES ORPHANS)
 set(twin_leases LEASES=2 DELETIONS=1 LATE_COMMITS SHARDER_CRASHES ORPHANS)
-foreach(configuration one_sharder two_sharders two_timeouts orphans deleted_lease twin_leases)
+set(wrapped WRAPPED DRAINS LATE_COMMITS BUSY_OBJECT COMES_BACK SHARDER_CRASHES ORPHANS)
+foreach(configuration
+    one_sharder two_sharders two_timeouts orphans deleted_lease twin_leases wrapped)
   model_check(holds ${configuration} ${${configuration}})
 endforeach()
 
@@ -27,6 +29,8 @@ model_check(happens can_carry_away ${one_sharder} WITNESS=CARRIED_AWAY)
 model_check(happens can_carry_to_dead_shard ${one_sharder} WITNESS=CARRIED_TO_DEAD)
 model_check(happens can_carry_to_fenced_shard ${one_sharder} WITNESS=CARRIED_TO_FENCED)
 model_check(happens can_carry_to_restarted_shard ${one_sharder} WITNESS=CARRIED_TO_RESTARTED)
+model_check(happens wrapped_can_acknowledge_late ${wrapped} WITNESS=ACKNOWLEDGED_LATE)
+model_check(happens wrapped_can_restart ${wrapped} WITNESS=RESTARTED_WITHOUT_IT)
 
 # Each of these is a configuration from above, less one part of a rule.
 model_check(overlaps 1_no_acknowledgement ${two_sharders} WITHOUT=ACKNOWLEDGEMENT)
@@ -50,6 +54,10 @@ model_check(overlaps 7_no_wait ${deleted_lease} WITHOUT=WAIT)
 model_check(overlaps 7_short_missing_lease_timeout ${deleted_lease} MISSING_LEASE_TIMEOUT=1)
 model_check(overlaps 7_one_twin_stands_for_both ${twin_leases} WITHOUT=TWINS)
 model_check(overlaps 8_foreign_clock ${one_sharder} WITHOUT=OWN_CLOCK)
+model_check(overlaps wrapped_acknowledges_while_running ${wrapped} WITHOUT=EXIT_FIRST)
+model_check(overlaps wrapped_starts_in_doubt ${wrapped} WITHOUT=SETTLED_ACKNOWLEDGEMENT)
+model_check(overlaps wrapped_starts_from_stale_cache ${wrapped} WITHOUT=FRESH_START)
+model_check(overlaps wrapped_controller_outlives_wrapper ${wrapped} WITHOUT=KEEPER)
 
 # And each of these, less one assumption.
 model_check(overlaps assumed_renewal_in_time ${one_sharder} WITHOUT=RENEWAL_IN_TIME)

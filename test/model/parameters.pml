@@ -56,6 +56,9 @@
 #ifndef ORPHANS
 #define ORPHANS 0 /* The sharders delete released Leases. */
 #endif
+#ifndef WRAPPED
+#define WRAPPED 0 /* A is sharder-run with a controller that never lets go of an object while it runs. */
+#endif
 
 /* -DWITHOUT=NAME takes out one rule or assumption. CMakeLists.txt says what each stands for. */
 mtype = {
@@ -68,6 +71,7 @@ mtype = {
   DOUBT, CHANGED_READ, LINGER, INHERITED_DOUBT,        /* Rule 6 */
   WAIT, TWINS,                                         /* Rule 7 */
   OWN_CLOCK,                                           /* Rule 8 */
+  EXIT_FIRST, SETTLED_ACKNOWLEDGEMENT, FRESH_START, KEEPER, /* A wrapped shard */
   RENEWAL_IN_TIME, TWIN_IS_RELEASED                    /* Assumptions */
 };
 #ifndef WITHOUT
@@ -79,7 +83,8 @@ mtype = {
 mtype = {
   NO_EVENT,
   ACKNOWLEDGED, MOVED, MOVED_BY_MARK, MOVED_LATE, MOVED_WITHOUT_LEASE, LEASE_CLEANED_UP,
-  CARRIED_AWAY, CARRIED_TO_DEAD, CARRIED_TO_FENCED, CARRIED_TO_RESTARTED
+  CARRIED_AWAY, CARRIED_TO_DEAD, CARRIED_TO_FENCED, CARRIED_TO_RESTARTED,
+  ACKNOWLEDGED_LATE, RESTARTED_WITHOUT_IT
 };
 #ifndef WITNESS
 #define WITNESS NO_EVENT

@@ -37,6 +37,12 @@ byte tenure; /* It runs while this is positive. */
 mtype cache = NOT_MINE;
 byte lag;    /* For this long, a cache that starts can still show the object as A's. */
 
+/* With WRAPPED, `cache` is MINE from when the controller first sees the object until it exits. */
+mtype = { DOWN, CLEARED, UP };
+
+mtype controller = DOWN;
+bit late_acknowledgement; /* One got no answer, and would apply if it arrived now. */
+
 /* ---- The sharders ---- */
 
 typedef LeaseView {
@@ -100,6 +106,7 @@ inline Touch() {
     s[j].version_holds = s[j].version_holds && Without(CONDITION);
     s[j].late_by_version = s[j].late_by_version && Without(CONDITION)
   }
+  late_acknowledgement = false;
   cache = (cache == DRAINING -> DRAINING_STALE : cache)
 }
 
@@ -369,7 +376,8 @@ inline StartShard(n, lagging) {
   home = n;
   tenure = D;
   if
-  :: lagging -> cache = MINE
+  :: WRAPPED
+  :: !WRAPPED && lagging -> cache = MINE
   :: else -> CatchUp()
   fi;
   if
@@ -392,8 +400,18 @@ inline CatchUp() {
 
 inline StopShard() {
   tenure = 0;
-  cache = NOT_MINE
+  controller = DOWN;
+  cache = (Without(KEEPER) -> cache : NOT_MINE)
 }
+
+/* The cache of any API server may show the object as A's for another L. */
+inline AcknowledgeWrapped() {
+  SetLabel(NONE);
+  lag = L
+}
+
+#define IsDraining (label == A && drain != UNDRAINED)
+#define MayAcknowledge (tenure > 0 && IsDraining && (controller == DOWN || Without(EXIT_FIRST)))
 
 proctype RunShard() {
   do
@@ -406,6 +424,21 @@ proctype RunShard() {
   :: d_step { tenure > 0 -> StopShard() }
   :: d_step { tenure == 0 && lease[home].holder == SHARD -> WriteLease(home, RELEASED, 0) }
 
+#if WRAPPED
+  /* Each run comes after a consistent list or read that shows no drain. */
+  :: d_step { tenure > 0 && controller == DOWN && !IsDraining -> controller = CLEARED }
+  :: d_step { controller == CLEARED ->
+       controller = UP;
+       if :: label == B && lag > 0 -> Witness(RESTARTED_WITHOUT_IT) :: else fi }
+  :: d_step { controller == UP && (label == A || (lag > 0 && Without(FRESH_START))) -> cache = MINE }
+  :: d_step { controller == UP -> controller = DOWN; cache = NOT_MINE }
+
+  :: d_step { MayAcknowledge -> AcknowledgeWrapped(); Witness(ACKNOWLEDGED) }
+  :: d_step { MayAcknowledge ->
+       late_acknowledgement = true;
+       controller = (Without(SETTLED_ACKNOWLEDGEMENT) -> CLEARED : controller) }
+  :: d_step { late_acknowledgement -> AcknowledgeWrapped(); Witness(ACKNOWLEDGED_LATE) }
+#else
   /* Once it runs, its cache can lag by any amount. */
   :: d_step { tenure > 0 -> CatchUp() }
   /* It acknowledges, on the version in its cache. Assumed: no later cache is older than that. */
@@ -413,6 +446,7 @@ proctype RunShard() {
   /* The same with a policy. The label that names the next shard can be stale, and so name any. */
   :: d_step { cache == DRAINING && CARRIES -> SetLabel(B); lag = 0; Witness(CARRIED_AWAY) }
   :: d_step { cache == DRAINING && CARRIES -> SetLabel(A); lag = 0 }
+#endif
 
   /* A person deletes its Lease. */
   :: d_step { lease[home].holder == SHARD && deletions < DELETIONS ->

@@ -369,7 +369,7 @@ TEST_CASE_METHOD(FamilyStory, "a cycle ends at an object that the objectSelector
 
 TEST_CASE_METHOD(FamilyStory,
                  "a member that turns out to be on its head's cycle is not left behind") {
-  shard("a").behaviour().work = Seconds(10);
+  shard("a").behaviour().acknowledges = false;
   const ObjectPtr head = CreateWidget("head");
   CreateWidget("member", {{keys.shard, "a"}, {keys.pin, "b"}});
   SetOwner("member", head);
@@ -379,6 +379,8 @@ TEST_CASE_METHOD(FamilyStory,
   StartShards({"a", "b"});
   world.RunFor(Seconds(1));
   StartSharder();
+  world.RunFor(Seconds(GENERATE(3, 7, 12)));
+  shard("a").behaviour().acknowledges = true;
   Settle(Seconds(50));
   CHECK(ShardOf("member") == "b");
 }

@@ -1,0 +1,1 @@
+sharder_library(shard PUBLIC sharder_kube sharder_protocol)
