@@ -1,0 +1,1 @@
+sharder_library(relay_edit PUBLIC sharder_protocol PRIVATE sharder_kube_wire)

@@ -1,0 +1,1 @@
+sharder_library(relay_rules PUBLIC sharder_relay_edit sharder_relay_http)

@@ -1,0 +1,1 @@
+sharder_test(relay sharder_relay_rules sharder_kube_wire)
