@@ -1,0 +1,1 @@
+sharder_library(inject PUBLIC sharder_yaml PRIVATE sharder_api sharder_kube_config sharder_protocol)

@@ -1,0 +1,1 @@
+sharder_test(inject sharder_inject)
