@@ -45,7 +45,8 @@ foreach(folder
     assign/queue assign/family assign/write assign/find assign
     control config
     net runtime serve
-    admin ctl cmd)
+    shard relay/edit relay/http relay/rules relay run
+    inject admin ctl cmd)
   sharder_add_folder(sharder/${folder})
 endforeach()
 

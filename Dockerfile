@@ -1,4 +1,4 @@
-# The image holds the two programs, the libraries that they load and CA certificates. For a shell or
+# The image holds the programs, the libraries that they load and CA certificates. For a shell or
 # a kubeconfig's exec plugin, build with RUNTIME_IMAGE=docker.io/library/debian:13-slim.
 # BUILD_IMAGE may be Debian 12 as well. A RUNTIME_IMAGE of Debian must be of the same release.
 ARG BUILD_IMAGE=docker.io/library/debian:13-slim
@@ -12,7 +12,8 @@ COPY . .
 ARG CMAKE_ARGS=
 RUN cmake -B build -G Ninja -DBUILD_TESTING=OFF ${CMAKE_ARGS} && cmake --build build --parallel "$(nproc)"
 RUN cpack --config build/CPackConfig.cmake -B build && mkdir /package && cp build/*.deb /package
-RUN hack/image-root.sh /image build/bin/sharder build/bin/sharderctl
+RUN hack/image-root.sh /image build/bin/sharder build/bin/sharderctl \
+    build/bin/sharder-run build/bin/sharder-run-launcher
 
 # The .deb alone: --target package --output DIR
 FROM scratch AS package

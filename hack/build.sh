@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds build/bin/sharder and build/bin/sharderctl, or the given CMake targets. Catch2 is
-# installed only for a target other than these two, install and package.
+# Builds sharder, sharderctl and sharder-run into build/bin, or the given CMake targets. Catch2
+# is installed only for a target other than these three, install and package.
 #
 # usage: hack/build.sh [TARGET...]
 #
@@ -9,13 +9,13 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 case ${1:-} in -h | --help) sed -n '2,/^set /s/^# \?//p' hack/build.sh; exit ;; esac
-(($# > 0)) || set -- sharder sharderctl
+(($# > 0)) || set -- sharder sharderctl sharder-run
 build_dir=${BUILD_DIR:-build}
 read -ra cmake_args <<<"${CMAKE_ARGS:-}"
 
 goal=build
 for target; do
-  [[ $target =~ ^(sharder|sharderctl|install|package)$ ]] || goal=build-tests
+  [[ $target =~ ^(sharder|sharderctl|sharder-run|install|package)$ ]] || goal=build-tests
 done
 hack/setup.sh $goal
 [[ $goal == build ]] || cmake_args+=(-DBUILD_TESTING=ON)

@@ -22,7 +22,8 @@ add_package() {
 add_package ca-certificates
 
 # As on Debian, the libraries are under /usr, and /lib and /lib64 are links.
-libraries=$(ldd "$@" | grep -oP '/\S+(?= \(0x)' | sed 's|^/usr||' | sort -u)
+# ldd fails for a static program.
+libraries=$({ ldd "$@" 2>/dev/null || true; } | grep -oP '/\S+(?= \(0x)' | sed 's|^/usr||' | sort -u)
 for library in $libraries; do
   install -D "$library" "$root/usr$library"
   top=$(cut -d/ -f2 <<<"$library")

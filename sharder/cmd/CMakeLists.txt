@@ -7,4 +7,13 @@ target_link_libraries(sharder
 add_executable(sharderctl sharderctl_main.cc)
 target_link_libraries(sharderctl PRIVATE sharder_ctl)
 
-install(TARGETS sharder sharderctl)
+add_executable(sharder-run sharder_run_main.cc)
+target_link_libraries(sharder-run PRIVATE sharder_run)
+
+# Without sharder_options, as no sanitizer links statically.
+add_executable(sharder-run-launcher sharder_run_launcher.cc)
+target_compile_options(sharder-run-launcher PRIVATE -Wall -Wextra $<$<BOOL:${SHARDER_WERROR}>:-Werror>)
+target_link_options(sharder-run-launcher PRIVATE -static)
+add_dependencies(sharder-run sharder-run-launcher)
+
+install(TARGETS sharder sharderctl sharder-run sharder-run-launcher)

@@ -42,6 +42,14 @@ Store Into(std::vector<std::string> Invocation::*field) {
   };
 }
 
+// For values that may hold commas.
+Store Appending(std::vector<std::string> Invocation::*field) {
+  return [field](Invocation& invocation, const std::string& value) {
+    (invocation.*field).push_back(value);
+    return absl::OkStatus();
+  };
+}
+
 absl::Status StoreOutput(Invocation& invocation, const std::string& value) {
   invocation.json = value == "json";
   if (invocation.json || value == "table") return absl::OkStatus();
@@ -70,6 +78,9 @@ std::vector<CommandSpec> MakeCommands() {
                          StoreCluster, WordKind::kCluster};
   const FlagSpec of_ring{"--ring", "RING", "The shard's ring, if several have such a shard",
                          Into(&Invocation::ring), WordKind::kRing};
+  const ArgSpec manifests{"FILE", WordKind::kAnything, false};
+  const FlagSpec workload{"--workload", "NAME", "Only the Deployment or StatefulSet of this name",
+                          Into(&Invocation::workload)};
   return {
       {"status",
        "Show rings, their shards and how objects are spread",
@@ -168,6 +179,32 @@ std::vector<CommandSpec> MakeCommands() {
         {"--cluster", "NAME", "Only this context of that file", StoreCluster}},
        "Uses your kubeconfig and needs no running sharder. Refuses while the ring exists.",
        RunUnlabel},
+      {"inject",
+       "Make shards of a controller's Pods, by putting sharder-run into its manifest",
+       {manifests},
+       {{"--ring", "RING", "The ring to join; required", Into(&Invocation::ring), WordKind::kRing},
+        workload,
+        {"--container", "NAME", "The controller's container, if there are several",
+         Into(&Invocation::container)},
+        {"--entrypoint", "WORD", "The image's entry point, if the container has no command",
+         Appending(&Invocation::entrypoint)},
+        {"--image", "IMAGE", "The sharder's image, which supplies sharder-run",
+         Into(&Invocation::image)},
+        {"-n,--namespace", "NAME", "Where it will be applied, if the manifest does not say",
+         Into(&Invocation::ns)},
+        {"--wrapper-flag", "FLAG", "For sharder-run, such as --wrapper-flag=--stop-timeout=20s",
+         Appending(&Invocation::wrapper_flags)}},
+       "Reads FILE, or standard input if that is - or missing, and prints YAML. Asks no cluster.\n"
+       "Repeat --entrypoint for each word.\n"
+       "Example: kubectl get deploy web -o yaml | sharderctl inject --ring web - | kubectl apply "
+       "-f -",
+       RunInject},
+      {"uninject",
+       "Take sharder-run out of a manifest again",
+       {manifests},
+       {workload},
+       "Reads FILE, or standard input if that is - or missing, and prints YAML. Asks no cluster.",
+       RunUninject},
       {"version",
        "Print the versions of sharderctl and the sharder",
        {},

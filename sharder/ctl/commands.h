@@ -60,6 +60,8 @@ Outcome RunUncordon(Session& session);
 Outcome RunPause(Session& session);
 Outcome RunResume(Session& session);
 Outcome RunUnlabel(Session& session);
+Outcome RunInject(Session& session);
+Outcome RunUninject(Session& session);
 Outcome RunCompletion(Session& session);
 
 }  // namespace sharder

@@ -53,7 +53,8 @@ class CommandLine {
       if (!flags_ended && word == "--") {
         flags_ended = true;
       } else {
-        (!flags_ended && absl::StartsWith(word, "-") ? unknown_flags : others).push_back(word);
+        (!flags_ended && word.size() > 1 && word[0] == '-' ? unknown_flags : others)
+            .push_back(word);
       }
     }
     return absl::OkStatus();

@@ -49,6 +49,11 @@ struct Invocation {
   std::string algorithm;
   std::string service_account;
   std::string workload_kubeconfig;
+  std::string workload;
+  std::string container;
+  std::string image;
+  std::vector<std::string> entrypoint;
+  std::vector<std::string> wrapper_flags;
   std::vector<std::string> add;
   std::vector<std::string> remove;
   std::vector<std::string> cordon;

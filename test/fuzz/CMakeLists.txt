@@ -1,5 +1,5 @@
-add_library(sharder_fuzz_targets STATIC targets.cc)
-target_link_libraries(sharder_fuzz_targets PUBLIC sharder_config)
+add_library(sharder_fuzz_targets STATIC targets.cc relay_targets.cc)
+target_link_libraries(sharder_fuzz_targets PUBLIC sharder_config sharder_inject sharder_relay_rules)
 
 # Replays the corpus, so that it needs no libFuzzer and runs in every build.
 sharder_test(fuzz sharder_fuzz_targets)

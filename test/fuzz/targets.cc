@@ -1,7 +1,6 @@
 #include "test/fuzz/targets.h"
 
 #include <algorithm>
-#include <stdexcept>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -27,10 +26,6 @@
 
 namespace sharder::fuzz {
 namespace {
-
-void Expect(bool holds, const char* promise) {
-  if (!holds) throw std::logic_error(promise);
-}
 
 // Whatever the input was, an error is one short line that is safe on a terminal.
 template <typename T>
@@ -253,9 +248,13 @@ const std::map<std::string, Target>& Targets() {
       {"json", OnJson<WalkJson>},
       {"kubeconfig", FuzzKubeconfig},
       {"lease", OnJson<FuzzLease>},
+      {"manifests", FuzzManifests},
       {"metadata-json", FuzzMetadata},
       {"metadata-protobuf", FuzzMetadata},
       {"proxy", FuzzProxy},
+      {"relayed-body", FuzzRelayedBody},
+      {"relayed-reply", FuzzRelayedReply},
+      {"relayed-request", FuzzRelayedRequest},
       {"ring", OnJson<FuzzRing>},
       {"selector", OnJson<FuzzSelector>},
       {"text", FuzzText},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <stdexcept>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -12,5 +13,14 @@ namespace sharder::fuzz {
 using Target = bool (*)(absl::string_view input);
 
 const std::map<std::string, Target>& Targets();
+
+inline void Expect(bool holds, const char* promise) {
+  if (!holds) throw std::logic_error(promise);
+}
+
+bool FuzzManifests(absl::string_view input);
+bool FuzzRelayedBody(absl::string_view input);  // It accepts what has labels to hide.
+bool FuzzRelayedReply(absl::string_view input);
+bool FuzzRelayedRequest(absl::string_view input);
 
 }  // namespace sharder::fuzz

@@ -1,0 +1,1 @@
+sharder_test(run_settings sharder_run)
