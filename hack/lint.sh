@@ -3,8 +3,8 @@
 #
 # usage: hack/lint.sh [CHECK...]
 #
-# The checks are clang-format, shellcheck, gofmt, go-vet, includes and clang-tidy. The last
-# takes minutes; TIDY_ONLY=sharder/kube narrows it to the targets in that folder.
+# The checks are clang-format, shellcheck, gofmt, go-vet, ruff, includes and clang-tidy. The
+# last takes minutes; TIDY_ONLY=sharder/kube narrows it to the targets in that folder.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 case ${1:-} in -h | --help) sed -n '2,/^set /s/^# \?//p' hack/lint.sh; exit ;; esac
@@ -61,7 +61,7 @@ check_clang_tidy() {
     sed --unbuffered '/^[0-9]* warnings\? generated\.$/d'
 }
 
-(($# > 0)) || set -- clang-format shellcheck gofmt go-vet includes clang-tidy
+(($# > 0)) || set -- clang-format shellcheck gofmt go-vet ruff includes clang-tidy
 failed=()
 for check in "$@"; do
   echo "lint: $check"
@@ -70,6 +70,7 @@ for check in "$@"; do
     shellcheck) on_files '*.sh .ci/run bench/run' shellcheck --external-sources ;;
     gofmt) check_gofmt ;;
     go-vet) go vet ./... ;;
+    ruff) on_files '*.py' ruff check --quiet --no-cache && on_files '*.py' ruff format --quiet --no-cache --diff ;;
     includes) check_includes ;;
     clang-tidy) check_clang_tidy ;;
     *) echo "lint.sh: there is no check \"$check\"; see --help" >&2; exit 2 ;;

@@ -30,12 +30,15 @@ build_packages=(
 )
 catch_packages=(catch2)
 download_packages=(ca-certificates curl)
-# The test of installing makes a clone and a package, and spin checks the model of the safety rules.
-test_packages=("${catch_packages[@]}" git dpkg-dev file spin)
-lint_packages=("${catch_packages[@]}" git clang clang-format clang-tidy libclang-rt-dev lld shellcheck)
+# The test of installing makes a clone and a package, spin checks the model of the safety rules,
+# and one of the controllers that sharder-run is tested with is in Python.
+test_packages=("${catch_packages[@]}" git dpkg-dev file spin python3-venv)
+lint_packages=("${catch_packages[@]}" git clang clang-format clang-tidy libclang-rt-dev lld shellcheck python3-venv)
 
 go_release=1.26.8
 helm_release=3.19.0
+kopf_release=1.45.2
+ruff_release=0.17.8
 
 say() { echo "setup: $*" >&2; }
 die() { say "$*"; exit 1; }
@@ -220,6 +223,17 @@ install_helm() {
   mv "$scratch/$platform/helm" "$SHARDER_TOOLS/bin/"
 }
 
+# install_python_tool PROGRAM RELEASE takes the makers' own package, as Debian has none.
+install_python_tool() {
+  local folder=$SHARDER_TOOLS/$1-$2
+  if [[ ! -x $folder/bin/$1 ]]; then
+    say "installing $1 $2 with pip into $folder"
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check "$1==$2"
+  fi
+  ln -sf "$folder/bin/$1" "$SHARDER_TOOLS/bin/"
+}
+
 # Debian 13's build needs a newer glibc than Debian 12 has, so this one comes from conda-forge.
 # Only the two libraries are kept, so that nothing else on LD_LIBRARY_PATH hides the system's.
 install_openssl() {
@@ -248,6 +262,7 @@ scratch=$(mktemp -d "$SHARDER_TOOLS/download.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 
 install_go
+[[ $goal != lint && $goal != all ]] || install_python_tool ruff $ruff_release
 [[ $goal != lint ]] || exit 0
 install_etcd
 if [[ $goal == demo ]]; then
@@ -258,4 +273,5 @@ install_kubernetes kubectl kube-apiserver kube-controller-manager
 unpack_old_etcd
 install_promtool
 install_helm
+install_python_tool kopf $kopf_release
 install_openssl || say "cannot get OpenSSL 3.5, so ctest will skip the tests on it; install micromamba, or use Debian 13"

@@ -33,7 +33,8 @@ endforeach()
 add_go_suite(e2e_core_old_etcd core)
 set_tests_properties(e2e_core_old_etcd PROPERTIES ENVIRONMENT SHARDER_ETCD=3.4)
 
-add_go_test(e2e_demo run ./hack/demo --objects=100 --clusters=2)
+add_go_test(e2e_demo run ./hack/demo --objects=100)
+add_go_test(e2e_demo_fleet run ./hack/demo --objects=100 --clusters=2)
 
-# Its thousand objects keep two cores busy, which would starve another suite's Leases.
-set_tests_properties(e2e_core e2e_core_old_etcd PROPERTIES PROCESSORS 2)
+# These keep two cores busy, which would starve another suite's Leases.
+set_tests_properties(e2e_core e2e_core_old_etcd e2e_run PROPERTIES PROCESSORS 2)

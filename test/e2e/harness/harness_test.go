@@ -22,9 +22,9 @@ func TestTokenRingMatchesTheProtocolsVectors(t *testing.T) {
 }
 
 func TestOverlapsAreFound(t *testing.T) {
-	handover := []Reconciliation{{"b", "x", 20, 30}, {"a", "x", 10, 20}, {"b", "y", 10, 30}}
+	handover := []Reconciliation{{Shard: "b", Object: "x", Start: 20, End: 30}, {Shard: "a", Object: "x", Start: 10, End: 20}, {Shard: "b", Object: "y", Start: 10, End: 30}}
 	Must(t, findOverlap(handover))
-	if findOverlap(append(handover, Reconciliation{"a", "y", 29, 40})) == nil {
+	if findOverlap(append(handover, Reconciliation{Shard: "a", Object: "y", Start: 29, End: 40})) == nil {
 		t.Error("two shards reconciled y at once, and it went unnoticed")
 	}
 }

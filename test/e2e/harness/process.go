@@ -241,6 +241,12 @@ func binDir() string {
 	return RepoPath("build", "bin")
 }
 
+// HasBinary says whether Binary would find that program.
+func HasBinary(name string) bool {
+	_, err := os.Stat(filepath.Join(binDir(), name))
+	return err == nil
+}
+
 // Binary finds a program that CMake built, in $SHARDER_BIN_DIR or build/bin.
 func Binary(t T, name string) string {
 	t.Helper()

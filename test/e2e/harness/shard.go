@@ -65,6 +65,8 @@ type Reconciliation struct {
 	// Start and End are Unix times in nanoseconds. Work that was cut short ends
 	// when its process did, and work in progress ends at the end of time.
 	Start, End int64
+	// Process is the controller's pid, where it records one.
+	Process int
 }
 
 // Reconciliations reads what the shard has recorded so far.
@@ -83,11 +85,12 @@ func (s *Shard) Reconciliations() []Reconciliation {
 		var record struct {
 			Event, Object string
 			Time          int64
+			Process       int
 		}
 		Must(s.t, json.Unmarshal(line, &record))
 		if record.Event == "start" {
 			latest[record.Object] = len(all)
-			all = append(all, Reconciliation{Shard: s.Name, Object: record.Object, Start: record.Time, End: unfinished})
+			all = append(all, Reconciliation{Shard: s.Name, Object: record.Object, Start: record.Time, End: unfinished, Process: record.Process})
 		} else {
 			all[latest[record.Object]].End = record.Time
 		}

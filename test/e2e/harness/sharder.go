@@ -107,7 +107,12 @@ type Metrics map[string]*dto.MetricFamily
 // Metrics scrapes the sharder over plain HTTP.
 func (s *Sharder) Metrics(t T) Metrics {
 	t.Helper()
-	code, body, err := Get("http://"+s.MetricsAddress+"/metrics", "")
+	return scrape(t, s.MetricsAddress)
+}
+
+func scrape(t T, address string) Metrics {
+	t.Helper()
+	code, body, err := Get("http://"+address+"/metrics", "")
 	Must(t, err)
 	Must(t, Equal(code, http.StatusOK))
 	parser := expfmt.NewTextParser(model.LegacyValidation)
