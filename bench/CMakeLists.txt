@@ -6,6 +6,6 @@ target_link_libraries(bench-webhook PRIVATE sharder_protocol Boost::headers Open
 
 # Checks that the benchmark runs and that every object ends on its shard. It judges no figure.
 add_go_test(bench_tiny run ./bench/compare --tiny
-  --scenarios=steady,chains,membership,families,frozen,change,leases
+  --scenarios=steady,chains,membership,families,frozen,change,leases,wrapper
   "--out=${CMAKE_CURRENT_BINARY_DIR}/tiny")
 add_go_test(bench_fleet_tiny run ./bench/fleet -clusters=30 -rounds=1 -duration=1s)

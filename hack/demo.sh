@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds, and shards a real controller on loopback.
+# Installs what is missing, builds, and shards an unmodified controller on loopback.
 #
 # usage: hack/demo.sh [--keep] [--clusters N] [--objects N]
 #
@@ -15,6 +15,6 @@ hack/setup.sh demo
 source hack/env.sh
 hack/build.sh
 build_dir=$(realpath "${BUILD_DIR:-build}")
-echo "Building the demo and the example shard; the first time, this takes a few minutes."
-go build -ldflags='-s -w' -o "$build_dir/go/" ./hack/demo ./examples/shard
+echo "Building the demo and the example controllers; the first time, this takes a few minutes."
+go build -ldflags='-s -w' -o "$build_dir/go/" ./hack/demo ./examples/operator ./examples/shard
 SHARDER_BIN_DIR=$build_dir/bin exec "$build_dir/go/demo" "$@"

@@ -98,7 +98,7 @@ func (s countedSharder) measure(change func()) values {
 		totalKiB:             float64(traffic.Bytes) / 1024,
 		totalSharderCPU:      milliseconds(cpuTime(s, s.sharder) - sharder),
 		totalControlPlaneCPU: milliseconds(cpuTime(s, s.APIServer, s.Etcd) - controlPlane),
-		peakMemory:           peakMemoryMiB(s, s.sharder),
+		peakMemory:           peakMemoryMiB(s, s.sharder.Pid()),
 	}
 }
 
@@ -194,6 +194,6 @@ func (t *trial) leases(shards, owners int) {
 		renewalKiB:       float64(traffic.Bytes+traffic.LeaseBytes) / 1024 / renewals,
 		leaseWrites:      float64(start.LeaseWrites),
 		leaseConnections: float64(start.LeaseConnections),
-		peakMemory:       peakMemoryMiB(t, t.sharder),
+		peakMemory:       peakMemoryMiB(t, t.sharder.Pid()),
 	})
 }

@@ -123,6 +123,10 @@ func measure(t harness.T, o options) *results {
 		t.Logf("this sharder does not know partitionBy: RootOwner, so the scenarios %q are left out", familyScenarios)
 		o.scenarios = slices.DeleteFunc(o.scenarios, needsFamilies)
 	}
+	if slices.Contains(o.scenarios, "wrapper") && !harness.HasBinary("sharder-run") {
+		t.Logf("there is no sharder-run beside this sharder, so the scenario \"wrapper\" is left out")
+		o.scenarios = slices.DeleteFunc(o.scenarios, func(scenario string) bool { return scenario == "wrapper" })
+	}
 	heats := o.plan.heats(o.scenarios, o.modes)
 	began := time.Now()
 	for i, heat := range heats {

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-var scenarioNames = []string{"steady", "chains", "cold", "rest", "membership", "families", "frozen", "change", "leases"}
+var scenarioNames = []string{"steady", "chains", "cold", "rest", "membership", "families", "frozen", "change", "leases", "wrapper"}
 
 // A plan says how much of each scenario to run.
 type plan struct {
@@ -46,6 +46,11 @@ type plan struct {
 	// The cost of a renewal with the last of leaseCounts is compared with that with the first.
 	leaseCounts []int
 	renewals    int
+
+	// For "wrapper". Throughput is measured on the last of wrappedObjects, and no shards stand for no wrapper.
+	relayedRequests, relayedObjects int
+	wrappedObjects, wrappedShards   []int
+	wrappedWork                     time.Duration
 }
 
 const longObjects = 10_000
@@ -78,6 +83,11 @@ var fullPlan = plan{
 	cutPeriod:         3 * time.Second,
 	leaseCounts:       []int{50, 1_000},
 	renewals:          2_000,
+	relayedRequests:   1_000,
+	relayedObjects:    100_000,
+	wrappedObjects:    []int{1_000, 20_000},
+	wrappedShards:     []int{0, 1, 3, 5},
+	wrappedWork:       5 * time.Second,
 }
 
 var quickPlan = plan{
@@ -106,6 +116,11 @@ var quickPlan = plan{
 	cutPeriod:         3 * time.Second,
 	leaseCounts:       []int{50, 1_000},
 	renewals:          500,
+	relayedRequests:   300,
+	relayedObjects:    5_000,
+	wrappedObjects:    []int{1_000},
+	wrappedShards:     []int{0, 5},
+	wrappedWork:       2 * time.Second,
 }
 
 var tinyPlan = plan{
@@ -132,6 +147,11 @@ var tinyPlan = plan{
 	cutPeriod:         500 * time.Millisecond,
 	leaseCounts:       []int{3},
 	renewals:          10,
+	relayedRequests:   5,
+	relayedObjects:    50,
+	wrappedObjects:    []int{50},
+	wrappedShards:     []int{0},
+	wrappedWork:       200 * time.Millisecond,
 }
 
 // heats orders the plan in rounds, each of which starts with another mode. So
@@ -157,6 +177,16 @@ func (p plan) heats(scenarios, modes []string) (heats []heat) {
 			add("frozen", "", allModes[1:], (*trial).frozen)
 			add("families", ", chains", []string{watch}, func(t *trial) { t.failOverChains(p.familyObjects) })
 			add("families", ", one owner", []string{watch}, func(t *trial) { t.failOverOneOwner(p.manyChildren) })
+		}
+		add("wrapper", ", requests", []string{watch}, (*trial).relayRequests)
+		if long {
+			add("wrapper", ", a list", []string{watch}, func(t *trial) { t.relayList(p.relayedObjects) })
+		}
+		for _, shards := range p.wrappedShards {
+			add("wrapper", ", "+shardsCase(shards), []string{watch}, func(t *trial) { t.wrappedThroughput(shards) })
+		}
+		for _, objects := range p.wrappedObjects {
+			add("wrapper", ", a join at "+objectsCase(objects), []string{watch}, func(t *trial) { t.wrappedJoin(objects) })
 		}
 		addSized := func(scenario string, run func(*trial, int)) {
 			for _, objects := range p.coldObjects {

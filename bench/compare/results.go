@@ -47,6 +47,13 @@ const (
 	renewalKiB       metric = "trafficKiBPerRenewal"
 	leaseWrites      metric = "leaseWrites"
 	leaseConnections metric = "leaseConnections"
+
+	reconciliations  metric = "reconciliationsPerSecond"
+	controllerMemory metric = "controllerMemoryMiB"
+	wrapperMemory    metric = "wrapperMemoryMiB"
+	wrapperCPU       metric = "wrapperCpuMs"
+	standstill       metric = "standstillSeconds"
+	restartCount     metric = "restarts"
 )
 
 var metricTitles = map[metric]string{
@@ -80,6 +87,13 @@ var metricTitles = map[metric]string{
 	renewalKiB:       "KiB/renewal",
 	leaseWrites:      "Lease writes at the start",
 	leaseConnections: "their connections",
+
+	reconciliations:  "reconciliations/s",
+	controllerMemory: "a controller's peak memory, MiB",
+	wrapperMemory:    "a wrapper's peak memory, MiB",
+	wrapperCPU:       "wrapper CPU, ms",
+	standstill:       "a shard stands still, s",
+	restartCount:     "restarts of a shard",
 }
 
 var tables = []struct {
@@ -96,6 +110,10 @@ var tables = []struct {
 	{"frozen", "Creates with a frozen sharder", []metric{requestP50, requestP99, seenP50, seenP99, catchUp}},
 	{"change", "Changes beside settled owners with a child each (costs are totals)", []metric{changeCount, listCount, sweepCount, watchCount, getCount, patchCount, totalKiB, totalSharderCPU, totalControlPlaneCPU, peakMemory}},
 	{"leases", "Leases", []metric{renewalCPU, renewalRequests, renewalKiB, leaseWrites, leaseConnections, peakMemory}},
+	{"relay", "Requests through sharder-run", []metric{requestP50, requestP99}},
+	{"relayed list", "A list through sharder-run", []metric{duration, totalKiB, wrapperCPU, wrapperMemory}},
+	{"wrapped", "A controller under sharder-run", []metric{reconciliations, controllerMemory, wrapperMemory}},
+	{"wrapped join", "A fourth shard joins under sharder-run", []metric{duration, standstill, restartCount}},
 }
 
 type values map[metric]float64

@@ -26,6 +26,9 @@ type trial struct {
 	// A scenario may set these before it launches the mode.
 	addedLatency, originalSyncPeriod time.Duration
 
+	// owner is where each object must be in the end. It is that of shards, unless a scenario runs real ones.
+	owner func(name string) string
+
 	shards  *shardSet
 	sharder *harness.Process // Nil for prelabelled.
 	samples []sample
@@ -34,6 +37,7 @@ type trial struct {
 func (t *trial) run(scope harness.T, scenario func(*trial)) {
 	t.T, t.originalSyncPeriod = scope, 5*time.Minute
 	t.shards = newShardSet(t)
+	t.owner = t.shards.owner
 	t.createRing()
 	scenario(t)
 	t.verify()
@@ -59,7 +63,7 @@ func (t *trial) verify() {
 			fromCache := &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}}
 			harness.Must(t, t.Client.List(background, list, fromCache))
 			for _, object := range list.Items {
-				if want := t.shards.owner(object.Name); object.Labels[shardLabel] != want || object.Labels[drainLabel] != "" {
+				if want := t.owner(object.Name); object.Labels[shardLabel] != want || object.Labels[drainLabel] != "" {
 					return fmt.Errorf("%s belongs on %s, and has the labels %v", object.Name, want, object.Labels)
 				}
 			}
@@ -181,7 +185,7 @@ func (t *trial) rest(objects int) {
 	time.Sleep(t.plan.idleTime)
 	t.record("rest", objectsCase(objects), start, values{
 		idleCPU:    100 * (cpuTime(t, t.sharder) - before).Seconds() / t.plan.idleTime.Seconds(),
-		peakMemory: peakMemoryMiB(t, t.sharder),
+		peakMemory: peakMemoryMiB(t, t.sharder.Pid()),
 	})
 }
 

@@ -102,6 +102,18 @@ func (r *results) judge() (verdicts []verdict) {
 			hold("patches for each of the "+name, of("change", name, patchCount), of("change", name, changeCount), 1)
 		}
 	}
+	for _, verb := range []string{"get", "update", "patch"} {
+		hold(verb+" through sharder-run: p50, over direct", of("relay", verb+", relayed", requestP50), of("relay", verb+", direct", requestP50), 1.15)
+	}
+	for _, name := range r.cases("relayed list") {
+		hold("sharder-run's memory for a list of "+name+", MiB", of("relayed list", name, wrapperMemory), one, 30)
+	}
+	// The target is at least 4.5 times as many a second.
+	hold("time for a reconciliation at 5 wrapped shards, over no wrapper",
+		of("wrapped", unwrapped, reconciliations), of("wrapped", shardsCase(5), reconciliations), 0.222)
+	for _, name := range r.cases("wrapped join") {
+		hold("restarts of a wrapped shard for a join at "+name, of("wrapped join", name, restartCount), one, 1)
+	}
 	// Of the cases with the same owners, the one with the fewest shards comes first.
 	fewest := map[string]string{}
 	for _, name := range r.cases("leases") {

@@ -25,8 +25,8 @@ func cpuTime(t harness.T, processes ...*harness.Process) (total time.Duration) {
 	return total
 }
 
-func peakMemoryMiB(t harness.T, process *harness.Process) float64 {
-	return procNumber(t, "/proc/"+strconv.Itoa(process.Pid())+"/status", `VmHWM:\s*(\d+) kB`) / 1024
+func peakMemoryMiB(t harness.T, pid int) float64 {
+	return procNumber(t, "/proc/"+strconv.Itoa(pid)+"/status", `VmHWM:\s*(\d+) kB`) / 1024
 }
 
 // loopbackBytes counts all traffic on this machine: that of clients, shards,
@@ -89,7 +89,7 @@ func (m *meter) perObject(objects int) values {
 		cost[name] = (cost[name] - m.start[name]) / float64(objects)
 	}
 	if t.sharder != nil {
-		cost[peakMemory] = peakMemoryMiB(t, t.sharder)
+		cost[peakMemory] = peakMemoryMiB(t, t.sharder.Pid())
 	}
 	cost[writeCount] = (t.writes(t) - m.writes) / float64(objects)
 	return cost

@@ -1,5 +1,7 @@
-// Command demo shards a real controller on a real control plane, adds a shard,
-// kills one, and checks the result. hack/demo.sh builds and runs it.
+// Command demo shards an unmodified controller on a real control plane, adds a
+// shard, kills one, and checks the result. In a fleet, which sharder-run does not
+// serve, the controller is one that speaks the protocol.
+// hack/demo.sh builds and runs it.
 package main
 
 import (
@@ -74,9 +76,16 @@ func start(t harness.T, clusters int) *demo {
 
 func (d *demo) tell(objects int) {
 	objects -= objects % len(d.workloads)
-	heading("Starting three shards, and creating %d ConfigMaps that each get a Secret as a child", objects)
+	if d.fleetFlags == nil {
+		heading("Starting three shards of a controller that knows nothing of sharding")
+		fmt.Printf("sharder-run --ring %s -- operator\n", d.ring.Name)
+	} else {
+		heading("Starting three shards of a multi-cluster controller")
+	}
 	d.startShards("shard-a", "shard-b", "shard-c")
 	d.ring.WaitForShards(3)
+
+	heading("Creating %d ConfigMaps that each get a Secret as a child", objects)
 	for _, cluster := range d.workloads {
 		cluster.CreateConfigMaps(d.t, d.ring.Namespace, "app", objects/len(d.workloads))
 	}
@@ -103,11 +112,16 @@ func (d *demo) tell(objects int) {
 func (d *demo) startShards(names ...string) {
 	for _, name := range names {
 		// Only the shard that will be killed has a short Lease, to keep the demo short.
-		flags := d.fleetFlags
-		if name != "shard-b" {
-			flags = append([]string{"--lease-duration=15s"}, flags...)
+		lease := "--lease-duration=15s"
+		if name == "shard-b" {
+			lease = "--lease-duration=" + harness.LeaseDuration.String()
 		}
-		d.shards[name] = d.ring.StartShard(name, flags...)
+		if d.fleetFlags != nil {
+			d.shards[name] = d.ring.StartShard(name, append([]string{lease}, d.fleetFlags...)...)
+			continue
+		}
+		d.shards[name] = d.ring.StartWrapped(name, []string{lease},
+			harness.GoBinary(d.t, "examples/operator"), "--namespace="+d.ring.Namespace, "--work=20ms", "--resync=2s").Shard
 	}
 }
 
