@@ -11,6 +11,7 @@ namespace sharder {
 namespace {
 
 void SayWhatIsLeftOut(Logger& log, const RingSpec& ring) {
+  if (ring.namespace_selector == Selector() && ring.object_selector == Selector()) return;
   log.Info("No shard sees objects of the ring's resources outside these selectors",
            {{"namespaces", ring.namespace_selector.ToString()},
             {"objects", ring.object_selector.ToString()}});
