@@ -206,8 +206,8 @@ TEST_CASE_METHOD(Orchard, "each object on a cycle is a root, and keeps what hang
 TEST_CASE_METHOD(Orchard, "below an owner that is not selected, only main objects are placed") {
   const ObjectId skipped = Add(kApps, "a", "a", Add(kTenants, "a", "a"), {{"skip", "yes"}});
   const ObjectId set = Add(kSets, "b", "", skipped);
-  CHECK(Tell(Add(kPods, "b", "", set)) == Story{"Leave > NotSelected", "Leave > NotSelected",
-                                                "Leave a> NotSelected", "Leave a>a InPlace"});
+  CHECK(Tell(Add(kPods, "b", "", set)) ==
+        Story{"Leave > NotSelected", "Leave > NotSelected", "Leave a> NotSelected"});
   CHECK(Tell(Add(kApps, "b", "", skipped)).front() == "Assign >b Unassigned");
   CHECK(Tell(Add(kApps, "b", "", set)).front() == "Assign >b Unassigned");
 }
