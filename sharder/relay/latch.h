@@ -1,7 +1,7 @@
 // Lets a coroutine wait for a function that returns a Handle and calls back once.
 #pragma once
 
-#include <optional>
+#include <functional>
 #include <utility>
 
 #include <boost/asio/redirect_error.hpp>
@@ -16,19 +16,21 @@ namespace sharder {
 
 class Latch {
  public:
-  // `start` takes the callback, and must outlive the Task.
-  template <typename Result, typename Start>
-  Task<Result> Await(const Start& start) {
-    std::optional<Result> result;
-    operation_ = start([this, &result](Result outcome) {
+  // The callback to give that function. `result` must live until the wait is over.
+  template <typename Result>
+  std::function<void(Result)> Into(Result& result) {
+    return [this, &result](Result outcome) {
       result = std::move(outcome);
       timer_.cancel();
-    });
+    };
+  }
+
+  Task<> Await(Handle operation) {
+    operation_ = std::move(operation);
     boost::system::error_code cancelled;
     co_await timer_.async_wait(redirect_error(boost::asio::use_awaitable, cancelled));
     operation_.reset();
-    if (aborted_ || !result) throw Aborted();
-    co_return *std::move(result);
+    if (aborted_) throw Aborted();
   }
 
   void Abort() {

@@ -316,10 +316,10 @@ Task<> RelaySession::Reply(HttpMessage& reply) {
 }
 
 Task<absl::StatusOr<HttpResponse>> RelaySession::Get(const std::string& path, Accept accept) {
-  const auto call = [&](const auto& done) {
-    return access_.client.Call({.target = path, .accept = accept}, done);
-  };
-  co_return co_await latch_.Await<absl::StatusOr<HttpResponse>>(call);
+  absl::StatusOr<HttpResponse> reply;
+  Handle call = access_.client.Call({.target = path, .accept = accept}, latch_.Into(reply));
+  co_await latch_.Await(std::move(call));
+  co_return reply;
 }
 
 }  // namespace sharder

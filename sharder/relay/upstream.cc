@@ -22,7 +22,7 @@ std::shared_ptr<ApiServerAccess::Way> ApiServerAccess::WayTo(const Endpoint& end
   if (way_ && way_->endpoint == endpoint) return way_;
   const absl::StatusOr<std::shared_ptr<const Route>> route = Route::Parse(endpoint);
   Require(route.status());
-  auto way = std::make_shared<Way>(Way{endpoint, *route});
+  auto way = std::make_shared<Way>(endpoint, *route);
   if (!way->context) throw std::bad_alloc();
   Require(way->tls.Configure(way->context.get()));
   return way_ = way;
@@ -32,13 +32,13 @@ Task<> Upstream::Prepare() {
   Credentials& credentials = access_.client.credentials();
   identity_ = credentials.Current();
   if (!identity_) {
-    const auto refresh = [&](const auto& done) {
-      return credentials.Refresh([&credentials, done, this](const absl::Status& status) {
-        if (status.ok()) identity_ = credentials.Current();
-        done(status);
-      });
-    };
-    const absl::Status refreshed = co_await latch_.Await<absl::Status>(refresh);
+    absl::Status refreshed;
+    Handle refresh = credentials.Refresh(
+        [this, &credentials, done = latch_.Into(refreshed)](const absl::Status& status) {
+          if (status.ok()) identity_ = credentials.Current();
+          done(status);
+        });
+    co_await latch_.Await(std::move(refresh));
     Require(refreshed);
   }
   const std::shared_ptr<ApiServerAccess::Way> way = access_.WayTo(identity_->endpoint);
@@ -63,10 +63,8 @@ Task<> Upstream::Connect() {
   const ServerUrl& hop = way_->route->first_hop();
   absl::StatusOr<Resolver::Addresses> addresses = Resolver::Addresses(1, hop.address.host);
   if (!IsIpAddress(hop.address.host)) {
-    const auto resolve = [&](const auto& done) {
-      return access_.resolver.Resolve(hop.address.host, done);
-    };
-    addresses = co_await latch_.Await<absl::StatusOr<Resolver::Addresses>>(resolve);
+    Handle lookup = access_.resolver.Resolve(hop.address.host, latch_.Into(addresses));
+    co_await latch_.Await(std::move(lookup));
     Require(addresses.status());
   }
   for (const std::string& address : *addresses) {

@@ -17,6 +17,9 @@ namespace sharder {
 class ApiServerAccess {
  public:
   struct Way {
+    Way(Endpoint endpoint, std::shared_ptr<const Route> route)
+        : endpoint(std::move(endpoint)), route(std::move(route)) {}
+
     Endpoint endpoint;
     std::shared_ptr<const Route> route;
     TlsSession tls{route->tls};

@@ -202,7 +202,8 @@ void Supervisor::End(absl::StatusOr<int> outcome) {
   ending_ = true;
   round_.reset();
   timer_.reset();
-  const auto announce = [this, outcome] { listener_.OnEnded(outcome); };
+  outcome_ = std::move(outcome);
+  const auto announce = [this] { listener_.OnEnded(outcome_); };
   if (election_ != nullptr) return election_->Resign(announce);
   timer_ = client_.env().After(absl::ZeroDuration(), announce);
 }

@@ -89,6 +89,7 @@ class Supervisor {
   bool has_led_ = false;
   bool ending_ = false;             // No further run is to come.
   std::optional<Restart> restart_;  // From the end of a run until the next one starts.
+  absl::StatusOr<int> outcome_;     // In kReleasing.
   ShardScope scope_;                // Of the latest round of drains, and the run that follows it.
   DrainWatch::Postponed postponed_;
   Backoff refusals_{absl::Minutes(1), absl::Minutes(10)};

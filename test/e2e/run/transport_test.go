@@ -166,3 +166,19 @@ func TestEachShardWinsItsElectionOnceTheOldLeaderHasGone(t *testing.T) {
 	}
 	shard.WaitForLog("--election-leases")
 }
+
+func TestTheRelayTakesAHostNameAndAnExecPlugin(t *testing.T) {
+	cp, ring := sharedRing(t, "")
+	// The credential has expired already, so the plugin is run again and again.
+	credential := fmt.Sprintf(`{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
+		"status": {"token": %q, "expirationTimestamp": "2020-01-01T00:00:00Z"}}`, cp.PodConfig(t, ring.Namespace, "pod").BearerToken)
+	kubeconfig := cp.KubeconfigFor("plugin", &clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{APIVersion: "client.authentication.k8s.io/v1",
+		Command: "echo", Args: words(credential), InteractiveMode: clientcmdapi.NeverExecInteractiveMode}})
+	kubeconfig.Clusters["plugin"].Server = "https://" + strings.Replace(cp.Address, "127.0.0.1", "localhost", 1)
+	shard := startIdle(t, ring, "a", "--kubeconfig="+harness.WriteKubeconfig(t, kubeconfig))
+	pods := kubernetes.NewForConfigOrDie(shard.nextRun()).CoreV1().Pods(ring.Namespace)
+	harness.Consistently(t, 2*time.Second, "requests are relayed", func() error {
+		_, err := pods.Get(background, "pod", metav1.GetOptions{})
+		return err
+	})
+}
