@@ -165,7 +165,10 @@ class NativeMembership : public LeaseMembership {
       const Lease& lease = present[i]->lease;
       const bool superseded = shards.at(lease.meta.name).state == ShardState::kReady;
       // Objects on a shard that was given up before our time may be a live twin's.
-      if (!synced() && !superseded && lease.spec.holder.empty() && WasGivenUp(lease)) {
+      const bool turns_up =
+          !keepers_.contains({lease.meta.name, lease.meta.ns}) && missing_.IsGone(lease.meta.name);
+      if ((!synced() || turns_up) && !superseded && lease.spec.holder.empty() &&
+          WasGivenUp(lease)) {
         missing_.Suspect(lease.meta.name);
       }
       CarryOverKeeper(lease, keepers).Update(states[i], superseded);

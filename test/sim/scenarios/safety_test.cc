@@ -480,5 +480,22 @@ TEST_CASE_METHOD(Story,
   CHECK_FALSE(Within(Seconds(5), [&] { return ShardOf("cart") != "b"; }));
 }
 
+TEST_CASE_METHOD(Story, "rule 7: a dead twin that turns up later hides no earlier deletion") {
+  CreateRing();
+  StartShards({"a", "b"});
+  world.RunFor(Milliseconds(100));
+  shard("b").CutOff(Seconds(7));
+  control.store().Delete(LeaseResource(), kShardNamespace, "b").value();
+  StartSharder();
+  world.RunFor(Seconds(1));
+  const Json labels =
+      Json::Object({{std::string(kRingLabel), kRing}, {std::string(kStateLabel), "dead"}});
+  const Json twin = Json::Object({{"metadata", Json::Object({{"name", "b"}, {"labels", labels}})}});
+  control.store().Create(LeaseResource(), twin.text(), {}, "old").value();
+  world.RunFor(Milliseconds(100));
+  CreateWidget("cart", {{keys.shard, "b"}});
+  CHECK_FALSE(Within(Seconds(5), [&] { return ShardOf("cart") != "b"; }));
+}
+
 }  // namespace
 }  // namespace sharder::sim
