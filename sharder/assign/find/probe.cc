@@ -55,7 +55,10 @@ void Probe::Run() {
     request_ = FindMissingVerbs(
         client_, name_, ns_, RingResourceVerbs(),
         [this, api = *std::move(served)](absl::StatusOr<std::vector<std::string>> missing) {
-          // If we cannot ask, the requests themselves will tell.
+          // A passing failure is no news. If we can never ask, the requests themselves will tell.
+          if (!missing.ok() && result_ && IsWorthRetrying(missing.status())) {
+            missing = result_->missing_verbs;
+          }
           Conclude({.served = api,
                     .missing_verbs = std::move(missing).value_or(std::vector<std::string>())});
         });

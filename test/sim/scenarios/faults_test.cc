@@ -342,5 +342,21 @@ TEST_CASE_METHOD(Story, "a proxy that refuses lists costs few reviews of our per
   CHECK(reviews <= 4 * 11);
 }
 
+TEST_CASE_METHOD(Story, "a review that fails does not take back a missing permission") {
+  HttpResponse review = StatusResponse(201);
+  review.body = R"({"status": {"allowed": false}})";
+  const Handle reviewer = network.Intercept([&](const Call& call, Fate& fate) {
+    if (call.About("/selfsubjectaccessreviews")) fate.answer = review;
+  });
+  CreateRing();
+  StartShards({"a"});
+  StartSharder();
+  world.RunFor(Seconds(10));
+  const std::string refused = Condition("Ready");
+  REQUIRE_THAT(refused, Contains("False/"));
+  review = StatusResponse(503);
+  CHECK_FALSE(Within(Minutes(2), [&] { return Condition("Ready") != refused; }));
+}
+
 }  // namespace
 }  // namespace sharder::sim
