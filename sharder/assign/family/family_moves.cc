@@ -81,10 +81,11 @@ Step FamilyMoves::Begin(Item& head, const Decision& decision, const std::string&
                    .stranger = stranger,
                    .decision = decision,
                    .due = Instant::Future()};
+  if (decision.action == Action::kDrain) return Lead(head, decision, stranger);
   // Old news of a head would make its own write fail, but not those of its members. The move starts
-  // with the turn after the read.
-  return decision.action == Action::kDrain ? Lead(head, decision, stranger)
-                                           : Step{Step::Kind::kRead};
+  // with the turn after a read that has succeeded.
+  queue_.MarkStale(head);
+  return {Step::Kind::kRead};
 }
 
 std::optional<Step> FamilyMoves::Follow(Item& item) {
@@ -128,9 +129,11 @@ bool FamilyMoves::PassOver(const Item& item) {
   return true;
 }
 
-bool FamilyMoves::WillSearch(const ObjectId& head) const {
+bool FamilyMoves::LeaveToSearch(const ObjectId& head) {
   const auto found = moves_.find(head);
-  return found != moves_.end() && found->second.phase == Phase::kWanted;
+  if (found == moves_.end() || found->second.phase != Phase::kWanted) return false;
+  found->second.had_members = true;
+  return true;
 }
 
 void FamilyMoves::Cancel(const ObjectId& head) {

@@ -40,7 +40,8 @@ class FamilyMoves {
   bool IsHead(const ObjectId& id) const { return moves_.contains(id); }
   bool IsMember(const ObjectId& id) const { return members_.contains(id); }
   // Whether a head has a search ahead of it, which will show all that it controls by then.
-  bool WillSearch(const ObjectId& head) const;
+  // If so, the member that asks may be dropped.
+  bool LeaveToSearch(const ObjectId& head);
   void Cancel(const ObjectId& head);
 
   // As in Families.
@@ -103,7 +104,7 @@ class FamilyMoves {
     size_t awaited = 0;  // The writes of the current level, or the acknowledgements.
     size_t held_up = 0;  // Those of the writes that are failing.
     Instant last_arrival;
-    bool had_members = false;  // In any of its searches.
+    bool had_members = false;  // In any of its searches, or left to the next.
     bool head_written = false;
     bool head_held_up = false;            // Its own write is failing.
     Instant head_read = Instant::Past();  // When its turn last followed a read.

@@ -149,7 +149,7 @@ void LooseFamilies::OnWritten(const Item& item, const Decision& /*decision*/,
 }
 
 void LooseFamilies::OnOwnerWritten(const ObjectId& id, const ObjectMeta& owner, uint64_t asked) {
-  reads_.Invalidate(id);
+  reads_.Invalidate(id, owner.resource_version);
   // The reply to our own write is as good as a read.
   if (HasWaitingChildren(id)) reads_.Remember(id, owner, asked);
   NoteSelected(id, owner);

@@ -42,7 +42,9 @@ void OwnerReads::OnReply(const ObjectId& owner, uint64_t asked, absl::StatusOr<O
     while (Item* child = queue_.Pop(lookup.children)) on_failure_(*child, object.status());
     return;
   }
-  if (!lookup.overtaken && (!lookup.left_watch || IsLive(object.ok() ? &*object : nullptr))) {
+  const bool current =
+      !lookup.overtaken_by || (object.ok() && object->resource_version == *lookup.overtaken_by);
+  if (current && (!lookup.left_watch || IsLive(object.ok() ? &*object : nullptr))) {
     Remember(owner, object.ok() ? std::optional(*std::move(object)) : std::nullopt, asked);
   }
   queue_.Release(lookup.children);
@@ -58,10 +60,10 @@ void OwnerReads::Remember(const ObjectId& owner, std::optional<ObjectMeta> objec
   if (asked > read.asked) read = {std::move(object), asked, now + kOwnerReadLifetime};
 }
 
-void OwnerReads::Invalidate(const ObjectId& owner) {
+void OwnerReads::Invalidate(const ObjectId& owner, const std::string& new_version) {
   reads_.erase(owner);
   if (const auto lookup = lookups_.find(owner); lookup != lookups_.end()) {
-    lookup->second.overtaken = true;
+    lookup->second.overtaken_by = new_version;
   }
 }
 

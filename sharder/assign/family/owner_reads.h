@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "sharder/assign/queue/site_context.h"
@@ -29,8 +30,8 @@ class OwnerReads {
   void Fetch(const ObjectId& owner, Item& child);
 
   void Remember(const ObjectId& owner, std::optional<ObjectMeta> object, uint64_t asked);
-  // The owner may have changed.
-  void Invalidate(const ObjectId& owner);
+  // The owner may have changed. A read on its way still counts if it shows `new_version`.
+  void Invalidate(const ObjectId& owner, const std::string& new_version = "");
   // The owner has a live shard now, or is gone. A read that shows it on one has seen that.
   void InvalidateUnlessLive(const ObjectId& owner);
   // No child may be waiting.
@@ -45,7 +46,8 @@ class OwnerReads {
   struct Lookup {
     WaitList children;
     Handle request;
-    bool overtaken = false;  // The owner has changed since it was asked for.
+    // Set if the owner has changed since it was asked for; empty if the version is not known.
+    std::optional<std::string> overtaken_by;
     bool left_watch = false;
   };
 

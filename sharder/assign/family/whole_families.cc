@@ -108,7 +108,7 @@ Step WholeFamilies::LeaveToHead(Item& item, const Lineage& lineage,
   while (decisions[top].with_owner) ++top;
   const Lineage::Relative& head = lineage.relatives()[top];
   const ObjectId head_id = ObjectId::Of(head.resource, head.object);
-  if (moves_.WillSearch(head_id)) return {Step::Kind::kDrop};
+  if (moves_.LeaveToSearch(head_id)) return {Step::Kind::kDrop};
   // The watch has not shown the head yet, so a new object brings it along.
   if (IsNew(ring, item) && !ring.IsAvailable(decisions[top].from) &&
       queue_.Find(head_id) == nullptr && context_.site().Concerns(head.resource, head.object)) {
@@ -132,7 +132,7 @@ Step WholeFamilies::AfterWrite(Item& item, const Decision& decision) {
 
 void WholeFamilies::OnWritten(const Item& item, const Decision& decision, const ObjectMeta& object,
                               uint64_t asked) {
-  reads_.Invalidate(item.id());
+  reads_.Invalidate(item.id(), object.resource_version);
   // The reply to our own write is as good as a read.
   if (HasWaitingChildren(item.id())) reads_.Remember(item.id(), object, asked);
   if (context_.site().IsMain(item.id().resource)) NoteSelected(object);

@@ -385,5 +385,46 @@ TEST_CASE_METHOD(FamilyStory,
   CHECK(ShardOf("member") == "b");
 }
 
+TEST_CASE_METHOD(FamilyStory, "a member that was left to a search is not lost if a cycle closes") {
+  const ObjectPtr head = CreateWidget("head");
+  CreateWidget("member");
+  SetOwner("member", head);
+  int reads = 0;
+  const Handle slow = network.Intercept([&](const Call& call, Fate& fate) {
+    if (call.About("/widgets/head") && reads++ == 0) fate.request_delay = Seconds(2);
+  });
+  CreateRing(kFamilies);
+  StartShards({"a"});
+  StartSharder();
+  world.RunFor(Seconds(1));
+  SetOwner("head", Find("member"));
+  Settle(Seconds(40));
+}
+
+TEST_CASE_METHOD(Story, "no child goes ahead of an owner that cannot be read") {
+  Begin({"a", "b"}, 10, R"({"childrenLeadTime": "1s"})");
+  Handle unreadable = network.Intercept([](const Call& call, Fate& fate) {
+    if (!call.is_write() && call.About("/widgets/w")) fate.answer = StatusResponse(500);
+  });
+  const int writes = referee.object_writes();
+  shard("b").Stop();
+  world.RunFor(Seconds(20));
+  CHECK(referee.object_writes() == writes);
+  unreadable.reset();
+  Settle();
+}
+
+TEST_CASE_METHOD(Story, "a read of an owner counts if it shows what our slow write has made") {
+  Begin({"a"}, 0, R"({"partitionBy": "RootOwner"})");
+  world.RunFor(Seconds(10));
+  const Handle slow = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.About("/widgets/cart")) fate.reply_delay = Seconds(4);
+  });
+  CreateWidget("cart", {{keys.pin, "a"}});
+  world.RunFor(Seconds(15));
+  Settle();
+  CHECK(control.CountRequests("get", "widgets.example.com") == 1);
+}
+
 }  // namespace
 }  // namespace sharder::sim
