@@ -129,10 +129,11 @@ bool FamilyMoves::PassOver(const Item& item) {
   return true;
 }
 
-bool FamilyMoves::LeaveToSearch(const ObjectId& head) {
+bool FamilyMoves::LeaveToSearch(const ObjectId& head, size_t resource, bool direct) {
   const auto found = moves_.find(head);
   if (found == moves_.end() || found->second.phase != Phase::kWanted) return false;
   found->second.had_members = true;
+  if (!direct) found->second.to_list_again.insert(resource);
   return true;
 }
 
@@ -140,6 +141,7 @@ void FamilyMoves::Cancel(const ObjectId& head) {
   const auto found = moves_.find(head);
   if (found == moves_.end()) return;
   DropMembers(found->second);
+  passed_over_.merge(found->second.to_list_again);
   if (first_in_search_ == &found->second) first_in_search_ = nullptr;
   moves_.erase(found);
   advance_.RingWithin(kAdvanceDelay);

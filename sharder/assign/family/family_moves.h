@@ -40,8 +40,8 @@ class FamilyMoves {
   bool IsHead(const ObjectId& id) const { return moves_.contains(id); }
   bool IsMember(const ObjectId& id) const { return members_.contains(id); }
   // Whether a head has a search ahead of it, which will show all that it controls by then.
-  // If so, the member that asks may be dropped.
-  bool LeaveToSearch(const ObjectId& head);
+  // If so, a member of `resource` may be dropped. `direct` says that the head itself controls it.
+  bool LeaveToSearch(const ObjectId& head, size_t resource, bool direct);
   void Cancel(const ObjectId& head);
 
   // As in Families.
@@ -105,6 +105,8 @@ class FamilyMoves {
     size_t held_up = 0;  // Those of the writes that are failing.
     Instant last_arrival;
     bool had_members = false;  // In any of its searches, or left to the next.
+    // A search misses a dropped member if an owner in between has left the family since.
+    std::set<size_t> to_list_again;
     bool head_written = false;
     bool head_held_up = false;            // Its own write is failing.
     Instant head_read = Instant::Past();  // When its turn last followed a read.

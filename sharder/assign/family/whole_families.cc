@@ -108,7 +108,7 @@ Step WholeFamilies::LeaveToHead(Item& item, const Lineage& lineage,
   while (decisions[top].with_owner) ++top;
   const Lineage::Relative& head = lineage.relatives()[top];
   const ObjectId head_id = ObjectId::Of(head.resource, head.object);
-  if (moves_.LeaveToSearch(head_id)) return {Step::Kind::kDrop};
+  if (moves_.LeaveToSearch(head_id, item.id().resource, top == 1)) return {Step::Kind::kDrop};
   // The watch has not shown the head yet, so a new object brings it along.
   if (IsNew(ring, item) && !ring.IsAvailable(decisions[top].from) &&
       queue_.Find(head_id) == nullptr && context_.site().Concerns(head.resource, head.object)) {

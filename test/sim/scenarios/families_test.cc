@@ -401,6 +401,20 @@ TEST_CASE_METHOD(FamilyStory, "a member that was left to a search is not lost if
   Settle(Seconds(40));
 }
 
+TEST_CASE_METHOD(FamilyStory, "a member that was left to a search outlives its owner's orphaning") {
+  CreateChain("w", 3);
+  int reads = 0;
+  const Handle slow = network.Intercept([&](const Call& call, Fate& fate) {
+    if (absl::EndsWith(call.path(), "/widgets/w") && reads++ == 0) fate.request_delay = Seconds(2);
+  });
+  CreateRing(kFamilies);
+  StartShards({"a"});
+  StartSharder();
+  world.RunFor(Seconds(1));
+  SetOwner("w-1", nullptr);
+  Settle(Seconds(40));
+}
+
 TEST_CASE_METHOD(Story, "no child goes ahead of an owner that cannot be read") {
   Begin({"a", "b"}, 10, R"({"childrenLeadTime": "1s"})");
   Handle unreadable = network.Intercept([](const Call& call, Fate& fate) {
