@@ -9,6 +9,9 @@ if(SHARDER_SANITIZE)
   target_compile_options(sharder_options INTERFACE
     -fsanitize=${SHARDER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
     $<$<CXX_COMPILER_ID:Clang>:-fsanitize-ignorelist=${CMAKE_CURRENT_LIST_DIR}/sanitizer-ignorelist.txt>)
+  # Clang 14 cannot compile a coroutine with this check.
+  target_compile_options(sharder_options INTERFACE
+    $<$<AND:$<CXX_COMPILER_ID:Clang>,$<BOOL:$<TARGET_PROPERTY:HAS_COROUTINES>>>:-fno-sanitize=function>)
   target_link_options(sharder_options INTERFACE -fsanitize=${SHARDER_SANITIZE})
 endif()
 
