@@ -36,7 +36,7 @@ func TestBashCompletesCommandsAndNames(t *testing.T) {
 		return harness.Output(t, bash)
 	}
 	prefix := fmt.Sprintf("sharderctl --address=%s ", sharderctl.AdminAddress)
-	expect(t, complete(prefix+"un"), "uncordon unlabel")
+	expect(t, complete(prefix+"un"), "uncordon uninject unlabel")
 	expect(t, complete(prefix+"wait "+ring.Name[:len(ring.Name)-1]), ring.Name)
 	expect(t, complete(prefix+"explain "+ring.Name+" "), "configmaps secrets")
 	expect(t, complete(prefix+"plan "+ring.Name+" --remove=al"), "alpha")
