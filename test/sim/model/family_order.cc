@@ -36,6 +36,7 @@ void FamilyOrder::OnRing(const StoredObject& ring) {
       spec->object_selector != spec_.object_selector ||
       spec->namespace_selector != spec_.namespace_selector) {
     promised_since_ = world_.now();
+    promised_in_ = ring.whole()["metadata"]["generation"].integer().value();
   }
   spec_ = *spec;
   keys_ = LabelKeys::ForRing(spec_.name);
@@ -60,6 +61,8 @@ void FamilyOrder::OnCommit(const Store& store, const Commit& commit) {
       !spec_.object_selector.requirements.empty() || history.let_go <= promised_since_) {
     return;
   }
+  // A watch that has gone silent keeps an edit of the ring from its sharder.
+  if (generation_of_(commit.writer).value_or(promised_in_) < promised_in_) return;
   if (spec_.children_lead_time) CheckChildren(store, commit);
   if (spec_.partition_by == PartitionBy::kRootOwner) CheckAcknowledged(store, object);
 }

@@ -1,8 +1,10 @@
 // Checks the order in which the members of a family reach a new shard, in a ring that promises one.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,6 +23,10 @@ class FamilyOrder {
   FamilyOrder(World& world, const LeaseRules& leases,
               std::function<void(const std::string&)> report)
       : world_(world), leases_(leases), report_(std::move(report)) {}
+
+  // Says which generation of the ring a sharder has seen, if it still runs.
+  using GenerationOf = std::function<std::optional<int64_t>(const std::string& sharder)>;
+  void SetGenerationOf(GenerationOf generation_of) { generation_of_ = std::move(generation_of); }
 
   void OnRing(const StoredObject& ring);
   void OnCommit(const Store& store, const Commit& commit);
@@ -50,6 +56,8 @@ class FamilyOrder {
   RingSpec spec_;
   LabelKeys keys_;
   absl::Duration promised_since_;
+  int64_t promised_in_ = 0;  // A generation.
+  GenerationOf generation_of_;
   std::map<std::string, History> history_;  // By uid.
   int arrivals_checked_ = 0;
 };

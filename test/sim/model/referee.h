@@ -36,7 +36,7 @@ class Referee : private Network::Observer {
 
   const Census& census() const { return census_; }
   const LeaseRules& leases() const { return leases_; }
-  const FamilyOrder& family_order() const { return family_order_; }
+  FamilyOrder& family_order() { return family_order_; }
   // The shard that an object would leave if `call` were served now; empty if there is none.
   std::string ShardLeftBy(const Call& call) const;
 

@@ -42,6 +42,14 @@ absl::Duration Replica::active_since() const {
 Testbed::Testbed(uint64_t seed) : world(seed) {
   options.control_cluster.endpoint.url = control.url();
   Prepare(control);
+  referee.family_order().SetGenerationOf(
+      [this](const std::string& sharder) -> std::optional<int64_t> {
+        if (!replica(sharder).running()) return std::nullopt;
+        for (const RingReport& ring : replica(sharder).daemon().MakeReport().rings) {
+          if (ring.name == kRing) return ring.generation;
+        }
+        return std::nullopt;
+      });
 }
 
 void Testbed::Prepare(ApiServer& cluster) {
