@@ -16,6 +16,9 @@ def append(variable, text):
 @kopf.on.startup()
 async def configure(settings, **_):
     settings.posting.enabled = False
+    # If a timer is still at work when its object is deleted, kopf keeps the finalizer, and
+    # calls the delete handler again once the timer has ended. With this it waits for the timer.
+    settings.background.instant_exit_timeout = 10
 
 
 @kopf.on.create("widgets")
