@@ -110,8 +110,22 @@ func (p *Process) Signal(signal syscall.Signal) {
 	}
 }
 
-// Freeze suspends the process, as a paused virtual machine would.
-func (p *Process) Freeze() { p.Signal(syscall.SIGSTOP) }
+// Freeze suspends the process, as a paused virtual machine would. On a busy machine its threads
+// can run on for a while after the signal, so it waits until the last has stopped.
+func (p *Process) Freeze() {
+	p.Signal(syscall.SIGSTOP)
+	Eventually(p.t, "the process is frozen", p.frozen)
+}
+
+func (p *Process) frozen() error {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.Pid())) // The pattern is valid.
+	for _, thread := range threads {
+		if status, err := os.ReadFile(thread); err == nil && !bytes.Contains(status, []byte("State:\tT")) {
+			return fmt.Errorf("%s is still running", filepath.Dir(thread))
+		}
+	}
+	return nil
+}
 
 // Thaw resumes a frozen process.
 func (p *Process) Thaw() { p.Signal(syscall.SIGCONT) }
