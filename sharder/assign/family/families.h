@@ -51,7 +51,7 @@ class Families {
   virtual bool moving() const { return false; }
 
   // What becomes of objects in the queue.
-  void OnChanged(const ObjectId& id) { reads_.Invalidate(id); }
+  virtual void OnChanged(const ObjectId& id) { reads_.Invalidate(id); }
   void OnLeftWatch(const ObjectId& id) { reads_.InvalidateUnlessLive(id); }
   // The owner may have gone straight to its next shard, past the watch.
   virtual void OnHandedOver(const ObjectId& /*id*/) {}
@@ -91,6 +91,7 @@ class Families {
 
   // The pins say where the children of main objects will end up.
   std::map<ObjectId, Pin>& pins() { return pins_; }
+  const std::map<ObjectId, Pin>& pins() const { return pins_; }
   // The owner may not be where its key falls, which its newest children have gone by.
   void RecheckChildren(const std::string& owner_uid);
 

@@ -55,13 +55,15 @@ Step FamilyMoves::Lead(Item& head, const Decision& decision, const std::string& 
   const bool draining = move.phase == Phase::kDraining || move.phase == Phase::kAwaitingAcks;
   const bool begins = move.head_read == Instant::Past();
   const bool acknowledged = draining && move.head_written && decision.action == Action::kAssign;
+  const bool been_away = std::exchange(move.head_changed, false) && !draining;
   // The next search leaves out one that may have been dropped as a member.
   if (move.had_members && move.stranger != stranger) context_.listener.OnDropped();
   move.uid = head.object().uid;
   move.stranger = stranger;
   move.decision = decision;
   if (std::exchange(move.wants_head_read, false)) move.head_read = context_.env.Now();
-  if (begins || !same_goal || !(same_start || acknowledged)) Restart(move, kGatherHeads);
+  if (begins || been_away || !same_goal || !(same_start || acknowledged))
+    Restart(move, kGatherHeads);
   advance_.RingWithin(kAdvanceDelay);
 
   const bool drain_is_due = move.phase == Phase::kDraining && decision.action == Action::kDrain;
@@ -174,6 +176,10 @@ std::string FamilyMoves::WhyWaiting(const Item& head) const {
     }
   }
   return "its children move first; if that takes too long, lower spec.childrenLeadTime";
+}
+
+void FamilyMoves::OnChanged(const ObjectId& id) {
+  if (const auto head = moves_.find(id); head != moves_.end()) head->second.head_changed = true;
 }
 
 void FamilyMoves::OnWritten(const Item& item, const Decision& decision) {

@@ -48,6 +48,7 @@ class FamilyMoves {
   void Reconsider();
   std::string WhyWaiting(const Item& head) const;
   bool empty() const { return moves_.empty(); }
+  void OnChanged(const ObjectId& id);
   void OnWritten(const Item& item, const Decision& decision);
   void OnHeldUp(const Item& item);
   void OnLeaving(const Item& item);
@@ -107,6 +108,8 @@ class FamilyMoves {
     bool had_members = false;  // In any of its searches, or left to the next.
     // A search misses a dropped member if an owner in between has left the family since.
     std::set<size_t> to_list_again;
+    // It may have been on another shard since its last turn, and its members with it.
+    bool head_changed = false;
     bool head_written = false;
     bool head_held_up = false;            // Its own write is failing.
     Instant head_read = Instant::Past();  // When its turn last followed a read.

@@ -25,6 +25,10 @@ class WholeFamilies : public Families {
   std::string WhyWaiting(const Item& item) const override { return moves_.WhyWaiting(item); }
   bool moving() const override { return !moves_.empty(); }
 
+  void OnChanged(const ObjectId& id) override {
+    Families::OnChanged(id);
+    moves_.OnChanged(id);
+  }
   void OnWritten(const Item& item, const Decision& decision, const ObjectMeta& object,
                  uint64_t asked) override;
   void OnHeldUp(const Item& item) override { moves_.OnHeldUp(item); }

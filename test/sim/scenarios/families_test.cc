@@ -415,6 +415,21 @@ TEST_CASE_METHOD(FamilyStory, "a member that was left to a search outlives its o
   Settle(Seconds(40));
 }
 
+TEST_CASE_METHOD(Story, "children are looked for again if their owner has been elsewhere since") {
+  Begin({"a"}, 1, R"({"childrenLeadTime": "3s"})");
+  Label("w0", keys.next, "a");
+  Label("w0", keys.shard, nullptr);
+  world.RunFor(Seconds(1));
+  // A second sharder knows of a shard that this one has yet to see.
+  const std::string to_b = LabelPatch(keys.shard, "b");
+  control.store().Patch(ConfigMapResource(), "shop", "w0-child", to_b).value();
+  Label("w0", keys.shard, "b");
+  world.RunFor(Seconds(5));
+  Label("w0", keys.shard, nullptr);
+  REQUIRE(Within(Minutes(1), [&] { return ShardOf("w0") == "a"; }));
+  CHECK(ShardOf("w0-child") == "a");
+}
+
 TEST_CASE_METHOD(Story, "no child goes ahead of an owner that cannot be read") {
   Begin({"a", "b"}, 10, R"({"childrenLeadTime": "1s"})");
   Handle unreadable = network.Intercept([](const Call& call, Fate& fate) {
