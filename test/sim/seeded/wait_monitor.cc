@@ -39,7 +39,10 @@ void WaitMonitor::OnCommit(const Commit& commit) {
   } else if (IsShardLease(commit) && SpecChanged(commit)) {
     const bool was_held = commit.before && IsHeld(*commit.before);
     const bool is_held = commit.after && IsHeld(*commit.after);
-    if (was_held || is_held) last_held_[commit.object().meta().name] = world_.now();
+    if (was_held || is_held) {
+      last_held_[commit.object().meta().name] = world_.now();
+      last_held_in_[commit.object().meta().name] = commit.object().meta().ns;
+    }
     if (was_held != is_held) holders_changed_at_ = world_.now();
   }
 }
@@ -129,7 +132,9 @@ absl::Duration WaitMonitor::DeadSince(const std::string& shard,
     if (lease->meta().name != shard) continue;
     if (IsHeld(*lease)) return timed_from + 2 * DurationOf(*lease) + grace_period;
     // A shard that has stopped keeps its objects for that long, because the ring says so.
-    if (grace_period > absl::ZeroDuration()) dead_since = timed_from + grace_period;
+    if (grace_period > absl::ZeroDuration() && lease->meta().ns == last_held_in_.at(shard)) {
+      dead_since = timed_from + grace_period;
+    }
   }
   return dead_since;
 }

@@ -37,6 +37,7 @@ class WaitMonitor {
   std::vector<Replica*> replicas_;
   std::map<std::string, absl::Duration> leading_since_;  // By sharder.
   std::map<std::string, absl::Duration> last_held_;      // By shard.
+  std::map<std::string, std::string> last_held_in_;      // The namespace of that Lease.
   absl::Duration holders_changed_at_;
   // When the status last had a condition that is false. Infinite while it does.
   absl::Duration last_reported_;
