@@ -6,17 +6,6 @@
 namespace sharder {
 namespace {
 
-std::optional<OwnerRef> ParseController(JsonView references) {
-  for (const JsonView reference : references.elements()) {
-    if (reference["controller"].boolean() != true) continue;
-    return OwnerRef{.group = GroupOf(reference["apiVersion"].view()),
-                    .kind = reference["kind"].string(),
-                    .name = reference["name"].string(),
-                    .uid = reference["uid"].string()};
-  }
-  return std::nullopt;
-}
-
 std::string LastManager(JsonView managed_fields) {
   absl::string_view manager;
   absl::string_view latest;  // The server writes all of these in UTC, so they sort as text.
@@ -43,17 +32,33 @@ std::string GroupOf(absl::string_view api_version) {
   return slash == absl::string_view::npos ? "" : std::string(api_version.substr(0, slash));
 }
 
+void AddOwner(OwnerRef owner, bool controller, ObjectMeta& object) {
+  if (object.controller) return;
+  if (controller) {
+    object.controller = std::move(owner);
+    object.other_owners.clear();
+  } else if (object.other_owners.size() < kMaxOtherOwners) {
+    object.other_owners.push_back(std::move(owner));
+  }
+}
+
 ObjectMeta ParseObjectMeta(JsonView object) {
   const JsonView metadata = object["metadata"];
   ObjectMeta meta{.ns = metadata["namespace"].string(),
                   .name = metadata["name"].string(),
                   .uid = metadata["uid"].string(),
                   .resource_version = metadata["resourceVersion"].string(),
-                  .controller = ParseController(metadata["ownerReferences"]),
                   .terminating = !metadata["deletionTimestamp"].is_null(),
                   .last_manager = LastManager(metadata["managedFields"])};
   for (const auto& [key, value] : metadata["labels"].members()) {
     meta.labels.emplace_back(key, value.view());
+  }
+  for (const JsonView reference : metadata["ownerReferences"].elements()) {
+    AddOwner({.group = GroupOf(reference["apiVersion"].view()),
+              .kind = reference["kind"].string(),
+              .name = reference["name"].string(),
+              .uid = reference["uid"].string()},
+             reference["controller"].boolean() == true, meta);
   }
   return meta;
 }

@@ -46,10 +46,16 @@ struct ObjectMeta {
   std::string resource_version;
   Labels labels;
   std::optional<OwnerRef> controller;  // The first owner reference with `controller: true`.
+  std::vector<OwnerRef> other_owners;  // Only if it has no controller, and at most kMaxOtherOwners.
   bool terminating = false;
   // The field manager with the latest entry, other than ourselves and writers of subresources.
   std::string last_manager;
 };
+
+inline constexpr size_t kMaxOtherOwners = 8;
+
+// Takes in one of an object's owner references, in their order.
+void AddOwner(OwnerRef owner, bool controller, ObjectMeta& object);
 
 // Reads the `metadata` of a whole or metadata-only object.
 ObjectMeta ParseObjectMeta(JsonView object);
@@ -57,6 +63,7 @@ ObjectMeta ParseObjectMeta(JsonView object);
 struct Object {
   ObjectMeta meta;
   JsonView whole;  // Only where whole objects were asked for, and valid only during the callback.
+  bool added = false;  // From a watch only: it is new, or has only now come to match the selector.
 };
 
 std::optional<absl::Time> CreationTime(JsonView object);

@@ -45,7 +45,7 @@ class ShardSearch : public Operation {
     const Requirement on_shard{site.ring().keys().shard, Requirement::Operator::kIn, {shard_}};
     const Selector selector =
         site.IsMain(step.resource) ? site.ring().spec().object_selector : Selector();
-    Query query{.resource = site.api(step.resource), .ns = step.area->ns};
+    Query query{.resource = site.api(step.resource), .ns = site.resources[step.resource].ns};
     query.Select(selector.And(on_shard));
     pager_ = Pager::Start(*step.area->where.client, std::move(query),
                           [this](const absl::StatusOr<Page>& page) { OnPage(page); });

@@ -14,7 +14,6 @@ namespace sharder {
 
 struct SearchArea {
   ConnectedSite where;
-  std::string ns;                             // Empty for all namespaces.
   std::optional<std::set<std::string>> uids;  // If set, no other objects are the ring's.
 };
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "sharder/assign/queue/listed_object.h"
 #include "sharder/assign/site_runner.h"
 #include "sharder/base/text.h"
 #include "sharder/protocol/decide.h"
@@ -15,7 +16,7 @@ namespace {
 std::optional<Problem> Diagnose(const Site& site, size_t resource, const Probe::Result& probed,
                                 const Finder* finder, const std::string& user) {
   const std::string name = site.resources[resource].spec.name.ToString();
-  const std::string what = absl::StrCat(name, site.Where());
+  const std::string what = site.resources[resource].Describe() + site.Where();
   const auto problem = [&](ProblemKind kind, const auto&... text) {
     return Problem{kind, Printable(absl::StrCat(text...)), site.cluster, name};
   };
@@ -74,6 +75,17 @@ QueueDepths DepthsOf(const WorkQueue& queue) {
 
 }  // namespace
 
+std::optional<Site> SiteRunner::NarrowerSite() const {
+  const Site& site = context_.site();
+  std::optional<Site> narrower;
+  for (size_t index = 0; index < resources_.size(); ++index) {
+    const std::optional<Probe::Result>& probed = resources_[index].probe->result();
+    if (!probed || probed->missing_verbs.empty() || !site.CanSplit(index)) continue;
+    narrower = narrower.value_or(site).SplitByNamespace(site.resources[index].spec.name);
+  }
+  return narrower;
+}
+
 bool SiteRunner::KnowsWhatToList() const {
   return (namespaces_ == nullptr || namespaces_->status().ok()) &&
          std::all_of(resources_.begin(), resources_.end(), [](const Resource& resource) {
@@ -98,11 +110,11 @@ std::vector<Problem> SiteRunner::Problems(const std::string& user) const {
     if (!probed) continue;
     auto problem = Diagnose(site, index, *probed, resources_[index].finder.get(), user);
     if (const absl::Status error = sweeper_.StatusOf(index); !problem && !error.ok()) {
-      const std::string name = site.resources[index].spec.name.ToString();
+      const SiteResource& resource = site.resources[index];
       problem = {KindOfFailure(error),
-                 Printable(absl::StrCat("cannot list ", name, site.Where(),
+                 Printable(absl::StrCat("cannot list ", resource.Describe(), site.Where(),
                                         " to rebalance them: ", error.message())),
-                 site.cluster, name};
+                 site.cluster, resource.spec.name.ToString()};
     }
     if (!problem) continue;
     // The objects are not the problem while the permission is.
@@ -117,6 +129,47 @@ std::vector<Problem> SiteRunner::Problems(const std::string& user) const {
       problems.push_back(*std::move(problem));
   }
   return problems;
+}
+
+void SiteRunner::AddHints(std::vector<Problem>& hints) const {
+  const RingView& ring = context_.ring();
+  for (const Resource& resource : resources_) {
+    if (resource.finder == nullptr) continue;
+    for (const auto& [id, hint] : resource.finder->hints()) AddExample(hint, hints);
+  }
+  for (const auto& [id, pin] : assigner_.families().pins()) {
+    if (ring.Find(pin.to) != nullptr) continue;
+    if (HasEnoughExamples(ProblemKind::kUnknownPin, hints)) return;
+    ObjectMeta object = UnreadObject(ring, id, pin.shard);
+    object.labels.emplace_back(ring.keys().pin, pin.to);
+    if (auto hint = HintAboutObject(context_.site(), id.resource, object)) hints.push_back(*hint);
+  }
+}
+
+bool SiteRunner::AddSelection(Selection& selection) const {
+  for (const size_t index : context_.site().Served()) {
+    if (!context_.site().IsMain(index)) continue;
+    const SelectionWatch* watch = resources_[index].selection.get();
+    if (watch == nullptr || watch->selection() == nullptr) return false;
+    selection.Add(*watch->selection());
+  }
+  return true;
+}
+
+void SiteRunner::AddCounts(std::map<GroupResource, ShardCounts>& counts,
+                           std::set<GroupResource>& uncounted) const {
+  for (size_t index = 0; index < resources_.size(); ++index) {
+    const GroupResource& name = context_.site().resources[index].spec.name;
+    const ShardCounter* counter = sweeper_.CounterOf(index);
+    if (counter != nullptr && counter->counts() != nullptr) {
+      ShardCounts& sums = counts[name];
+      for (const auto& [shard, count] : *counter->counts()) sums[shard] += count;
+      continue;
+    }
+    // What cannot be listed must not hide the counts of the other clusters.
+    const std::optional<Probe::Result>& probed = resources_[index].probe->result();
+    if (!probed || (probed->error.ok() && sweeper_.StatusOf(index).ok())) uncounted.insert(name);
+  }
 }
 
 RingClusterReport SiteRunner::MakeReport() const {
@@ -141,6 +194,7 @@ RingClusterReport SiteRunner::MakeReport() const {
     const ChildSearch* search = resources_[index].search.get();
     if (search != nullptr && !search->idle()) report.settled = false;
     report.watches.push_back({.spec = site.resources[index].spec,
+                              .ns = site.resources[index].ns,
                               .served = std::move(probed.served),
                               .watching = finder != nullptr && finder->watching(),
                               .age = finder == nullptr ? absl::ZeroDuration()

@@ -55,6 +55,7 @@ bool SameLeaseNamespaces(const RingView& a, const RingView& b) {
 SiteRunner::SiteRunner(Shared& shared, Site site, Options options)
     : shared_(shared),
       on_discovered_(std::move(options.on_discovered)),
+      on_too_wide_(std::move(options.on_too_wide)),
       on_swept_(std::move(options.on_swept)),
       context_{.env = options.client.env(),
                .client = options.client,
@@ -71,9 +72,10 @@ SiteRunner::SiteRunner(Shared& shared, Site site, Options options)
         }
         sweeper_.Resume();
       }) {
-  for (const SiteResource& resource : site.resources) {
+  for (SiteResource& resource : site.resources) {
+    resource.served = resource.undiscovered = false;  // Until its Probe says so.
     resources_.push_back(
-        {.probe = std::make_unique<Probe>(context_.client, resource.spec.name, context_.rules.ns,
+        {.probe = std::make_unique<Probe>(context_.client, resource.spec.name, resource.ns,
                                           shared.stagger, [this] { Sync(); })});
   }
   site.namespaces = WatchNamespaces(site.ring().spec().namespace_selector);
@@ -129,6 +131,17 @@ void SiteRunner::Reconsider() {
 void SiteRunner::Rescan() {
   for (Finder* finder : finders()) finder->RestartWithin(absl::Milliseconds(100));
   sweeper_.Hurry();
+}
+
+void SiteRunner::WatchSelection(bool wanted) {
+  for (size_t index = 0; index < resources_.size(); ++index) {
+    Resource& resource = resources_[index];
+    if (!wanted || resource.finder == nullptr || !context_.site().IsMain(index)) {
+      resource.selection.reset();
+    } else if (resource.selection == nullptr) {
+      resource.selection = std::make_unique<SelectionWatch>(context_, index, shared_.stagger);
+    }
+  }
 }
 
 // Returns what Site::namespaces asks for.
@@ -188,6 +201,7 @@ void SiteRunner::Sync() {
       resource.finder.reset();
       resource.search.reset();
       resource.handovers.reset();
+      resource.selection.reset();
       assigner_.Forget(index);
       sweeper_.Remove(index);
       if (!active) continue;
@@ -209,6 +223,7 @@ void SiteRunner::Sync() {
   }
   if (changed || resources_.empty()) RestartSweep(kQuietPeriod);
   if (owners_known) on_discovered_(site);
+  if (NarrowerSite()) on_too_wide_();
   shared_.on_status();
 }
 
@@ -224,6 +239,25 @@ std::vector<Finder*> SiteRunner::finders() const {
     if (resource.finder != nullptr) finders.push_back(resource.finder.get());
   }
   return finders;
+}
+
+void SiteRunner::SetLooksEmpty(bool empty) {
+  if (std::exchange(looks_empty_, empty) != empty) shared_.on_status();
+}
+
+void SiteRunner::OnSwept() {
+  for (Resource& resource : resources_) {
+    if (resource.selection == nullptr || !resource.selection->ended()) continue;
+    resource.selection.reset();
+    shared_.on_status();
+  }
+  SetLooksEmpty(sweeper_.SawNoOwner());
+  on_swept_();
+}
+
+void SiteRunner::OnMoved(size_t resource, const std::string& from, const ObjectMeta& before,
+                         const ObjectMeta& after) {
+  if (ShardCounter* counter = sweeper_.CounterOf(resource)) counter->OnMoved(from, before, after);
 }
 
 void SiteRunner::OnDrainsChanged() {

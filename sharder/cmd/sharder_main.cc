@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include <memory>
 #include <optional>
@@ -45,6 +46,9 @@ class Daemon {
 
   absl::Status Run() {
     const Handle signals = loop_.OnStopSignal([this] { Stop(); });
+    const Handle hangup = loop_.OnSignals({SIGHUP}, [this](int) {
+      log_.Info("Going on after SIGHUP; a change of flags or of the config file needs a restart");
+    });
     settings_.sharder.identity = NewIdentity(loop_);
     // Nothing is sent before the loop runs, so a port in use leaves no trace in the cluster.
     sharder_ = Sharder::Start(loop_, settings_.sharder);

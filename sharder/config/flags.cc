@@ -22,6 +22,9 @@ constexpr ProgramFlag kFlagSpecs[] = {
     {"", "--metrics-bind-address", "ADDRESS", "/metrics. Default: :8080."},
     {"", "--metrics-secure", "",
      "Serve metrics over HTTPS, to authorised callers\nonly. Default: true."},
+    {"", "--metrics-count-objects", "",
+     "Export each shard's number of objects. That takes\na watch of all their changes. Default: "
+     "true."},
     {"", "--admin-bind-address", "ADDRESS",
      "The API for sharderctl. Default: 127.0.0.1:8082.\nBeyond loopback it needs the next three."},
     {"", "--admin-tls-cert-file", "FILE", "The admin API's certificate."},

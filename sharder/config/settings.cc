@@ -114,6 +114,8 @@ void ApplyEndpointFlags(const FlagReader& flags, Settings& settings) {
       {"--admin-bind-address", settings.admin}};
   flags.Bool("--metrics-secure", settings.metrics_secure);
   for (const auto& [name, address] : endpoints) flags.Address(name, address);
+  flags.Bool("--metrics-count-objects", settings.sharder.count_objects);
+  settings.sharder.count_objects &= settings.metrics.has_value();
   for (const auto& [name, address] : endpoints) {
     for (const auto& [other_name, other] : endpoints) {
       if (name != other_name && address && other && Collide(*address, *other)) {

@@ -54,11 +54,13 @@ Leader::Leader(Env& env, const SharderOptions& options, std::function<bool()> ma
       leases_(Connect(options.control_cluster)),
       events_(EventRecorder::Create(*control_, options.identity)),
       identities_(env, options.sync_period, [this] { OnFleetChanged(); }),
+      stray_leases_(*control_, *events_, [this] { RefreshRings(); }),
       context_{.env = env,
                .options = options,
                .leases = *leases_,
                .events = *events_,
                .identities = identities_,
+               .stray_leases = stray_leases_,
                .control =
                    std::make_shared<Cluster>(ClusterSpec{.config = options.control_cluster,
                                                          .source = "the sharder's own kubeconfig"},
@@ -103,6 +105,7 @@ void Leader::AddTo(Report& report) const {
 
   if (std::optional<Problem> problem = RingsProblem())
     report.problems.push_back(*std::move(problem));
+  report.hints = stray_leases_.Hints("");
   if (fleet_ == nullptr) return;
   for (std::string& message : fleet_->problems()) {
     report.problems.push_back({ProblemKind::kInvalidCluster, std::move(message)});
@@ -123,6 +126,7 @@ std::shared_ptr<ApiClient> Leader::Connect(const RestConfig& config) const {
 void Leader::WatchRings() {
   const auto on_remove = [this](const std::string& /*ns*/, const std::string& name) {
     if (const auto ring = rings_.extract(name)) ring.mapped()->Retire();
+    NoteRings();
   };
   const auto on_update = [this, on_remove](const Object& object) {
     const ObjectMeta& meta = object.meta;
@@ -133,6 +137,7 @@ void Leader::WatchRings() {
     if (ring == nullptr) {
       ring = std::make_unique<RingRunner>(context_, meta.name, meta.uid,
                                           [this] { ring_watch_->Relist(); });
+      NoteRings();
     }
     ring->Update(object.whole);
   };
@@ -144,10 +149,19 @@ void Leader::WatchRings() {
     while (absl::IsNotFound(ring_watch_->status()) && !rings_.empty()) {
       on_remove("", std::string(rings_.begin()->first));
     }
+    NoteRings();
   };
   ring_watch_ = Reflector::Start(*control_, {.resource = RingResource(), .whole_objects = true},
                                  {on_update, on_remove, on_status});
   ring_watch_->RelistEvery(context_.options.sync_period);
+}
+
+void Leader::NoteRings() {
+  if (!ring_watch_->synced()) return;
+  std::vector<std::string> names;
+  names.reserve(rings_.size());
+  for (const auto& [name, ring] : rings_) names.push_back(name);
+  stray_leases_.SetRings(std::move(names));
 }
 
 void Leader::WatchWebhooks() {

@@ -33,6 +33,7 @@ class Leader {
 
   std::shared_ptr<ApiClient> Connect(const RestConfig& config) const;
   void WatchRings();
+  void NoteRings();
   void WatchWebhooks();
   void Track(Cluster& cluster);
   void OnClusterUpdated(const ClusterSpec& spec);
@@ -48,6 +49,7 @@ class Leader {
   const std::shared_ptr<ApiClient> leases_;
   const std::unique_ptr<EventRecorder> events_;
   ClusterIdentities identities_;
+  StrayLeases stray_leases_;
   LeaderContext context_;
 
   std::list<RetiringPolicy> retiring_;

@@ -10,6 +10,7 @@
 #include "sharder/admission/policy_keeper.h"
 #include "sharder/control/cluster.h"
 #include "sharder/control/options.h"
+#include "sharder/control/stray_leases.h"
 #include "sharder/fleet/cluster_identities.h"
 #include "sharder/kube/event_recorder.h"
 #include "sharder/membership/turns.h"
@@ -23,6 +24,7 @@ struct LeaderContext {
   ApiClient& leases;  // Connections of their own, so that a fence never waits for objects.
   EventRecorder& events;
   ClusterIdentities& identities;  // Of `control` and of all that are `provided`.
+  const StrayLeases& stray_leases;
 
   std::shared_ptr<Cluster> control;
   std::map<std::string, std::shared_ptr<Cluster>> provided;

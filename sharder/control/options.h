@@ -22,6 +22,7 @@ struct SharderOptions {
   std::string own_namespace = "sharding-system";
   Selector default_namespace_selector = DefaultNamespaceSelector("sharding-system");
   absl::Duration sync_period = absl::Minutes(5);
+  bool count_objects = true;   // For each shard, which takes a watch of all that are labelled.
   int concurrent_moves = 100;  // For each cluster.
   // Limits requests for single objects in each cluster. Zero for no limit.
   double qps = 0;

@@ -19,10 +19,10 @@ constexpr absl::Duration kPrunedRelistPeriod = absl::Seconds(15);
 
 // The same for as long as a problem lasts, while the wording of an error may vary.
 std::string IdentityOf(const Problem& problem) {
-  const bool varies = problem.kind == ProblemKind::kClusterUnreachable ||
-                      problem.kind == ProblemKind::kStaleWatch ||
-                      problem.kind == ProblemKind::kPatchRejected ||
-                      problem.kind == ProblemKind::kCannotFence;
+  const bool varies =
+      problem.kind == ProblemKind::kClusterUnreachable ||
+      problem.kind == ProblemKind::kStaleWatch || problem.kind == ProblemKind::kPatchRejected ||
+      problem.kind == ProblemKind::kCannotFence || problem.kind == ProblemKind::kNothingSelected;
   return absl::StrCat(ProblemName(problem.kind), "\n", problem.cluster.value_or(""), "\n",
                       problem.resource, "\n", problem.object, "\n", varies ? "" : problem.message);
 }
@@ -180,6 +180,14 @@ RingFacts RingRunner::GatherFacts() const {
   return facts;
 }
 
+std::vector<Problem> RingRunner::GatherHints() const {
+  std::vector<Problem> hints = context_.stray_leases.Hints(name_);
+  if (view_ == nullptr) return hints;
+  Append(HintsAboutRing(*view_), hints);
+  sites_->AddHints(hints);
+  return hints;
+}
+
 bool RingRunner::IsComplete(const RingFacts& facts) const {
   return !spec_.ok() || (view_ != nullptr && context_.fleet_synced && !sites_->catching_up() &&
                          facts.unassessed_clusters.empty());
@@ -203,20 +211,8 @@ void RingRunner::Assess() {
   // A new leader must not take back a ring's readiness just because it has not looked yet.
   if (!IsComplete(facts) && now < patience_ends_) return assess_.RingBy(patience_ends_);
 
-  std::map<std::string, Instant> known;
-  for (const Problem& problem : facts.problems) {
-    std::string identity = IdentityOf(problem);
-    const auto before = known_problems_.find(identity);
-    const bool is_new = before == known_problems_.end();
-    known[std::move(identity)] = is_new ? now : before->second;
-    // A Lease has Events of its own.
-    if (is_new && !(problem.kind == ProblemKind::kInvalidLease && !problem.object.empty())) {
-      // Events about single objects must not use up the allowance for those about stalls.
-      context_.events.Warn({RingResource(), "", name_, uid_}, ProblemName(problem.kind),
-                           problem.message, problem.stalled > 0 ? problem.resource : "");
-    }
-  }
-  known_problems_ = std::move(known);
+  if (view_ != nullptr) sites_->WatchSelectionIfEmpty();
+  RecordEvents(facts.problems, GatherHints());
   if (!facts.problems.empty()) assess_.RingWithin(kReassessPeriod);
 
   // Any write to the ring would erase the pruned fields for good.
@@ -228,6 +224,39 @@ void RingRunner::Assess() {
   if (blocked || !unheard) status_.SetWanted(Summarize(facts));
 }
 
+void RingRunner::RecordEvents(const std::vector<Problem>& problems,
+                              const std::vector<Problem>& hints) {
+  const EventSubject ring{RingResource(), "", name_, uid_};
+  std::map<std::string, Instant> known;
+  const auto is_new = [&](const Problem& problem) {
+    std::string identity = IdentityOf(problem);
+    const auto before = known_problems_.find(identity);
+    known[std::move(identity)] =
+        before == known_problems_.end() ? context_.env.Now() : before->second;
+    return before == known_problems_.end();
+  };
+  for (const Problem& problem : problems) {
+    // A Lease has Events of its own.
+    if (!is_new(problem) || (problem.kind == ProblemKind::kInvalidLease && !problem.object.empty()))
+      continue;
+    // Events about single objects must not use up the allowance for those about stalls.
+    context_.events.Warn(ring, ProblemName(problem.kind), problem.message,
+                         problem.stalled > 0 ? problem.resource : "");
+  }
+  for (const Problem& hint : hints) {
+    if (is_new(hint)) context_.events.Note(ring, ProblemName(hint.kind), hint.message);
+  }
+  known_problems_ = std::move(known);
+}
+
+void RingRunner::SetAges(std::vector<Problem>& problems) const {
+  for (Problem& problem : problems) {
+    const auto known = known_problems_.find(IdentityOf(problem));
+    if (known == known_problems_.end()) continue;
+    problem.age = std::max(problem.age, context_.env.Now() - known->second);
+  }
+}
+
 RingReport RingRunner::MakeReport() const {
   RingFacts facts = GatherFacts();
   RingReport report{.name = name_,
@@ -237,16 +266,14 @@ RingReport RingRunner::MakeReport() const {
                     .view = view_,
                     .ready = view_ != nullptr && facts.selected_clusters > 0,
                     .policy_active = facts.policy_active,
-                    .problems = std::move(facts.problems)};
-  for (Problem& problem : report.problems) {
-    report.ready = report.ready && !BlocksReadiness(problem.kind);
-    const auto known = known_problems_.find(IdentityOf(problem));
-    if (known != known_problems_.end()) {
-      problem.age = std::max(problem.age, context_.env.Now() - known->second);
-    }
-  }
+                    .problems = std::move(facts.problems),
+                    .hints = GatherHints()};
+  for (const Problem& problem : report.problems) report.ready &= !BlocksReadiness(problem.kind);
+  SetAges(report.problems);
+  SetAges(report.hints);
   if (view_ == nullptr) return report;
 
+  report.objects = sites_->CountObjects();
   const std::vector<Shard>& shards = view_->shards();
   report.settled =
       report.ready && !refresh_.pending() && !sites_->catching_up() &&

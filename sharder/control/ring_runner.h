@@ -43,10 +43,13 @@ class RingRunner {
   void RefreshView();
   void LogShardChanges(const RingView& next) const;
   RingFacts GatherFacts() const;
+  std::vector<Problem> GatherHints() const;
   bool IsComplete(const RingFacts& facts) const;
   bool SeesAllResources() const;
   void AssessSoon();
   void Assess();
+  void RecordEvents(const std::vector<Problem>& problems, const std::vector<Problem>& hints);
+  void SetAges(std::vector<Problem>& problems) const;
 
   LeaderContext& context_;
   const std::string name_;

@@ -1,7 +1,10 @@
 #include "sharder/control/ring_sites.h"
 
 #include <iterator>
+#include <set>
 #include <utility>
+
+#include "absl/algorithm/container.h"
 
 namespace sharder {
 namespace {
@@ -40,6 +43,7 @@ void RingSites::Sync(std::shared_ptr<const RingView> view) {
   const bool keep = view_ != nullptr && SiteRunner::CanSwitch(view_->spec(), view->spec());
   view_ = std::move(view);
   const Clusters selected = twins_.Apply(view_->spec().name, Selected());
+  selected_ = selected.size();
   shared_.stagger = kBatchInterval * (std::ssize(selected) / kClustersPerBatch);
   for (auto site = sites_.begin(); site != sites_.end();) {
     const auto wanted = selected.find(site->first);
@@ -66,7 +70,7 @@ void RingSites::UpdateBatch(const Clusters& selected) {
     if (site != sites_.end()) {
       site->second.runner().SetView(view_);
     } else {
-      sites_.try_emplace(name, shared_, cluster, view_, ring_uid_,
+      sites_.try_emplace(name, shared_, cluster, view_, ring_uid_, context_.options.count_objects,
                          [this] { sweep_secrets_.RingSoon(); });
     }
   }
@@ -74,6 +78,32 @@ void RingSites::UpdateBatch(const Clusters& selected) {
 
 void RingSites::Rescan() {
   for (auto& [name, site] : sites_) site.runner().Rescan();
+}
+
+void RingSites::WatchSelectionIfEmpty() {
+  const bool empty =
+      absl::c_all_of(sites_, [](const auto& site) { return site.second.runner().looks_empty(); });
+  for (auto& [name, site] : sites_) site.runner().WatchSelection(empty);
+}
+
+void RingSites::AddHints(std::vector<Problem>& hints) const {
+  Selection selection;
+  bool complete = true;
+  for (const auto& [name, site] : sites_) {
+    site.runner().AddHints(hints);
+    complete = complete && site.runner().AddSelection(selection);
+  }
+  if (auto hint = selection.Hint(view_->spec()); hint && complete) hints.push_back(*hint);
+}
+
+// A sum of some of the clusters would look like a drop, and shards would be scaled in.
+std::map<GroupResource, ShardCounts> RingSites::CountObjects() const {
+  std::map<GroupResource, ShardCounts> counts;
+  std::set<GroupResource> uncounted;
+  for (const auto& [name, site] : sites_) site.runner().AddCounts(counts, uncounted);
+  for (const GroupResource& name : uncounted) counts.erase(name);
+  if (!context_.fleet_synced || sites_.size() < selected_) counts.clear();
+  return counts;
 }
 
 void RingSites::RetirePolicies() {

@@ -26,6 +26,8 @@ class RingSites {
   void Reconsider() { reconsider_.RingSoon(); }
   // Looks at every object again.
   void Rescan();
+  // Counts what the ring's selectors leave out, if it seems to have no object in any cluster.
+  void WatchSelectionIfEmpty();
   // For a ring that is going away.
   void RetirePolicies();
 
@@ -34,6 +36,9 @@ class RingSites {
   // Null if the ring needs none.
   const SecretSite* secrets() const { return secrets_.get(); }
   const TwinFilter& twins() const { return twins_; }
+  void AddHints(std::vector<Problem>& hints) const;
+  // See RingReport::objects.
+  std::map<GroupResource, ShardCounts> CountObjects() const;
 
  private:
   using Clusters = TwinFilter::Clusters;
@@ -53,6 +58,7 @@ class RingSites {
   DrainBudget budget_;
   SiteRunner::Shared shared_;
   std::map<std::string, ClusterSite> sites_;
+  size_t selected_ = 0;       // Clusters, which get their sites batch by batch.
   std::string last_updated_;  // The next batch starts after this cluster.
   std::unique_ptr<SecretSite> secrets_;
 };

@@ -31,11 +31,13 @@ void SecretSite::Sync(std::shared_ptr<const RingView> view,
     const auto decide = [this](const Site& site, size_t /*resource*/, const ObjectMeta& secret) {
       return Decide(site.ring(), secret);
     };
+    Site site = Site::Of(std::move(own_view), control_.name());
+    site.resources.front().ns = ns_;
     runner_ = std::make_unique<SiteRunner>(
-        shared_, Site::Of(std::move(own_view), control_.name()),
+        shared_, std::move(site),
         SiteRunner::Options{.client = *control_.client,
                             .throttle = control_.throttle,
-                            .rules = {.ns = ns_, .follows_pins = false, .decide_main = decide}});
+                            .rules = {.follows_pins = false, .decide_main = decide}});
     return;
   }
   runner_->SetView(std::move(own_view));
@@ -65,7 +67,7 @@ SearchArea SecretSite::Area() const {
   site.resources.front().api = SecretResource();
   std::set<std::string> uids;
   for (const auto& [uid, cluster] : provided_) uids.insert(uid);
-  return {{std::make_shared<Site>(std::move(site)), control_.client}, ns_, std::move(uids)};
+  return {{std::make_shared<Site>(std::move(site)), control_.client}, std::move(uids)};
 }
 
 // A shard that has let go of a cluster's Secret cannot acknowledge a drain there. So the Secret is

@@ -21,6 +21,10 @@ const char* AcceptHeader(Accept accept) {
     case Accept::kMetadataList:
       return "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,"
              "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+    case Accept::kAllResources:
+      return "application/json;as=APIGroupDiscoveryList;g=apidiscovery.k8s.io;v=v2,"
+             "application/json;as=APIGroupDiscoveryList;g=apidiscovery.k8s.io;v=v2beta1,"
+             "application/json";
     case Accept::kJson:
       break;
   }

@@ -20,6 +20,7 @@ enum class Accept {
   kJson,          // Whole objects.
   kMetadata,      // PartialObjectMetadata, as protobuf where the server has it, or else as JSON.
   kMetadataList,  // The same for a list.
+  kAllResources,  // Of /api or /apis: every group with its resources, where the server has that.
 };
 
 inline constexpr absl::string_view kJsonType = "application/json";

@@ -35,14 +35,17 @@ class ResourceSearch final : public Operation {
 
  private:
   // What is not found reads as an empty document.
-  void Get(std::string path, void (ResourceSearch::*next)(JsonView)) {
-    request_ =
-        client_.Call({.target = std::move(path)}, [this, next](absl::StatusOr<HttpResponse> reply) {
-          const absl::StatusOr<JsonDocument> document = DecodeJson(std::move(reply));
-          if (document.ok()) return (this->*next)(document->root());
-          if (absl::IsNotFound(document.status())) return (this->*next)(JsonView());
-          Finish(document.status());
-        });
+  void Get(std::string path, void (ResourceSearch::*next)(JsonView),
+           Accept accept = Accept::kJson) {
+    request_ = client_.Call({.target = std::move(path), .accept = accept},
+                            [this, next](absl::StatusOr<HttpResponse> reply) {
+                              const absl::StatusOr<JsonDocument> document =
+                                  DecodeJson(std::move(reply));
+                              if (document.ok()) return (this->*next)(document->root());
+                              if (absl::IsNotFound(document.status()))
+                                return (this->*next)(JsonView());
+                              Finish(document.status());
+                            });
   }
 
   void OnGroup(JsonView group) {
@@ -55,13 +58,44 @@ class ResourceSearch final : public Operation {
   }
 
   void TryNextVersion() {
-    if (versions_.empty()) {
-      return Finish(absl::NotFoundError(absl::StrCat(
-          name_.ToString(), " is not served; ",
-          plural_.empty() ? "install its CustomResourceDefinition, or correct the name"
-                          : absl::StrCat("name it by its plural, ", Quoted(plural_)))));
-    }
+    if (versions_.empty()) return OnNotServed();
     Get(DiscoveryPath(name_.group, versions_.front()), &ResourceSearch::OnVersion);
+  }
+
+  void OnNotServed() {
+    if (!plural_.empty()) return NotServed("name it by its plural, " + Quoted(plural_));
+    // The group of a custom resource has a dot.
+    if (absl::StrContains(name_.group, '.')) {
+      return NotServed("install its CustomResourceDefinition, or correct the name");
+    }
+    Get("/apis", &ResourceSearch::OnOtherGroups, Accept::kAllResources);
+  }
+
+  void OnOtherGroups(JsonView groups) {
+    if (SuggestGroup(groups)) return;
+    Get("/api", &ResourceSearch::OnCoreGroup, Accept::kAllResources);
+  }
+
+  void OnCoreGroup(JsonView groups) {
+    if (SuggestGroup(groups)) return;
+    NotServed("correct its group and name, which `kubectl api-resources` lists");
+  }
+
+  bool SuggestGroup(JsonView groups) {
+    for (const JsonView group : groups["items"].elements()) {
+      for (const JsonView version : group["versions"].elements()) {
+        for (const JsonView entry : version["resources"].elements()) {
+          if (entry["resource"].view() != name_.resource) continue;
+          NotServed("it is in the group " + Quoted(group["metadata"]["name"].view()));
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  void NotServed(absl::string_view advice) {
+    Finish(absl::NotFoundError(absl::StrCat(name_.ToString(), " is not served; ", advice)));
   }
 
   void OnVersion(JsonView list) {

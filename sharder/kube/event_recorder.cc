@@ -26,18 +26,19 @@ bool IsTransient(const absl::Status& error) {
 
 }  // namespace
 
-void EventRecorder::Warn(const EventSubject& subject, absl::string_view reason,
-                         absl::string_view message, absl::string_view aspect) {
+void EventRecorder::Record(Type type, const EventSubject& subject, absl::string_view reason,
+                           absl::string_view message, absl::string_view aspect) {
   const std::string name = QualifiedName(subject.ns, subject.name);
   const std::string text = Truncated(Printable(message), kMaxEventMessageBytes);
   std::string topic =
       absl::StrCat(subject.resource.kind, "/", name, "/", subject.uid, "/", reason, "/", aspect);
   if (queue_.size() >= kMaxQueuedEvents || !Admit(topic, text)) return;
 
-  env_.log().Warning(
+  const auto log = type == Type::kWarning ? &Logger::Warning : &Logger::Info;
+  (env_.log().*log)(
       "event",
       {{"reason", reason}, {"kind", subject.resource.kind}, {"name", name}, {"message", text}});
-  queue_.push_back({std::move(topic), Render(subject, reason, text)});
+  queue_.push_back({std::move(topic), Render(type, subject, reason, text)});
   if (!step_) Send();
 }
 
@@ -59,7 +60,7 @@ bool EventRecorder::Admit(const std::string& topic, const std::string& message) 
   return true;
 }
 
-ApiRequest EventRecorder::Render(const EventSubject& subject, absl::string_view reason,
+ApiRequest EventRecorder::Render(Type type, const EventSubject& subject, absl::string_view reason,
                                  const std::string& message) {
   const std::string ns = subject.ns.empty() ? "default" : subject.ns;
   // The name is ours, and not generated, so that a retry cannot make a second Event.
@@ -76,7 +77,7 @@ ApiRequest EventRecorder::Render(const EventSubject& subject, absl::string_view 
                                    {"kind", "Event"},
                                    {"metadata", Json::Object({{"namespace", ns}, {"name", name}})},
                                    {"involvedObject", involved},
-                                   {"type", "Warning"},
+                                   {"type", type == Type::kWarning ? "Warning" : "Normal"},
                                    {"reason", reason},
                                    {"message", message},
                                    {"source", Json::Object({{"component", kFieldManager}})},

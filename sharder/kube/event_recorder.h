@@ -35,9 +35,15 @@ class EventRecorder : public Operation {
 
   // Events that differ in `aspect` do not count towards the same flood.
   void Warn(const EventSubject& subject, absl::string_view reason, absl::string_view message,
-            absl::string_view aspect = "");
+            absl::string_view aspect = "") {
+    Record(Type::kWarning, subject, reason, message, aspect);
+  }
+  void Note(const EventSubject& subject, absl::string_view reason, absl::string_view message) {
+    Record(Type::kNormal, subject, reason, message, "");
+  }
 
  private:
+  enum class Type { kNormal, kWarning };
   struct Queued {
     std::string topic;  // A subject, a reason and an aspect.
     ApiRequest request;
@@ -48,8 +54,10 @@ class EventRecorder : public Operation {
     Instant at;
   };
 
+  void Record(Type type, const EventSubject& subject, absl::string_view reason,
+              absl::string_view message, absl::string_view aspect);
   bool Admit(const std::string& topic, const std::string& message);
-  ApiRequest Render(const EventSubject& subject, absl::string_view reason,
+  ApiRequest Render(Type type, const EventSubject& subject, absl::string_view reason,
                     const std::string& message);
   void Send();
   void OnReply(const absl::Status& status);

@@ -147,6 +147,9 @@ class NativeMembership : public LeaseMembership {
                               " must be a whole number from 1 to ", kMaxShardWeight),
                  complaints);
       }
+      if (const std::string why = WhyWrongHolder(lease); !why.empty()) {
+        Complain(lease.meta, why, complaints);
+      }
       const Shard shard = MakeShard(lease.meta.name, lease, verdict);
       const auto [known, first] = shards.try_emplace(shard.name, shard);
       if (first) continue;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "sharder/api/names.h"
+#include "sharder/base/text.h"
 #include "sharder/placement/placement.h"
 #include "sharder/protocol/fence.h"
 #include "sharder/protocol/labels.h"
@@ -42,6 +44,14 @@ absl::string_view WhyNoShard(const RingSpec& ring, const ObjectMeta& lease) {
   }
   if (lease.name == kFenceHolder) return "the sharder fences under that name; choose another";
   return "";
+}
+
+std::string WhyWrongHolder(const Lease& lease) {
+  const std::string& holder = lease.spec.holder;
+  if (holder.empty() || holder == kFenceHolder || IsHeldByShard(lease)) return "";
+  return absl::StrCat("is held by ", Quoted(holder),
+                      ", so its shard counts as dead; the holder must equal the Lease's name, ",
+                      Quoted(lease.meta.name));
 }
 
 absl::string_view StateName(ShardState state) {

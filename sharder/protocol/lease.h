@@ -25,6 +25,9 @@ Lease ParseLease(JsonView lease);
 // Why a Lease with the ring's label cannot be one of its shards; empty if it can.
 absl::string_view WhyNoShard(const RingSpec& ring, const ObjectMeta& lease);
 
+// What is wrong if the Lease is held, but neither by its shard nor as a fence; or else empty.
+std::string WhyWrongHolder(const Lease& lease);
+
 inline bool IsHeldByShard(const Lease& lease) { return lease.spec.holder == lease.meta.name; }
 
 enum class ShardState { kReady, kExpired, kUncertain, kDead, kOrphaned };

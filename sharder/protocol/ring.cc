@@ -194,6 +194,7 @@ absl::StatusOr<RingSpec> ParseRing(JsonView ring, const Selector& default_namesp
       .flux = reader.ReadFlux(),
       .lease_namespaces = reader.ReadNames(spec["leaseNamespaces"], "leaseNamespaces", IsDnsLabel,
                                            "the name of a namespace")};
+  parsed.sets_namespace_selector = !spec["namespaceSelector"].is_null();
   if (!spec["childrenLeadTime"].is_null()) {
     parsed.children_lead_time = reader.ReadDuration("childrenLeadTime");
   }

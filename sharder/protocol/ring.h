@@ -63,6 +63,7 @@ struct RingSpec {
   std::optional<FluxSpec> flux;
   std::vector<std::string> lease_namespaces;  // Empty for all.
   std::optional<absl::Duration> children_lead_time;
+  bool sets_namespace_selector = false;  // Or else it has the default.
 
   // Whether all that an owner controls is looked for, and moved, before the owner is.
   bool moves_whole_families() const {

@@ -8,6 +8,7 @@
 #include "sharder/base/assert.h"
 #include "sharder/base/text.h"
 #include "sharder/protocol/decide.h"
+#include "sharder/protocol/permissions.h"
 
 namespace sharder {
 namespace {
@@ -26,12 +27,17 @@ std::optional<ObjectId> FindController(const Site& site, const ObjectMeta& child
     if (!site.resources[resource].served) continue;
     if (type.group != owner.group || type.kind != owner.kind) continue;
     if (type.namespaced && child.ns.empty()) return std::nullopt;
+    if (!site.resources[resource].Reaches(child.ns)) continue;
     return ObjectId{resource, type.namespaced ? child.ns : "", owner.name};
   }
   return std::nullopt;
 }
 
 }  // namespace
+
+std::string SiteResource::Describe() const {
+  return absl::StrCat(spec.name.ToString(), ns.empty() ? "" : " in namespace " + Quoted(ns));
+}
 
 Site Site::Of(std::shared_ptr<const RingView> view, std::string cluster) {
   Site site{.view = std::move(view), .cluster = std::move(cluster)};
@@ -45,6 +51,41 @@ Site Site::WithRing(std::shared_ptr<const RingView> other) const {
   Site site = *this;
   site.view = std::move(other);
   return site;
+}
+
+Site Site::SplitByNamespace(const GroupResource& name) const {
+  Site site = *this;
+  site.resources.clear();
+  for (const SiteResource& resource : resources) {
+    if (resource.spec.name != name) {
+      site.resources.push_back(resource);
+      continue;
+    }
+    SHARDER_ASSERT(resource.ns.empty());
+    for (const std::string& ns : NamespacesWithRoles(ring().spec().namespace_selector)) {
+      site.resources.emplace_back(resource).ns = ns;
+    }
+  }
+  return site;
+}
+
+Site Site::Unsplit() const {
+  Site site = *this;
+  site.resources.clear();
+  for (const SiteResource& resource : resources) {
+    if (site.resources.empty() || site.resources.back().spec != resource.spec) {
+      site.resources.push_back(resource);
+    } else if (resource.served) {
+      site.resources.back() = resource;
+    }
+    site.resources.back().ns.clear();
+  }
+  return site;
+}
+
+bool Site::CanSplit(size_t resource) const {
+  return resources[resource].served && api(resource).namespaced && resources[resource].ns.empty() &&
+         !NamespacesWithRoles(ring().spec().namespace_selector).empty();
 }
 
 std::vector<size_t> Site::Served() const {

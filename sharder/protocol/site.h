@@ -33,7 +33,12 @@ struct ObjectId {
 };
 
 struct SiteResource {
+  bool Reaches(const std::string& other) const { return ns.empty() || ns == other; }
+  // `secrets`, or `secrets in namespace "shop"`.
+  std::string Describe() const;
+
   RingResourceSpec spec;
+  std::string ns;  // The only namespace to look at; empty for all.
   bool served = false;
   ApiResource api;            // How it was last served.
   bool undiscovered = false;  // Discovery keeps failing, so it may be served or not.
@@ -45,11 +50,18 @@ struct Site {
   static Site Of(std::shared_ptr<const RingView> view, std::string cluster);
   // The same cluster with other shards or another placement, real or imagined.
   Site WithRing(std::shared_ptr<const RingView> other) const;
+  // With one entry for each of NamespacesWithRoles in place of the resource's one for all. To the
+  // parts that work there each is a resource of its own, so one that is forbidden stops no other.
+  Site SplitByNamespace(const GroupResource& name) const;
+  // The reverse, for all resources.
+  Site Unsplit() const;
 
   const RingView& ring() const { return *view; }
   const ApiResource& api(size_t resource) const { return resources[resource].api; }
   bool IsMain(size_t resource) const { return resources[resource].spec.role == Role::kMain; }
   std::vector<size_t> Served() const;
+  // Whether SplitByNamespace would make a Role in each namespace enough.
+  bool CanSplit(size_t resource) const;
 
   // Whether the ring's namespaceSelector covers the object. As for a webhook, a Namespace is
   // matched by its own labels, and any other cluster-scoped object is covered.

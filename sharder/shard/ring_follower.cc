@@ -9,6 +9,7 @@
 #include "sharder/base/text.h"
 #include "sharder/kube/access_review.h"
 #include "sharder/kube/discovery.h"
+#include "sharder/protocol/permissions.h"
 
 namespace sharder {
 namespace {
@@ -18,14 +19,9 @@ constexpr absl::Duration kRingBackstop = absl::Minutes(5);
 
 // The namespaces that the ring names, so that a Role in each is enough; or else "" for all.
 std::set<std::string> NamespacesOf(const RingSpec& ring) {
-  for (const Requirement& requirement : ring.namespace_selector.requirements) {
-    if (requirement.key != kNamespaceNameLabel || requirement.op != Requirement::Operator::kIn) {
-      continue;
-    }
-    std::set<std::string> named(requirement.values.begin(), requirement.values.end());
-    if (!NeedsOneWideList(named)) return named;
-  }
-  return {""};
+  std::set<std::string> named = NamespacesWithRoles(ring.namespace_selector);
+  if (named.empty() || NeedsOneWideList(named)) return {""};
+  return named;
 }
 
 }  // namespace

@@ -78,6 +78,22 @@ void AddShards(const RingReport& ring, GaugeList& gauges) {
              available);
 }
 
+void AddObjects(const RingReport& ring, GaugeList& gauges) {
+  for (const auto& [resource, counts] : ring.objects) {
+    for (const Shard& shard : ring.view->shards()) {
+      const auto entry = counts.find(shard.name);
+      const int64_t count = entry == counts.end() ? 0 : std::max<int64_t>(entry->second, 0);
+      if (count == 0 && !IsAvailable(shard.state)) continue;
+      gauges.Add("shard_objects", "Objects that have a shard's label.",
+                 {{"controllerring", ring.name},
+                  {"shard", shard.name},
+                  {"group", resource.group},
+                  {"resource", resource.resource}},
+                 count);
+    }
+  }
+}
+
 // Summed over clusters: with a series for each, a fleet would have tens of thousands.
 void AddWork(const RingReport& ring, GaugeList& gauges) {
   const RingClusterReport total = TotalWork(ring);
@@ -132,6 +148,7 @@ std::vector<prometheus::MetricFamily> ReportGauges(const Report& report) {
   gauges.Add("leader", "1 on the replica that leads.", {}, report.leading);
   for (const RingReport& ring : report.rings) {
     AddShards(ring, gauges);
+    AddObjects(ring, gauges);
     AddWork(ring, gauges);
     AddProblems(ring.name, ring.problems, gauges);
   }

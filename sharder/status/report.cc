@@ -55,6 +55,18 @@ absl::string_view ProblemName(ProblemKind kind) {
       return "LeftOnDeadShard";
     case ProblemKind::kChildNotMoved:
       return "ChildNotMoved";
+    case ProblemKind::kUnknownRing:
+      return "UnknownRing";
+    case ProblemKind::kNothingSelected:
+      return "NothingSelected";
+    case ProblemKind::kNoControllerReference:
+      return "NoControllerReference";
+    case ProblemKind::kUnknownPin:
+      return "UnknownPin";
+    case ProblemKind::kWeightIgnored:
+      return "WeightIgnored";
+    case ProblemKind::kNoResources:
+      return "NoResources";
   }
   return "";
 }

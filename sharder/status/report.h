@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -44,6 +45,13 @@ enum class ProblemKind {
   kStillReconciling,
   kLeftOnDeadShard,
   kChildNotMoved,
+  // These are hints, which are kept apart from the problems.
+  kUnknownRing,
+  kNothingSelected,
+  kNoControllerReference,
+  kUnknownPin,
+  kWeightIgnored,
+  kNoResources,
 };
 
 // Also the reason of its Event: "InvalidRing", "DrainStuck".
@@ -80,11 +88,15 @@ struct QueueDepths {
 
 struct WatchReport {
   RingResourceSpec spec;
+  std::string ns;  // See SiteResource.
   std::optional<ApiResource> served;
   bool watching = false;  // False with no shard available, and after a failure.
   absl::Duration age;     // Since the server was last heard on it, or it was first wanted.
   std::vector<std::string> missing_verbs;
 };
+
+// How many objects have each shard's label.
+using ShardCounts = std::map<std::string, int64_t, std::less<>>;
 
 // One ring's work in one cluster.
 struct RingClusterReport {
@@ -111,6 +123,9 @@ struct RingReport {
   std::vector<RingClusterReport> clusters;
   // Of those about single objects, only the first few of each kind in each cluster.
   std::vector<Problem> problems;
+  std::vector<Problem> hints;
+  // By resource and then shard, in all clusters. A resource is missing until it has been counted.
+  std::map<GroupResource, ShardCounts> objects;
 };
 
 // The sums of the counts of all of the ring's clusters, or of `only`.
@@ -135,7 +150,9 @@ struct Report {
   bool synced = false;  // The rings have been listed.
   std::vector<RingReport> rings;
   std::vector<ClusterReport> clusters;
-  std::vector<Problem> problems;  // Those of no single ring.
+  // These two are those of no single ring.
+  std::vector<Problem> problems;
+  std::vector<Problem> hints;
 };
 
 // A write to an object that succeeded.

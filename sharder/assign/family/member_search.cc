@@ -14,22 +14,26 @@ MemberSearch::MemberSearch(const SiteContext& context, std::set<std::string> nam
       callbacks_(std::move(callbacks)),
       namespaces_(std::move(namespaces)),
       resources_(context.site().resources.size()),
-      start_(context.env.After(absl::ZeroDuration(), [this] { NextResource(); })) {
-  if (NeedsOneWideList(namespaces_)) namespaces_ = {""};
-}
+      start_(context.env.After(absl::ZeroDuration(), [this] { NextResource(); })) {}
 
 void MemberSearch::NextResource() {
   const Site& site = context_.site();
   for (current_ = 0; current_ < resources_.size(); ++current_) {
     if (!IsDue(current_)) continue;
     resources_[current_].listed = ++lists_;
-    if (site.resources[current_].undiscovered) {
+    const SiteResource& resource = site.resources[current_];
+    // An object in a namespace controls nothing outside it.
+    const bool anywhere = namespaces_.contains("");
+    if (!anywhere && !resource.ns.empty() && !namespaces_.contains(resource.ns)) continue;
+    if (resource.undiscovered) {
       return OnFailure(current_, absl::UnavailableError("discovery keeps failing"));
     }
-    // An object in a namespace controls nothing outside it.
-    if (!site.resources[current_].served) continue;
-    if (!site.api(current_).namespaced && !namespaces_.contains("")) continue;
-    namespaces_left_.assign(namespaces_.begin(), namespaces_.end());
+    if (!resource.served || (!resource.api.namespaced && !anywhere)) continue;
+    if (!resource.ns.empty() || NeedsOneWideList(namespaces_)) {
+      namespaces_left_ = {resource.ns};
+    } else {
+      namespaces_left_.assign(namespaces_.begin(), namespaces_.end());
+    }
     return NextList();
   }
   Conclude(absl::OkStatus());
@@ -74,9 +78,8 @@ void MemberSearch::OnFailure(size_t resource, const absl::Status& error) {
     context_.listener.OnMisplaced();
     return NextResource();
   }
-  Conclude(
-      {error.code(), absl::StrCat("cannot list ", site.resources[resource].spec.name.ToString(),
-                                  ": ", error.message())});
+  Conclude({error.code(), absl::StrCat("cannot list ", site.resources[resource].Describe(), ": ",
+                                       error.message())});
 }
 
 void MemberSearch::Conclude(const absl::Status& status) {

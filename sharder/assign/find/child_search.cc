@@ -36,12 +36,12 @@ void ChildSearch::Resume() {
 void ChildSearch::Begin() {
   began_ = context_.env.Now();
   current_ = std::exchange(next_, {});
-  const bool namespaced = context_.site().api(resource_).namespaced;
+  const SiteResource& children = context_.site().resources[resource_];
   std::map<std::string, std::set<std::string>> shards_by_namespace;
   std::set<std::string> all_shards;
   for (const auto& [owner, shard] : current_) {
     // An owner in a namespace has children in that namespace only.
-    if (!namespaced && !owner.ns.empty()) continue;
+    if (!owner.ns.empty() && !(children.api.namespaced && children.Reaches(owner.ns))) continue;
     shards_by_namespace[owner.ns].insert(shard);
     all_shards.insert(shard);
   }
@@ -55,7 +55,7 @@ void ChildSearch::Begin() {
                               std::vector<std::string>(shards.begin(), shards.end())});
     }
     queries_.push_back(MakeQuery(context_, resource_, std::move(requirements)));
-    queries_.back().ns = ns;
+    if (!ns.empty()) queries_.back().ns = ns;
   }
   ListNext();
 }

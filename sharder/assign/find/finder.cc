@@ -7,12 +7,14 @@
 #include "sharder/base/assert.h"
 #include "sharder/base/backoff.h"
 #include "sharder/protocol/decide.h"
+#include "sharder/status/hints.h"
 
 namespace sharder {
 namespace {
 
 // Between lists for objects that the Assigner has refused or given up.
 constexpr absl::Duration kRelistSpacing = absl::Seconds(1);
+constexpr size_t kMaxHintsOfFinder = 50;
 
 }  // namespace
 
@@ -51,6 +53,7 @@ RepeatedList::Callbacks Finder::UnlabelledCallbacks() {
                 return restarting_ || (assigner_.HasRoom(resource_, Lane::kNew) &&
                                        assigner_.HasRoom(resource_, Lane::kHandover));
               },
+          .on_listed = [this](const ObjectMeta& object) { NoteHint(object); },
           .on_begun = [this](const std::string& version) { OnListBegun(version); },
           .on_status = [this](const absl::Status& status) { OnStatus(status); }};
 }
@@ -105,8 +108,10 @@ RepeatedList::Callbacks Finder::BackstopCallbacks() {
                 }
                 assigner_.Offer(resource_, std::move(object), lane);
               },
+          .on_listed = [this](const ObjectMeta& object) { NoteHint(object); },
           .on_begun =
               [this](const std::string& version) {
+                hints_.clear();
                 if (!WentBack(version_before_backstop_, version)) return;
                 lost_sight_ = true;
                 restart_.RingSoon();
@@ -132,7 +137,8 @@ void Finder::FollowShards(bool some_left) {
 void Finder::ListStraysAgain() { strays_.Want(kRelistSpacing); }
 
 void Finder::ListNamespace(const std::string& ns) {
-  if (!context_.site().api(resource_).namespaced) return;
+  const SiteResource& resource = context_.site().resources[resource_];
+  if (!resource.api.namespaced || !resource.Reaches(ns)) return;
   namespaces_to_list_.insert(ns);
   in_namespace_.Want();
 }
@@ -142,6 +148,7 @@ void Finder::Resume() {
 }
 
 void Finder::OnListBegun(const std::string& resource_version) {
+  hints_.clear();
   if (std::exchange(restarting_, false)) {
     watch_.set_stagger(stagger_);
     watch_.Start(WatchQuery(), resource_version);
@@ -155,6 +162,7 @@ void Finder::OnListBegun(const std::string& resource_version) {
 }
 
 void Finder::OnChange(Change change, ObjectMeta object) {
+  NoteHint(object, /*removed=*/change != Change::kUpdated);
   if (change != Change::kUpdated) {
     const ObjectId id = ObjectId::Of(resource_, object);
     if (change == Change::kFilteredOut) {
@@ -172,6 +180,18 @@ void Finder::OnChange(Change change, ObjectMeta object) {
   // Its lane is full. The watch goes on for the other lanes, and a list makes up for this one.
   if (!list.wanted()) context_.env.metrics().CountWatchRestart("overflow");
   list.Want(kRelistSpacing);
+}
+
+void Finder::NoteHint(const ObjectMeta& object, bool removed) {
+  if (context_.site().IsMain(resource_) || (hints_.empty() && object.other_owners.empty())) return;
+  const ObjectId id = ObjectId::Of(resource_, object);
+  std::optional<Problem> hint;
+  if (!removed) hint = HintAboutObject(context_.site(), resource_, object);
+  if (!hint) {
+    hints_.erase(id);
+  } else if (hints_.size() < kMaxHintsOfFinder && hints_.insert_or_assign(id, *hint).second) {
+    context_.listener.OnProblemsChanged();
+  }
 }
 
 // The lists go on. So where we may list but not watch, objects are still labelled, only later.

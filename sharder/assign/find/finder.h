@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -49,6 +50,8 @@ class Finder {
   const std::optional<absl::Status>& list_status() const { return list_status_; }
   // Not OK while watches keep failing, and lists stand in for them.
   const absl::Status& watch_status() const { return watch_.status(); }
+  // About some of the children that no shard will see.
+  const std::map<ObjectId, Problem>& hints() const { return hints_; }
 
  private:
   RepeatedList::Callbacks UnlabelledCallbacks();
@@ -61,6 +64,7 @@ class Finder {
 
   void OnListBegun(const std::string& resource_version);
   void OnChange(Change change, ObjectMeta object);
+  void NoteHint(const ObjectMeta& object, bool removed = false);
   void OnListNeeded(const absl::Status& cause);
   void ScheduleBackstop();
   void OnStatus(const absl::Status& status);
@@ -91,6 +95,7 @@ class Finder {
   bool restarting_ = false;                       // The next list of `unlabelled_` starts a watch.
   bool lost_sight_ = false;                       // The cluster may have been restored meanwhile.
   std::optional<absl::Status> list_status_;
+  std::map<ObjectId, Problem> hints_;
   Alarm restart_;
   Alarm backstop_due_;
 };

@@ -35,6 +35,7 @@ void PacedList::OnPage(absl::StatusOr<Page> page) {
     if (callbacks_.on_begun) std::exchange(callbacks_.on_begun, nullptr)(page->resource_version);
     if (std::exchange(stalled_, false)) callbacks_.on_stalled(absl::OkStatus());
     for (Object& object : page->objects) {
+      if (callbacks_.on_listed) callbacks_.on_listed(object.meta);
       if (!context_.site().Concerns(resource_, object.meta)) continue;
       if (callbacks_.on_object) {
         callbacks_.on_object(std::move(object.meta));

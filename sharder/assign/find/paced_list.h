@@ -16,6 +16,8 @@ class PacedList {
   struct Callbacks {
     // For each object that concerns the ring. By default it is offered in the list's lane.
     std::function<void(ObjectMeta)> on_object;
+    // Before that, for each object, whether it concerns the ring or not. Optional.
+    std::function<void(const ObjectMeta&)> on_listed;
     // Before the first page's objects, with the list's version. Optional.
     std::function<void(const std::string&)> on_begun;
     // May destroy the list.

@@ -31,6 +31,7 @@ void PinWatch::OnPinned(ObjectMeta object) {
                              .shard = std::string(ShardOf(context_.ring(), object)),
                              .uid = object.uid};
   const Families::Pin before = std::exchange(assigner_.families().pins()[id], pin);
+  if (context_.ring().Find(pin.to) == nullptr) context_.listener.OnProblemsChanged();
   if (before.uid != pin.uid) {
     assigner_.families().RecheckChildren(pin.uid);
     context_.listener.OnHomesChanged();

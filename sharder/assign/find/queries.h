@@ -17,7 +17,8 @@ inline Query MakeQuery(const SiteContext& context, size_t resource,
     const std::vector<Requirement>& more = context.ring().spec().object_selector.requirements;
     requirements.insert(requirements.end(), more.begin(), more.end());
   }
-  Query query{.resource = context.site().api(resource), .ns = context.rules.ns};
+  Query query{.resource = context.site().api(resource),
+              .ns = context.site().resources[resource].ns};
   query.Select({std::move(requirements)});
   return query;
 }

@@ -31,6 +31,7 @@ void RepeatedList::Restart() {
       context_, assigner_, resource_, callbacks_.query(), lane_,
       PacedList::Callbacks{
           .on_object = callbacks_.on_object,
+          .on_listed = callbacks_.on_listed,
           .on_begun = on_begun,
           .on_done = [this](const absl::Status& status) { OnDone(status); },
           .on_stalled = [this](const absl::Status& status) { SetStatus(status); }});

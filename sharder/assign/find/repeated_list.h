@@ -18,8 +18,9 @@ class RepeatedList {
     std::function<Query()> query;  // As each list begins.
     // Whether one may begin. Asked again on Resume.
     std::function<bool()> may_begin;
-    // These two as in PacedList.
+    // These three as in PacedList.
     std::function<void(ObjectMeta)> on_object;
+    std::function<void(const ObjectMeta&)> on_listed;
     std::function<void(const std::string&)> on_begun;
     std::function<void()> on_complete;
     std::function<void(const absl::Status&)> on_status;  // After each failure, and when they end.

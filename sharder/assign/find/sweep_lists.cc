@@ -36,13 +36,24 @@ void SweepLists::Add(size_t resource) {
 
 void SweepLists::AddTrack(size_t resource, Kind kind) {
   Track& track = tracks_.emplace_back(Track{.resource = resource, .kind = kind});
+  if (context_.rules.counts_objects && kind != Kind::kDraining) {
+    track.counter = std::make_unique<ShardCounter>(context_, assigner_, resource, stagger_);
+  }
+  const auto on_listed = [&track](const ObjectMeta& object) {
+    if (track.counter != nullptr) track.counter->OnListed(object);
+  };
+  const auto on_begun = [&track](const std::string& version) {
+    track.version = version;
+    if (track.counter != nullptr) track.counter->OnListBegun(version);
+  };
   track.list = std::make_unique<RepeatedList>(
       context_, assigner_, resource, Lane::kDrain, stagger_,
       RepeatedList::Callbacks{
           .query = [this, &track] { return OnBegin(track); },
           .may_begin = [this, kind] { return kind != Kind::kOwners || !OwnersMustWait(); },
           .on_object = [this, &track](ObjectMeta object) { OnObject(track, std::move(object)); },
-          .on_begun = [&track](const std::string& version) { track.version = version; },
+          .on_listed = on_listed,
+          .on_begun = on_begun,
           .on_complete = [this, &track] { OnComplete(track); },
           .on_status = [this, &track](const absl::Status& status) { OnStatus(track, status); }});
 }
@@ -100,6 +111,19 @@ bool SweepLists::SawObjectsOn(const std::string& shard) const {
                      [&](const Track& track) { return saw(track.last) || saw(track.so_far); });
 }
 
+bool SweepLists::SawNoOwner() const {
+  return std::all_of(tracks_.begin(), tracks_.end(), [](const Track& track) {
+    return track.kind != Kind::kOwners || (track.last.placement != 0 && !track.last.any_owner);
+  });
+}
+
+ShardCounter* SweepLists::CounterOf(size_t resource) const {
+  for (const Track& track : tracks_) {
+    if (track.resource == resource && track.counter != nullptr) return track.counter.get();
+  }
+  return nullptr;
+}
+
 bool SweepLists::SawAllAtHome() const {
   return std::all_of(tracks_.begin(), tracks_.end(), [this](const Track& track) {
     return track.kind != Kind::kOwners ||
@@ -142,6 +166,7 @@ Query SweepLists::OnBegin(Track& track) {
   track.began = track.heard = context_.env.Now();
   track.began_tick = assigner_.families().Tick();
   track.so_far = {.placement = placement_};
+  if (track.counter != nullptr) track.counter->OnListAsked();
 
   const LabelKeys& keys = context_.ring().keys();
   Query query = MakeQuery(context_, track.resource,
@@ -158,6 +183,7 @@ void SweepLists::OnObject(Track& track, ObjectMeta object) {
   if (!ring.IsPlaced(shard) && track.so_far.unplaced_shards.size() < kMaxUnplacedShards) {
     track.so_far.unplaced_shards.insert(shard);
   }
+  track.so_far.any_owner |= !shard.empty();
   // Objects with no live shard are the Finder's.
   const Site& site = context_.site();
   const bool follows = track.kind == Kind::kChildren || (site.FollowsOwner(track.resource) &&
@@ -221,6 +247,7 @@ void SweepLists::OnComplete(Track& track) {
   track.heard = Instant::Future();
   track.paused = track.silent = false;
   track.last = std::exchange(track.so_far, {});
+  if (track.counter != nullptr) track.counter->OnListComplete();
   if (track.kind != Kind::kDraining)
     assigner_.families().OnResourceSwept(track.resource, track.began_tick);
   if (track.kind == Kind::kOwners) {

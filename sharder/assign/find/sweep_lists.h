@@ -12,6 +12,7 @@
 #include "sharder/assign/find/child_watch.h"
 #include "sharder/assign/find/drain_backlog.h"
 #include "sharder/assign/find/repeated_list.h"
+#include "sharder/assign/find/shard_counter.h"
 #include "sharder/assign/write/assigner.h"
 #include "sharder/base/alarm.h"
 
@@ -46,6 +47,10 @@ class SweepLists {
   absl::Status StatusOf(size_t resource) const;
   // Whether objects were seen on a shard that placement leaves out.
   bool SawObjectsOn(const std::string& shard) const;
+  // Whether the last lists are complete, and have shown no owner.
+  bool SawNoOwner() const;
+  // Null unless the resource is listed, and the site counts its objects.
+  ShardCounter* CounterOf(size_t resource) const;
   // Whether the last lists have shown every owner on its pin, or else where its key falls.
   bool SawAllAtHome() const;
   // The live shards that objects have yet to leave, and which only another sweep will drain.
@@ -63,6 +68,7 @@ class SweepLists {
     std::set<std::string> unplaced_shards;
     std::set<std::string> left_for_later;
     bool all_at_home = true;
+    bool any_owner = false;
   };
   struct Track {
     bool under_way() const { return !list->done() && list->status().ok() && !silent; }
@@ -81,6 +87,7 @@ class SweepLists {
     Findings last;
     std::string version;  // Of this sweep's list, once it has begun.
     std::unique_ptr<ChildWatch> watch;
+    std::unique_ptr<ShardCounter> counter;
   };
 
   void AddTrack(size_t resource, Kind kind);

@@ -38,6 +38,8 @@ class Sweeper {
   // The last sweep was made with the current placement, and nothing has turned up since it began.
   bool clean() const;
   absl::Status StatusOf(size_t resource) const { return lists_.StatusOf(resource); }
+  bool SawNoOwner() const { return lists_.SawNoOwner(); }
+  ShardCounter* CounterOf(size_t resource) const { return lists_.CounterOf(resource); }
   // Whether a shard that placement leaves out may have objects.
   bool MayHaveObjects(const std::string& shard) const;
   // The live shards that objects have yet to leave. Only for a ring that is partitioned by

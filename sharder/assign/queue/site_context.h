@@ -45,14 +45,20 @@ class SiteListener {
   // A sweep has ended, or the shards that objects have yet to leave have changed.
   virtual void OnSwept() {}
 
+  // The ring selects an object.
+  virtual void OnSelected() {}
+  // A write has changed an object's shard from `from`.
+  virtual void OnMoved(size_t /*resource*/, const std::string& /*from*/,
+                       const ObjectMeta& /*before*/, const ObjectMeta& /*after*/) {}
+
   virtual void OnProblemsChanged() {}
   virtual void OnWrite(const WriteEvent& /*event*/) {}
 };
 
 // Where sites differ in kind. By default, a site holds the ring's own objects.
 struct SiteRules {
-  std::string ns;  // The only one to look at; empty for all.
   bool follows_pins = true;
+  bool counts_objects = false;
   std::function<Decision(const Site&, size_t resource, const ObjectMeta&)> decide_main =
       [](const Site& site, size_t resource, const ObjectMeta& object) {
         return site.Decide(resource, object);

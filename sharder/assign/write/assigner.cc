@@ -306,6 +306,9 @@ void Assigner::OnWritten(Item& item, const Decision& decision, ObjectReply reply
   item.failure = absl::OkStatus();
   item.failed_at = Instant::Past();
   retries_.Forget(id);
+  if (decision.action == Action::kMove) {
+    context_.listener.OnMoved(id.resource, decision.from, item.object(), reply.object);
+  }
   const bool undone = !TookEffect(context_.ring(), decision, reply.object);
   fights_.NoteWrite(id, item.object(), decision, undone);
   if (undone) {

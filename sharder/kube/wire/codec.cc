@@ -70,7 +70,7 @@ WatchEvent EventFromJson(JsonDocument document) {
   WatchEvent event;
   event.type = WatchEvent::TypeNamed(document.root()["type"].view());
   if (event.type == WatchEvent::Type::kError) event.error = StatusFromJson(object);
-  event.object = {ParseObjectMeta(object), object};
+  event.object = {ParseObjectMeta(object), object, document.root()["type"].view() == "ADDED"};
   event.document = std::move(document);
   return event;
 }

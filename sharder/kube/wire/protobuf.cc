@@ -43,12 +43,11 @@ absl::string_view Envelope(absl::string_view body) {
 }
 absl::string_view Unwrap(absl::string_view body) { return BytesField(Envelope(body), 2); }
 
-std::optional<OwnerRef> ReadController(absl::string_view reference) {
-  if (IntegerField(reference, 6) == 0) return std::nullopt;
-  return OwnerRef{.group = GroupOf(BytesField(reference, 5)),
-                  .kind = std::string(BytesField(reference, 1)),
-                  .name = std::string(BytesField(reference, 3)),
-                  .uid = std::string(BytesField(reference, 4))};
+OwnerRef ReadOwner(absl::string_view reference) {
+  return {.group = GroupOf(BytesField(reference, 5)),
+          .kind = std::string(BytesField(reference, 1)),
+          .name = std::string(BytesField(reference, 3)),
+          .uid = std::string(BytesField(reference, 4))};
 }
 
 struct Manager {
@@ -93,7 +92,7 @@ ObjectMeta ReadMetadata(absl::string_view object) {
       }
       case Bytes(13): {
         const absl::string_view reference = Take(reader);
-        if (!meta.controller) meta.controller = ReadController(reference);
+        AddOwner(ReadOwner(reference), IntegerField(reference, 6) != 0, meta);
         break;
       }
       case Bytes(17):
@@ -145,7 +144,7 @@ WatchEvent ReadEvent(absl::string_view frame) {
   if (event.type == WatchEvent::Type::kError) {
     event.error = DecodeStatus(body).value_or(ServerStatus());
   } else if (event.type != WatchEvent::Type::kUnknown) {
-    event.object.meta = ReadObject(body);
+    event.object = {.meta = ReadObject(body), .added = BytesField(frame, 1) == "ADDED"};
   }
   return event;
 }
