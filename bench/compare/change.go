@@ -56,7 +56,7 @@ func (t *trial) launchCounted(shards int) countedSharder {
 		"kind":       "SharderConfig",
 		"controller": map[string]any{"sharder": map[string]any{"syncPeriod": "24h"}},
 	}))
-	t.sharder = t.LaunchSharder(t, "--kubeconfig="+kubeconfig, "--config="+config).Process
+	t.sharder = t.launchSharder("--kubeconfig="+kubeconfig, "--config="+config)
 	t.PrepareRing(t, ringName).WaitForShards(shards)
 	s.waitForRest()
 	return s

@@ -46,6 +46,7 @@ func parseFlags() (o options, err error) {
 	tiny := flag.Bool("tiny", false, "only check that the benchmark works; the figures mean nothing")
 	repeats := flag.Int("repeats", 0, "how often to repeat each case (3, and the longest cases once)")
 	objects := flag.Int("objects", 0, "run cold, rest, families, change and leases with only this many objects")
+	count := flag.Bool("count-objects", true, "let the sharder count each shard's objects, as it does by default")
 	modes := flag.String("modes", "", "measure only these of "+strings.Join(allModes, ","))
 	scenarios := flag.String("scenarios", "", "run only these of "+strings.Join(scenarioNames, ","))
 	flag.StringVar(&o.peer, "peer", "", "`path` of the sharder of kubernetes-controller-sharding, for the mode \"original\"")
@@ -71,6 +72,9 @@ func parseFlags() (o options, err error) {
 	}
 	if *repeats > 0 {
 		o.plan.repeats, o.plan.longRepeats = *repeats, *repeats
+	}
+	if !*count {
+		o.plan.sharderFlags = []string{"--metrics-count-objects=false"}
 	}
 	if *objects > 0 {
 		o.plan.coldObjects, o.plan.settledOwners = []int{*objects}, []int{*objects}

@@ -54,8 +54,12 @@ func (t *trial) launch() {
 	case original:
 		t.sharder = t.launchOriginal()
 	case watch, policy:
-		t.sharder = t.LaunchSharder(t, "--kubeconfig="+t.sharderKubeconfig()).Process
+		t.sharder = t.launchSharder("--kubeconfig=" + t.sharderKubeconfig())
 	}
+}
+
+func (t *trial) launchSharder(flags ...string) *harness.Process {
+	return t.LaunchSharder(t, append(flags, t.plan.sharderFlags...)...).Process
 }
 
 // checkRunning cuts a wait short when the mode's program has ended.

@@ -12,6 +12,8 @@ var scenarioNames = []string{"steady", "chains", "cold", "rest", "membership", "
 type plan struct {
 	// longRepeats is for the frozen sharder, for "families" and for more than longObjects.
 	repeats, longRepeats int
+	// sharderFlags are for this project's sharder.
+	sharderFlags []string
 
 	// The first of creates has no children. The targets are judged on the first of each shape.
 	creates         []load

@@ -80,7 +80,8 @@ std::optional<Site> SiteRunner::NarrowerSite() const {
   std::optional<Site> narrower;
   for (size_t index = 0; index < resources_.size(); ++index) {
     const std::optional<Probe::Result>& probed = resources_[index].probe->result();
-    if (!probed || probed->missing_verbs.empty() || !site.CanSplit(index)) continue;
+    if (!probed) return std::nullopt;  // Or else all would start again for each resource.
+    if (probed->missing_verbs.empty() || !site.CanSplit(index)) continue;
     narrower = narrower.value_or(site).SplitByNamespace(site.resources[index].spec.name);
   }
   return narrower;

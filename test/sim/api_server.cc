@@ -183,7 +183,7 @@ void ApiServer::Serve(const Call& call, std::shared_ptr<Responder> responder) {
   std::string resource = target->resource->name().ToString();
   if (target->part == Part::kStatus) resource += "/status";
   ++requests_[{verb, resource}];
-  if (denied_.contains({verb, resource})) {
+  if (Denies(verb, resource, target->ns)) {
     return reply(
         StatusResponse(403, absl::StrCat(resource, " is forbidden: User \"sharder\" cannot ", verb,
                                          " resource \"", target->resource->resource,
@@ -225,7 +225,8 @@ absl::StatusOr<HttpResponse> ApiServer::ReviewAccess(const Call& call) const {
   if (!review.ok()) return absl::InvalidArgumentError("the body is no JSON");
   const JsonView asked = review->root()["spec"]["resourceAttributes"];
   const GroupResource resource{asked["group"].string(), asked["resource"].string()};
-  const bool allowed = !denied_.contains({asked["verb"].string(), resource.ToString()});
+  const bool allowed =
+      !Denies(asked["verb"].string(), resource.ToString(), asked["namespace"].view());
   return JsonResponse(201, Json::Object({{"kind", "SelfSubjectAccessReview"},
                                          {"apiVersion", "authorization.k8s.io/v1"},
                                          {"status", Json::Object({{"allowed", allowed}})}})

@@ -45,6 +45,8 @@ class ApiServer final : public Server {
   void Allow(const std::string& verb, const std::string& resource) {
     denied_.erase({verb, resource});
   }
+  // As with a Role in each namespace, and no ClusterRole.
+  void DenyAcrossNamespaces(const std::string& resource) { by_namespace_.insert(resource); }
   // From now on, any other bearer token gets a 401.
   void RequireToken(std::string token) { token_ = std::move(token); }
   // Makes pages shorter than asked for, as the real server may.
@@ -71,6 +73,9 @@ class ApiServer final : public Server {
   struct Watcher;
 
   std::optional<Target> Resolve(const std::vector<absl::string_view>& path) const;
+  bool Denies(const std::string& verb, const std::string& resource, absl::string_view ns) const {
+    return denied_.contains({verb, resource}) || (ns.empty() && by_namespace_.contains(resource));
+  }
   absl::StatusOr<HttpResponse> ReviewAccess(const Call& call) const;
   absl::StatusOr<HttpResponse> List(const Call& call, const Target& target) const;
   absl::StatusOr<HttpResponse> Access(const Call& call, const Target& target);
@@ -83,6 +88,7 @@ class ApiServer final : public Server {
   std::string url_;
   Store store_;
   std::set<std::pair<std::string, std::string>> denied_;
+  std::set<std::string> by_namespace_;
   std::string token_;
   size_t page_limit_ = 0;
   std::map<std::pair<std::string, std::string>, int> requests_;

@@ -194,7 +194,10 @@ void LooseFamilies::OnHeldUp(const Item& item) {
 void LooseFamilies::OnLeaving(const Item& item) {
   OnHeldUp(item);
   ReleaseWaitingChildren(item.id());
-  unassigned_.erase(item.id());
+  // Another sharder has assigned the owner, and may not know of the children that we kept for it.
+  const bool was_unassigned =
+      unassigned_.erase(item.id()) > 0 || ShardOf(context_.ring(), item.object()).empty();
+  if (was_unassigned && followers_.Has(item.id())) context_.listener.OnMisplaced();
   owner_pins_.erase(item.id());
 
   const size_t resource = item.id().resource;

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -32,6 +33,9 @@ func TestSharderSetups(t *testing.T) {
 		{"before the CRD", testStartBeforeTheCRD},
 		{"existing objects", testObjectsThatPrecedeTheSharder},
 		{"missing verbs", testMissingVerbs},
+		{"a Role in each namespace", testRolesInPlaceOfAClusterRole},
+		{"counts at rest", testCountsCostNoListAtRest},
+		{"SIGHUP", testHangupChangesNothing},
 		{"config file", testConfigFile},
 		{"slow API server", testMovesOverlapAndNewObjectsGoFirst},
 		{"uneven clusters", testOneLargeClusterSpreadsOverAllShards},
@@ -52,6 +56,16 @@ func testStartBeforeTheCRD(t *testing.T, cp *harness.ControlPlane) {
 	ring := cp.NewRing(t, "")
 	ring.ManualShard("a")
 	ring.WaitUntilOn("a", ring.CreateObjects("app", 1)[0])
+}
+
+func testHangupChangesNothing(t *testing.T, cp *harness.ControlPlane) {
+	sharder := cp.StartSharder(t)
+	sharder.Signal(syscall.SIGHUP)
+	sharder.WaitForLog("Going on after SIGHUP")
+	ring := cp.NewRing(t, "")
+	ring.ManualShard("a")
+	ring.WaitUntilOn("a", ring.CreateObjects("app", 1)[0])
+	sharder.Stop()
 }
 
 func testObjectsThatPrecedeTheSharder(t *testing.T, cp *harness.ControlPlane) {

@@ -89,7 +89,8 @@ TEST_CASE_METHOD(Story, "a ring at rest makes no list, however its connections e
   CreateWidget("cart");
   Settle(Seconds(1));
   CHECK(lists == 0);
-  CHECK(watches <= 2 * 2 * 41);  // Also for pins: after each cut, a short one and a long one.
+  // Also for pins and for the counts: after each cut, a short one and a long one.
+  CHECK(watches <= 3 * 2 * 41);
 }
 
 TEST_CASE_METHOD(Story, "a page that fails is asked for again, while the ring stays Ready") {

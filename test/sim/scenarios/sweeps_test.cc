@@ -201,6 +201,7 @@ TEST_CASE_METHOD(SweepStory, "many pins share their lists, and need none without
 }
 
 TEST_CASE_METHOD(SweepStory, "a watch of pins that starts again sees what changed, with no sweep") {
+  options.count_objects = false;  // The counts do need one when their watch has expired.
   Begin({"a", "b"}, 2);
   const std::string home = ShardOf("w0");
   for (const char* name : {"w0", "w1"}) Label(name, keys.pin, Other(ShardOf(name)));

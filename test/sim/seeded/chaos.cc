@@ -46,6 +46,11 @@ constexpr std::array kFamilyEdits = {
 
 constexpr const char* kPolicyEdit = R"({"algorithm": "Rendezvous", "admissionPolicy": true})";
 
+constexpr const char* kDefaultNamespaces = R"({"namespaceSelector": null})";
+constexpr const char* kNamedNamespaces = R"({"namespaceSelector": {"matchLabels": null,
+    "matchExpressions": [
+        {"key": "kubernetes.io/metadata.name", "operator": "In", "values": ["shop", "blog"]}]}})";
+
 constexpr std::array kSpecEdits = {
     R"({"algorithm": "Ring", "admissionPolicy": null})",
     kPolicyEdit,
@@ -64,7 +69,7 @@ constexpr std::array kSpecEdits = {
     R"({"objectSelector": {"matchLabels": {"tier": "web"}}})",
     R"({"objectSelector": null})",
     R"({"namespaceSelector": {"matchLabels": {"team": "web"}}})",
-    R"({"namespaceSelector": null})",
+    kDefaultNamespaces,
     R"({"clusterSelector": {"includeControlCluster": true, "matchLabels": null}})",
     R"({"clusterSelector": {"matchLabels": {"region": "eu"}}})",
     R"({"clusterSelector": null})",
@@ -97,7 +102,15 @@ Chaos::Chaos(Testbed& bed, const Hindrances& hindrances)
   for (ApiServer* cluster : bed.clusters()) Populate(*cluster);
 
   bed.CreateRing(kResourceEdits[world_.Between(1, 2)]);
-  for (int edits = world_.Between(0, 3); edits > 0; --edits) bed.EditRing(world_.Pick(kSpecEdits));
+  with_roles_ = world_.Chance(0.1);
+  if (with_roles_) {
+    bed.EditRing(kNamedNamespaces);
+    for (ApiServer* cluster : bed.clusters()) {
+      cluster->DenyAcrossNamespaces("configmaps");
+      if (world_.Chance(0.7)) cluster->DenyAcrossNamespaces("widgets.example.com");
+    }
+  }
+  for (int edits = world_.Between(0, 3); edits > 0; --edits) bed.EditRing(AnySpecEdit());
   if (world_.Chance(0.15)) bed.EditRing(kPolicyEdit);
   bed.policy_in_force = world_.Chance(0.8);
   if (with_chains_ && world_.Chance(0.7)) bed.EditRing(kChainResources);
@@ -340,7 +353,12 @@ void Chaos::AnnotateLease() {
 
 void Chaos::EditRing() {
   if (with_chains_ && world_.Chance(0.2)) return bed_.EditRing(world_.Pick(kFamilyEdits));
-  bed_.EditRing(world_.Chance(0.15) ? world_.Pick(kResourceEdits) : world_.Pick(kSpecEdits));
+  bed_.EditRing(world_.Chance(0.15) ? world_.Pick(kResourceEdits) : AnySpecEdit());
+}
+
+const char* Chaos::AnySpecEdit() {
+  const char* edit = world_.Pick(kSpecEdits);
+  return with_roles_ && edit == kDefaultNamespaces ? kNamedNamespaces : edit;
 }
 
 void Chaos::EditSelection() {

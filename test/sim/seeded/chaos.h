@@ -61,6 +61,7 @@ class Chaos {
   void DeleteLease(const ModelShard& shard);
   void AnnotateLease();
   void EditRing();
+  const char* AnySpecEdit();
   void EditSelection();
   void Pin();
   void ChangeOwner();
@@ -84,6 +85,7 @@ class Chaos {
   LeaseTiming timing_;
   bool two_namespaces_ = false;  // Each shard starts out with a Lease in both.
   bool with_chains_ = false;     // Widgets control widgets, and the ring tends to move them as one.
+  bool with_roles_ = false;      // The sharder has a Role in each of the ring's namespaces.
   bool with_children_ = true;
   std::vector<ModelShard*> shards_;
   std::vector<Replica*> replicas_;
