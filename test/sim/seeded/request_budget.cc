@@ -42,10 +42,11 @@ void RequestBudget::OnEnded(const Call& call, Ending) {
 
 void RequestBudget::OnSent(const Call& call) {
   const absl::Duration now = bed_.world.now();
-  // Each list, and each of its pages, has an allowance of its own.
+  // Each list, each of its pages, and each question about a permission has an allowance of its own.
   const std::string subject = absl::StrCat(
       call.from, call.is_watch() ? " watches " : " asks for ", call.url, call.path(), " ",
-      call.is_list() ? call.Parameter("labelSelector") : "", " ", call.Parameter("continue"));
+      call.is_list() ? call.Parameter("labelSelector") : "", " ", call.Parameter("continue"),
+      call.About("/selfsubjectaccessreviews") ? call.request.body : "");
   Allowance& allowance =
       allowances_.try_emplace(subject, Allowance{kRequestsInBurst, now, changes_}).first->second;
   const double earned = kRequestsPerSecond * absl::ToDoubleSeconds(now - allowance.time) +
