@@ -36,7 +36,7 @@ test_packages=("${catch_packages[@]}" git dpkg-dev file spin python3-venv)
 lint_packages=("${catch_packages[@]}" git clang clang-format clang-tidy libclang-rt-dev lld shellcheck python3-venv)
 
 go_release=1.26.8
-helm_release=3.19.0
+helm_releases=(3.19.0 4.2.0)
 kopf_release=1.45.2
 ruff_release=0.17.8
 
@@ -210,17 +210,18 @@ install_kubernetes() {
   (cd "$scratch" && mv "$@" "$folder/bin/")
 }
 
+# install_helm RELEASE names the program helm-3 or helm-4, because the chart is tested with both.
 install_helm() {
-  have helm && return
-  if conda_install "$SHARDER_TOOLS/helm" "kubernetes-helm=3"; then
-    ln -sf ../helm/bin/helm "$SHARDER_TOOLS/bin/helm"
+  local name=helm-${1%%.*} platform
+  have "$name" && return
+  if conda_install "$SHARDER_TOOLS/$name" "kubernetes-helm=${1%.*}"; then
+    ln -sf "../$name/bin/helm" "$SHARDER_TOOLS/bin/$name"
     return
   fi
-  local platform
   platform=linux-$(architecture)
-  download "${HELM_MIRROR:-https://get.helm.sh}/helm-v$helm_release-$platform.tar.gz" .sha256sum
-  tar -xzf "$scratch/helm-v$helm_release-$platform.tar.gz" -C "$scratch"
-  mv "$scratch/$platform/helm" "$SHARDER_TOOLS/bin/"
+  download "${HELM_MIRROR:-https://get.helm.sh}/helm-v$1-$platform.tar.gz" .sha256sum
+  tar -xzf "$scratch/helm-v$1-$platform.tar.gz" -C "$scratch"
+  mv "$scratch/$platform/helm" "$SHARDER_TOOLS/bin/$name"
 }
 
 # install_python_tool PROGRAM RELEASE takes the makers' own package, as Debian has none.
@@ -272,6 +273,9 @@ fi
 install_kubernetes kubectl kube-apiserver kube-controller-manager
 unpack_old_etcd
 install_promtool
-install_helm
+for release in "${helm_releases[@]}"; do
+  install_helm "$release"
+done
+have helm || ln -sf "$(command -v helm-3)" "$SHARDER_TOOLS/bin/helm"
 install_python_tool kopf $kopf_release
 install_openssl || say "cannot get OpenSSL 3.5, so ctest will skip the tests on it; install micromamba, or use Debian 13"
