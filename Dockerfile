@@ -23,5 +23,6 @@ FROM ${RUNTIME_IMAGE}
 COPY --from=build /image /
 LABEL org.opencontainers.image.title="sharder" org.opencontainers.image.licenses="Apache-2.0"
 ENV PATH=/usr/local/bin:/usr/bin
+# A number, so that the kubelet can check runAsNonRoot. No file belongs to this user, and any other works.
 USER 65532:65532
 ENTRYPOINT ["/usr/bin/sharder"]

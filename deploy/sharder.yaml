@@ -20,10 +20,9 @@ spec:
     spec:
       serviceAccountName: sharder
       automountServiceAccountToken: true
+      # Any user will do. The image names one, and a policy such as OpenShift's may assign another.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
