@@ -5,19 +5,63 @@ image:
   repository: sharder
   # Defaults to the chart's appVersion.
   tag: ""
+  # Pins the image, whatever the tag: "sha256:" and 64 hex digits.
+  digest: ""
+  # Always, IfNotPresent or Never. Empty leaves the choice to Kubernetes.
+  pullPolicy: ""
 imagePullSecrets: []
+
+# Labels for every object and for the pods. They never become part of a selector.
+commonLabels: {}
+
+serviceAccount:
+  # With false, the account must exist.
+  create: true
+  # Defaults to "sharder". Each ring's role must be bound to this account.
+  name: ""
+  annotations: {}
+  labels: {}
+
+rbac:
+  # With false, someone else must apply the roles and bindings in templates/rbac.yaml.
+  create: true
 
 replicas: 2
 # Replaces the default: requests of 50m and 64Mi, and a limit of 512Mi.
 resources: {}
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 podAnnotations: {}
 podLabels: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
 priorityClassName: ""
+# A constraint with no labelSelector gets that of the sharder's pods. [] sets no constraint.
+topologySpreadConstraints:
+- topologyKey: kubernetes.io/hostname
+  maxSkew: 1
+  whenUnsatisfiable: ScheduleAnyway
+- topologyKey: topology.kubernetes.io/zone
+  maxSkew: 1
+  whenUnsatisfiable: ScheduleAnyway
+
+# These two are merged into defaults that pass Pod Security "restricted" and name no user.
+# Set a field to null to remove it.
+# The pod's defaults are runAsNonRoot and the seccomp profile RuntimeDefault.
+podSecurityContext: {}
+# The container's are readOnlyRootFilesystem, no privilege escalation and no capabilities.
+securityContext: {}
+
+podDisruptionBudget:
+  enabled: true
+  # Set at most one of these, to a number or a percentage. The default is maxUnavailable: 1.
+  # minAvailable: 1
+  # maxUnavailable: 50%
+  # IfHealthyBudget, or by default AlwaysAllow.
+  # unhealthyPodEvictionPolicy: IfHealthyBudget
 
 crd:
   # The CRD is upgraded with the release and stays when the release is uninstalled.

@@ -1,18 +1,26 @@
 {{/*
 The chart has no manifests of its own. files/ links to those of the Kustomize base and components,
 and the templates adjust them, so that the two ways to install cannot drift apart.
+
+"helm upgrade --reuse-values" takes the defaults of the installed release and not those in
+values.yaml, so a value that an earlier chart lacked must work when it is missing.
 */}}
 
 {{/*
 Renders the objects in .file, moved to the release's namespaces and with .labels and .annotations
-added. .edit may name a template that changes each object first. Namespaces are left to Helm's user.
+added: the roles and bindings if .rbac is set, and otherwise the rest. Namespaces are left to Helm's
+user. .edit may name a template that changes each object first, and drops it by printing "omit".
 */}}
 {{- define "sharder.objects" }}
 {{- $root := .root }}
 {{- $text := $root.Files.Get (print "files/" .file) | required (print "files/" .file " is missing; the chart needs its symbolic links") }}
 {{- range $document := regexSplit "(?m)^---\\r?$" $text -1 }}
   {{- $object := fromYaml $document }}
-  {{- if ne $object.kind "Namespace" }}
+  {{- $isRBAC := hasPrefix "rbac.authorization.k8s.io/" $object.apiVersion }}
+  {{- if and (ne $object.kind "Namespace") (eq $isRBAC (default false $.rbac)) }}
+    {{- range $subject := $object.subjects }}
+      {{- if eq $subject.name "sharder" }}{{ $_ := set $subject "name" (include "sharder.serviceAccountName" $root) }}{{ end }}
+    {{- end }}
     {{- range $holder := append (default list $object.subjects) $object.metadata }}
       {{- if eq (get $holder "namespace") "sharding-system" }}
         {{- $_ := set $holder "namespace" $root.Release.Namespace }}
@@ -20,19 +28,33 @@ added. .edit may name a template that changes each object first. Namespaces are 
         {{- $_ := set $holder "namespace" $root.Values.workloadSecrets.namespace }}
       {{- end }}
     {{- end }}
-    {{- $_ := merge $object.metadata (dict "labels" (include "sharder.labels" $root | fromYaml)) }}
-    {{- with $.labels }}{{ $_ := merge $object.metadata.labels . }}{{ end }}
+    {{- $labels := include "sharder.labels" (dict "root" $root "labels" $.labels) | fromYaml }}
+    {{- $_ := merge $object.metadata (dict "labels" $labels) }}
     {{- with $.annotations }}{{ $_ := merge $object.metadata (dict "annotations" .) }}{{ end }}
-    {{- with $.edit }}{{ $_ := include . (dict "root" $root "object" $object) }}{{ end }}
+    {{- if not (and $.edit (eq (include $.edit (dict "root" $root "object" $object)) "omit")) }}
 ---
 {{ toYaml $object }}
+    {{- end }}
   {{- end }}
 {{- end }}
 {{- end }}
 
-{{- define "sharder.labels" -}}
-app.kubernetes.io/name: controller-sharding
-app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{/* An object's labels. The chart's own win over .labels, and those over commonLabels. */}}
+{{- define "sharder.labels" }}
+{{- $own := dict "app.kubernetes.io/name" "controller-sharding" "app.kubernetes.io/managed-by" .root.Release.Service }}
+{{- merge $own (default dict .labels) (default dict .root.Values.commonLabels) | toYaml }}
+{{- end }}
+
+{{/* Never "default", which would hand the sharder's permissions to every pod in the namespace. */}}
+{{- define "sharder.serviceAccountName" }}
+{{- (.Values.serviceAccount).name | default "sharder" }}
+{{- end }}
+
+{{- define "sharder.image" }}
+{{- $image := .Values.image }}
+{{- $image.repository }}
+{{- if or $image.tag (not $image.digest) }}:{{ default .Chart.AppVersion $image.tag }}{{ end }}
+{{- with $image.digest }}@{{ . }}{{ end }}
 {{- end }}
 
 {{/* The SharderConfig that the values and the release's namespace call for, if any. */}}
@@ -60,43 +82,106 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 {{- end }}
 
-{{/* Applies the values to the Deployment. */}}
-{{- define "sharder.editDeployment" }}
+{{- define "sharder.editServiceAccount" }}
+{{- $values := default dict .root.Values.serviceAccount }}
+{{- if dig "create" true $values }}
+  {{- $metadata := .object.metadata }}
+  {{- $_ := set $metadata "name" (include "sharder.serviceAccountName" .root) }}
+  {{- $_ := set $metadata "labels" (include "sharder.labels" (dict "root" .root "labels" $values.labels) | fromYaml) }}
+  {{- with $values.annotations }}{{ $_ := set $metadata "annotations" . }}{{ end }}
+{{- else }}omit{{ end }}
+{{- end }}
+
+{{- define "sharder.editWorkload" }}
 {{- if eq .object.kind "Deployment" }}
-  {{- $values := .root.Values }}
-  {{- $template := .object.spec.template }}
-  {{- $container := first $template.spec.containers }}
-  {{- $args := $container.args }}
-  {{- $mounts := list }}
-  {{- $volumes := list }}
-  {{- $annotations := deepCopy $values.podAnnotations }}
+  {{- include "sharder.editDeployment" . }}
+{{- else if eq .object.kind "PodDisruptionBudget" }}
+  {{- include "sharder.editDisruptionBudget" . }}
+{{- end }}
+{{- end }}
 
-  {{- $config := include "sharder.config" .root }}
-  {{- if or $config $values.existingConfigMap }}
-    {{- $args = append $args "--config=/etc/sharder/config/config" }}
-    {{- $mounts = prepend $mounts (dict "name" "config" "mountPath" "/etc/sharder/config" "readOnly" true) }}
-    {{- $volumes = prepend $volumes (dict "name" "config" "configMap" (dict "name" (default "sharder-config" $values.existingConfigMap))) }}
+{{- define "sharder.editDisruptionBudget" }}
+{{- $values := default dict .root.Values.podDisruptionBudget }}
+{{- if dig "enabled" true $values }}
+  {{- if not (kindIs "invalid" $values.minAvailable) }}{{ $_ := unset .object.spec "maxUnavailable" }}{{ end }}
+  {{- range $field, $value := omit $values "enabled" }}
+    {{- if not (kindIs "invalid" $value) }}{{ $_ := set $.object.spec $field $value }}{{ end }}
   {{- end }}
-  {{- /* The config is read at start, so a new one must replace the pods. */}}
-  {{- with $config }}{{ $_ := set $annotations "checksum/config" (sha256sum .) }}{{ end }}
+{{- else }}omit{{ end }}
+{{- end }}
 
-  {{- with $values.workloadKubeconfig.secretName }}
-    {{- $args = append $args "--workload-kubeconfig=/etc/sharder/workload/kubeconfig" }}
-    {{- $mounts = prepend $mounts (dict "name" "workload-kubeconfig" "mountPath" "/etc/sharder/workload" "readOnly" true) }}
-    {{- $volumes = prepend $volumes (dict "name" "workload-kubeconfig" "secret" (dict "secretName" .)) }}
+{{/* Merges .from into .into at any depth. false and 0 are values like any other, and null removes a field. */}}
+{{- define "sharder.overlay" }}
+{{- range $field, $value := .from }}
+  {{- if kindIs "invalid" $value }}
+    {{- $_ := unset $.into $field }}
+  {{- else if and (kindIs "map" $value) (hasKey $.into $field) }}
+    {{- include "sharder.overlay" (dict "into" (get $.into $field) "from" $value) }}
+  {{- else }}
+    {{- $_ := set $.into $field $value }}
   {{- end }}
-  {{- with $values.workloadSecrets.namespace }}{{ $args = append $args (print "--workload-secrets=" .) }}{{ end }}
-  {{- if $values.workloadSecrets.clusterAPI }}{{ $args = append $args "--workload-secrets-cluster-api" }}{{ end }}
+{{- end }}
+{{- end }}
 
-  {{- $_ := set .object.spec "replicas" $values.replicas }}
-  {{- $_ := merge $template.metadata.labels $values.podLabels }}
-  {{- with $annotations }}{{ $_ := set $template.metadata "annotations" . }}{{ end }}
-  {{- $_ := set $container "image" (print $values.image.repository ":" (default .root.Chart.AppVersion $values.image.tag)) }}
-  {{- range $field, $value := dict "args" (concat $args $values.extraArgs) "env" $values.extraEnv "resources" $values.resources "volumeMounts" $mounts }}
-    {{- if $value }}{{ $_ := set $container $field $value }}{{ end }}
+{{- define "sharder.editDeployment" }}
+{{- $values := .root.Values }}
+{{- $template := .object.spec.template }}
+{{- $container := first $template.spec.containers }}
+{{- $args := $container.args }}
+{{- $mounts := list }}
+{{- $volumes := list }}
+{{- $annotations := deepCopy $values.podAnnotations }}
+
+{{- $config := include "sharder.config" .root }}
+{{- if or $config $values.existingConfigMap }}
+  {{- $args = append $args "--config=/etc/sharder/config/config" }}
+  {{- $mounts = prepend $mounts (dict "name" "config" "mountPath" "/etc/sharder/config" "readOnly" true) }}
+  {{- $volumes = prepend $volumes (dict "name" "config" "configMap" (dict "name" (default "sharder-config" $values.existingConfigMap))) }}
+{{- end }}
+{{- /* The config is read at start, so a new one must replace the pods. */}}
+{{- with $config }}{{ $_ := set $annotations "checksum/config" (sha256sum .) }}{{ end }}
+
+{{- with $values.workloadKubeconfig.secretName }}
+  {{- $args = append $args "--workload-kubeconfig=/etc/sharder/workload/kubeconfig" }}
+  {{- $mounts = prepend $mounts (dict "name" "workload-kubeconfig" "mountPath" "/etc/sharder/workload" "readOnly" true) }}
+  {{- $volumes = prepend $volumes (dict "name" "workload-kubeconfig" "secret" (dict "secretName" .)) }}
+{{- end }}
+{{- with $values.workloadSecrets.namespace }}{{ $args = append $args (print "--workload-secrets=" .) }}{{ end }}
+{{- if $values.workloadSecrets.clusterAPI }}{{ $args = append $args "--workload-secrets-cluster-api" }}{{ end }}
+
+{{- range $volume := $values.extraVolumes }}
+  {{- range $volumes }}
+    {{- if eq .name $volume.name }}{{ fail (printf "extraVolumes: the pod already has a volume named %q; choose another name" .name) }}{{ end }}
   {{- end }}
-  {{- range $field, $value := merge (dict "volumes" $volumes) (pick $values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName") }}
-    {{- if $value }}{{ $_ := set $template.spec $field $value }}{{ end }}
+  {{- $volumes = append $volumes $volume }}
+{{- end }}
+{{- range $mount := $values.extraVolumeMounts }}
+  {{- $found := false }}
+  {{- range $volumes }}{{ $found = or $found (eq .name $mount.name) }}{{ end }}
+  {{- if not $found }}{{ fail (printf "extraVolumeMounts: the pod has no volume named %q; add it to extraVolumes" .name) }}{{ end }}
+  {{- $mounts = append $mounts $mount }}
+{{- end }}
+
+{{- if hasKey $values "topologySpreadConstraints" }}
+  {{- $constraints := deepCopy (default list $values.topologySpreadConstraints) }}
+  {{- range $constraints }}
+    {{- if not (hasKey . "labelSelector") }}{{ $_ := set . "labelSelector" $.object.spec.selector }}{{ end }}
   {{- end }}
+  {{- include "sharder.overlay" (dict "into" $template.spec "from" (dict "topologySpreadConstraints" (default nil $constraints))) }}
+{{- end }}
+{{- include "sharder.overlay" (dict "into" $template.spec.securityContext "from" $values.podSecurityContext) }}
+{{- include "sharder.overlay" (dict "into" $container.securityContext "from" $values.securityContext) }}
+
+{{- $_ := set .object.spec "replicas" $values.replicas }}
+{{- $_ := set $template.spec "serviceAccountName" (include "sharder.serviceAccountName" .root) }}
+{{- $_ := merge $template.metadata.labels $values.podLabels (default dict $values.commonLabels) }}
+{{- with $annotations }}{{ $_ := set $template.metadata "annotations" . }}{{ end }}
+{{- $_ := set $container "image" (include "sharder.image" .root) }}
+{{- with $values.image.pullPolicy }}{{ $_ := set $container "imagePullPolicy" . }}{{ end }}
+{{- range $field, $value := dict "args" (concat $args $values.extraArgs) "env" $values.extraEnv "resources" $values.resources "volumeMounts" $mounts }}
+  {{- if $value }}{{ $_ := set $container $field $value }}{{ end }}
+{{- end }}
+{{- range $field, $value := merge (dict "volumes" $volumes) (pick $values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName") }}
+  {{- if $value }}{{ $_ := set $template.spec $field $value }}{{ end }}
 {{- end }}
 {{- end }}

@@ -1,18 +1,3 @@
-{{- with .Values.workloadSecrets }}
-{{- if .namespace }}
-{{- include "sharder.objects" (dict "root" $ "file" "components/workload-secrets/rbac.yaml") }}
-{{- else if or .clusterAPI .partitionByCluster }}
-{{- fail "workloadSecrets.clusterAPI and workloadSecrets.partitionByCluster need workloadSecrets.namespace" }}
-{{- end }}
-{{- if .partitionByCluster }}
-{{- include "sharder.objects" (dict "root" $ "file" "components/partition-by-cluster/rbac.yaml") }}
-{{- end }}
-{{- end }}
-
-{{- if .Values.admissionPolicy.enabled }}
-{{- include "sharder.objects" (dict "root" . "file" "components/admission-policy/rbac.yaml") }}
-{{- end }}
-
 {{- if .Values.networkPolicy.enabled }}
 {{- include "sharder.objects" (dict "root" . "file" "components/network-policy/network-policy.yaml") }}
 {{- end }}
@@ -33,8 +18,7 @@ metadata:
   name: sharder-dashboard
   namespace: {{ quote .Release.Namespace }}
   labels:
-    {{- include "sharder.labels" . | nindent 4 }}
-    grafana_dashboard: "1"
+    {{- include "sharder.labels" (dict "root" . "labels" (dict "grafana_dashboard" "1")) | nindent 4 }}
 data:
   sharder.json: {{ .Files.Get "files/components/dashboard/sharder.json" | toJson }}
 {{- end }}

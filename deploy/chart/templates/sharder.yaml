@@ -2,8 +2,8 @@
 {{- /* Deleting the CRD would delete every ring. */}}
 {{- include "sharder.objects" (dict "root" . "file" "crd.yaml" "annotations" (dict "helm.sh/resource-policy" "keep")) }}
 {{- end }}
-{{- include "sharder.objects" (dict "root" . "file" "rbac.yaml" "edit" "sharder.editElection") }}
-{{- include "sharder.objects" (dict "root" . "file" "sharder.yaml" "edit" "sharder.editDeployment") }}
+{{- include "sharder.objects" (dict "root" . "file" "rbac.yaml" "edit" "sharder.editServiceAccount") }}
+{{- include "sharder.objects" (dict "root" . "file" "sharder.yaml" "edit" "sharder.editWorkload") }}
 {{- with include "sharder.config" . }}
 ---
 apiVersion: v1
@@ -12,7 +12,7 @@ metadata:
   name: sharder-config
   namespace: {{ quote $.Release.Namespace }}
   labels:
-    {{- include "sharder.labels" $ | nindent 4 }}
+    {{- include "sharder.labels" (dict "root" $) | nindent 4 }}
 data:
   config: |
     {{- nindent 4 . }}

@@ -11,7 +11,8 @@ import (
 
 // schema is the part of JSON Schema that the CRD and the chart have in common.
 type schema struct {
-	Type       string
+	// Type is a name, or in the chart a list of names.
+	Type       any
 	Properties map[string]schema
 	Required   []string
 	Items      *schema
@@ -22,7 +23,13 @@ type schema struct {
 }
 
 func (s schema) addTo(t *testing.T, fields offer, path string) {
-	fields.add("%s %s", path, s.Type)
+	types, several := s.Type.([]any)
+	if !several {
+		types = []any{s.Type}
+	}
+	for _, name := range types {
+		fields.add("%s %v", path, name)
+	}
 	for _, choice := range s.Enum {
 		fields.add("%s may be %s", path, choice)
 	}

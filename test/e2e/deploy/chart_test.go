@@ -36,41 +36,55 @@ func allComponents(t *testing.T) (names []string) {
 }
 
 func TestTheChartAndKustomizeAgree(t *testing.T) {
-	t.Parallel()
-	for values, components := range map[string][]string{"": nil, everything: allComponents(t)} {
-		want := parse(t, kustomize(t, overlay(t, components...)))
-		maps.DeleteFunc(want, func(_ string, object *unstructured.Unstructured) bool { return object.GetKind() == "Namespace" })
-		got := parse(t, harness.Output(t, helmTemplate(t, harness.SharderNamespace, values)))
-		for _, object := range got {
-			unstructured.RemoveNestedField(object.Object, "metadata", "labels", "app.kubernetes.io/managed-by")
-			if object.GetKind() == "CustomResourceDefinition" {
-				harness.Must(t, harness.Equal(object.GetAnnotations(), map[string]string{"helm.sh/resource-policy": "keep"}))
-				object.SetAnnotations(nil)
+	withEachHelm(t, func(t *testing.T, helm helm) {
+		for values, components := range map[string][]string{"": nil, everything: allComponents(t)} {
+			want := parse(t, kustomize(t, overlay(t, components...)))
+			maps.DeleteFunc(want, func(_ string, object *unstructured.Unstructured) bool { return object.GetKind() == "Namespace" })
+			got := helm.render(t, values)
+			for _, object := range got {
+				unstructured.RemoveNestedField(object.Object, "metadata", "labels", "app.kubernetes.io/managed-by")
+				if object.GetKind() == "CustomResourceDefinition" {
+					harness.Must(t, harness.Equal(object.GetAnnotations(), map[string]string{"helm.sh/resource-policy": "keep"}))
+					object.SetAnnotations(nil)
+				}
+			}
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("with the components %v (-kustomize +helm):\n%s", components, diff)
 			}
 		}
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("with the components %v (-kustomize +helm):\n%s", components, diff)
-		}
-	}
+	})
 }
 
 func TestTheChartRefusesValuesThatCannotWork(t *testing.T) {
-	t.Parallel()
-	for values, message := range map[string]string{
-		"replicaCount: 3": "replicaCount",
-		"workloadSecrets: {partitionByCluster: true}":                "need workloadSecrets.namespace",
-		"{config: {gracefulShutDown: 5s}, existingConfigMap: other}": "not both",
-	} {
-		result := harness.RunCommand(t, helmTemplate(t, harness.SharderNamespace, values))
-		if result.Code == 0 || !strings.Contains(result.Stderr, message) {
-			t.Errorf("%s: want a failure with %q, got code %d: %s", values, message, result.Code, result.Stderr)
+	withEachHelm(t, func(t *testing.T, helm helm) {
+		for values, message := range map[string]string{
+			"replicaCount: 3": "replicaCount",
+			"workloadSecrets: {partitionByCluster: true}":                "need workloadSecrets.namespace",
+			"{config: {gracefulShutDown: 5s}, existingConfigMap: other}": "not both",
+			"image: {pullPolicy: always}":                                "IfNotPresent",
+			"image: {digest: 0123abcd}":                                  `write it as "sha256:"`,
+			"image: {tag: v1@" + digest + ", digest: " + digest + "}":    "keep only the one in image.digest",
+			"commonLabels: {app.kubernetes.io/component: ours}":          "cannot set app.kubernetes.io/component",
+			"commonLabels: {version: 1.10}":                              "string",
+			"podDisruptionBudget: {minAvailable: 0, maxUnavailable: 1}":  "not both",
+			"podDisruptionBudget: {minAvailable: half}":                  "minAvailable",
+			"securityContext: {fsGroup: 2000}":                           "move fsGroup to podSecurityContext",
+			"podSecurityContext: {readOnlyRootFilesystem: true}":         "move readOnlyRootFilesystem to securityContext",
+			"{existingConfigMap: ours, extraVolumes: [{name: config}]}":  `already has a volume named "config"`,
+			"extraVolumeMounts: [{name: ca, mountPath: /ca}]":            `no volume named "ca"; add it to extraVolumes`,
+			"topologySpreadConstraints: [{topologyKey: rack}]":           "maxSkew",
+		} {
+			result := harness.RunCommand(t, helm.template(t, harness.SharderNamespace, values))
+			if result.Code == 0 || !strings.Contains(result.Stderr, message) {
+				t.Errorf("%s: want a failure with %q, got code %d: %s", values, message, result.Code, result.Stderr)
+			}
 		}
-	}
+	})
 }
 
 func TestTheChartWorksInAnotherNamespace(t *testing.T) {
 	t.Parallel()
-	rendered := harness.Output(t, helmTemplate(t, "platform", "config: {leaderElection: {resourceName: our-sharder}}"))
+	rendered := harness.Output(t, helm("helm-4").template(t, "platform", "config: {leaderElection: {resourceName: our-sharder}}"))
 	if strings.Contains(rendered, harness.SharderNamespace) {
 		t.Errorf("the release still mentions %s", harness.SharderNamespace)
 	}

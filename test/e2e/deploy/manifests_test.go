@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sharder/test/e2e/harness"
@@ -30,10 +31,15 @@ type pod struct {
 // runPod plays the kubelet. It runs the Deployment's own arguments as its service
 // account, on free ports and with paths replaced in pairs, until both probes pass.
 func runPod(t *testing.T, cp *harness.ControlPlane, deployment *appsv1.Deployment, paths ...string) pod {
-	spec := deployment.Spec.Template.Spec
-	container := spec.Containers[0]
+	kubeconfig := cp.ServiceAccountKubeconfig(t, deployment.Namespace, deployment.Spec.Template.Spec.ServiceAccountName)
+	cmd := exec.Command(harness.Binary(t, "sharder"))
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig)
+	return runContainer(t, cmd, deployment.Spec.Template.Spec.Containers[0], paths...)
+}
+
+// runContainer is runPod with cmd as the image's entry point.
+func runContainer(t *testing.T, cmd *exec.Cmd, container corev1.Container, paths ...string) pod {
 	p := pod{addresses: map[string]string{}}
-	var args []string
 	for _, arg := range container.Args {
 		if flag, address, _ := strings.Cut(arg, "="); strings.HasSuffix(flag, "-bind-address") {
 			_, port, err := net.SplitHostPort(address)
@@ -41,10 +47,8 @@ func runPod(t *testing.T, cp *harness.ControlPlane, deployment *appsv1.Deploymen
 			p.addresses[port] = harness.FreeAddress(t)
 			arg = flag + "=" + p.addresses[port]
 		}
-		args = append(args, strings.NewReplacer(paths...).Replace(arg))
+		cmd.Args = append(cmd.Args, strings.NewReplacer(paths...).Replace(arg))
 	}
-	cmd := exec.Command(harness.Binary(t, "sharder"), args...)
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+cp.ServiceAccountKubeconfig(t, deployment.Namespace, spec.ServiceAccountName))
 	p.Process = harness.StartProcess(t, "sharder", cmd)
 	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe} {
 		url := "http://" + p.addresses[probe.HTTPGet.Port.String()] + probe.HTTPGet.Path
@@ -68,6 +72,12 @@ func TestThePodPassesPodSecurityRestricted(t *testing.T) {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "restricted", Name: "sharder"}, Spec: deployment.Spec.Template.Spec}
 		return cp.Client.Create(context.Background(), pod, client.DryRunAll)
 	}
+	harness.Must(t, admit())
+
+	t.Log("no user is named, so OpenShift may assign one")
+	security := deployment.Spec.Template.Spec.SecurityContext
+	harness.Must(t, harness.Equal([]*int64{security.RunAsUser, security.RunAsGroup, security.FSGroup}, make([]*int64, 3)))
+	security.RunAsUser, security.FSGroup = ptr.To[int64](assignedUser), ptr.To[int64](assignedUser)
 	harness.Must(t, admit())
 
 	deployment.Spec.Template.Spec.SecurityContext = nil

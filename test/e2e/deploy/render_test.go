@@ -37,9 +37,27 @@ func kustomize(t *testing.T, dir string) string {
 	return harness.Output(t, exec.Command(harness.Tool(t, "kubectl"), "kustomize", dir))
 }
 
-func helmTemplate(t *testing.T, namespace, values string) *exec.Cmd {
-	return exec.Command(harness.Tool(t, "helm"), "template", "sharder", harness.RepoPath("deploy", "chart"),
+// helm is the name of one major version's program.
+type helm string
+
+// withEachHelm runs test with Helm 3 and with Helm 4, beside other tests.
+func withEachHelm(t *testing.T, test func(*testing.T, helm)) {
+	t.Parallel()
+	for _, helm := range []helm{"helm-3", "helm-4"} {
+		t.Run(string(helm), func(t *testing.T) {
+			t.Parallel()
+			test(t, helm)
+		})
+	}
+}
+
+func (h helm) template(t *testing.T, namespace, values string) *exec.Cmd {
+	return exec.Command(harness.Tool(t, string(h)), "template", "sharder", harness.RepoPath("deploy", "chart"),
 		"--kube-version=1.29.0", "--namespace="+namespace, "--values="+harness.WriteFile(t, "values.yaml", []byte(values)))
+}
+
+func (h helm) render(t *testing.T, values string) manifests {
+	return parse(t, harness.Output(t, h.template(t, harness.SharderNamespace, values)))
 }
 
 // manifests holds objects under "Kind namespace/name".
