@@ -200,3 +200,78 @@ tests:
     - exp_labels: {severity: warning}
       exp_annotations:
         summary: Over a tenth of the sharder's API requests fail.
+- name: one shard has most objects, of two or of several
+  interval: 1m
+  input_series:
+  - series: 'controller_sharding_shard_objects{controllerring="web",shard="a",resource="websites"}'
+    values: 400x70
+  - series: 'controller_sharding_shard_objects{controllerring="web",shard="a",resource="secrets"}'
+    values: 500x70
+  - series: 'controller_sharding_shard_objects{controllerring="web",shard="b",resource="websites"}'
+    values: 300x70
+  - series: 'controller_sharding_shard_objects{controllerring="web",shard="c",resource="websites"}'
+    values: 300x70
+  - series: 'controller_sharding_shard_objects{controllerring="web",shard="cordoned",resource="websites"}'
+    values: 0x70
+  - series: 'controller_sharding_shard_objects{controllerring="pair",shard="a",resource="websites"}'
+    values: 800x70
+  - series: 'controller_sharding_shard_state{controllerring="pair",shard="a",state="dead"}'
+    values: 0x70
+  - series: 'controller_sharding_shard_objects{controllerring="pair",shard="b",resource="websites"}'
+    values: 200x70
+  - series: 'controller_sharding_shard_objects{controllerring="db",shard="a",resource="websites"}'
+    values: 1300x70
+  - series: 'controller_sharding_shard_objects{controllerring="db",shard="b",resource="websites"}'
+    values: 900x70
+  alert_rule_test:
+  - alertname: SharderShardsImbalanced
+    eval_time: 55m
+  - alertname: SharderShardsImbalanced
+    eval_time: 65m
+    exp_alerts:
+    - exp_labels: {severity: warning, controllerring: web}
+      exp_annotations:
+        summary: A shard of ring web has 900 objects, over 2.5 times the average of the others. Weights or pins may intend that.
+    - exp_labels: {severity: warning, controllerring: pair}
+      exp_annotations:
+        summary: A shard of ring pair has 800 objects, over 2.5 times the average of the others. Weights or pins may intend that.
+- name: shards that are uneven on purpose, by chance or for a while are no imbalance
+  interval: 1m
+  input_series:
+  - series: 'controller_sharding_shard_objects{controllerring="weighted",shard="double",resource="websites"}'
+    values: 2050x70
+  - series: 'controller_sharding_shard_objects{controllerring="weighted",shard="single",resource="websites"}'
+    values: 950x70
+  - series: 'controller_sharding_shard_objects{controllerring="cordoned",shard="a",resource="websites"}'
+    values: 3000x70
+  - series: 'controller_sharding_shard_objects{controllerring="cordoned",shard="b",resource="websites"}'
+    values: 3000x70
+  - series: 'controller_sharding_shard_objects{controllerring="cordoned",shard="c",resource="websites"}'
+    values: 0x70
+  - series: 'controller_sharding_shard_objects{controllerring="cordoned",shard="d",resource="websites"}'
+    values: 0x70
+  - series: 'controller_sharding_shard_objects{controllerring="small",shard="a",resource="websites"}'
+    values: 45x70
+  - series: 'controller_sharding_shard_objects{controllerring="small",shard="b",resource="websites"}'
+    values: 9x70
+  - series: 'controller_sharding_shard_objects{controllerring="alone",shard="a",resource="websites"}'
+    values: 9000x70
+  - series: 'controller_sharding_shard_objects{controllerring="failed",shard="a",resource="websites"}'
+    values: 3000x70
+  - series: 'controller_sharding_shard_objects{controllerring="failed",shard="b",resource="websites"}'
+    values: 7x70
+  - series: 'controller_sharding_shard_state{controllerring="failed",shard="b",state="dead"}'
+    values: 1x70
+  - series: 'controller_sharding_shard_objects{controllerring="joined",shard="a",resource="websites"}'
+    values: 6000x20 3000x50
+  - series: 'controller_sharding_shard_objects{controllerring="joined",shard="b",resource="websites"}'
+    values: 10x20 3000x50
+  - series: 'controller_sharding_shard_objects{controllerring="two-leaders",shard="a",resource="websites",pod="old"}'
+    values: 1500x70
+  - series: 'controller_sharding_shard_objects{controllerring="two-leaders",shard="a",resource="websites",pod="new"}'
+    values: 1500x70
+  - series: 'controller_sharding_shard_objects{controllerring="two-leaders",shard="b",resource="websites",pod="new"}'
+    values: 1000x70
+  alert_rule_test:
+  - alertname: SharderShardsImbalanced
+    eval_time: 65m

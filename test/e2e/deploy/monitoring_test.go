@@ -51,14 +51,21 @@ func TestEveryAlertHasATestAndAFix(t *testing.T) {
 	}
 }
 
+type panel struct {
+	Title   string
+	Targets []struct{ Expr string }
+}
+
+func panels(t *testing.T) []panel {
+	var dashboard struct{ Panels []panel }
+	harness.Must(t, json.Unmarshal([]byte(read(t, dashboardFile)), &dashboard))
+	return dashboard.Panels
+}
+
 func TestTheDashboardsQueriesParse(t *testing.T) {
 	t.Parallel()
-	var dashboard struct {
-		Panels []struct{ Targets []struct{ Expr string } }
-	}
-	harness.Must(t, json.Unmarshal([]byte(read(t, dashboardFile)), &dashboard))
 	var rules []map[string]string
-	for _, panel := range dashboard.Panels {
+	for _, panel := range panels(t) {
 		for _, target := range panel.Targets {
 			rules = append(rules, map[string]string{"record": "panel", "expr": strings.ReplaceAll(target.Expr, "$__rate_interval", "1m")})
 		}
