@@ -103,10 +103,19 @@ user. .edit may name a template that changes each object first, and drops it by 
 {{- define "sharder.editDisruptionBudget" }}
 {{- $values := default dict .root.Values.podDisruptionBudget }}
 {{- if dig "enabled" true $values }}
-  {{- if not (kindIs "invalid" $values.minAvailable) }}{{ $_ := unset .object.spec "maxUnavailable" }}{{ end }}
-  {{- range $field, $value := omit $values "enabled" }}
-    {{- if not (kindIs "invalid" $value) }}{{ $_ := set $.object.spec $field $value }}{{ end }}
+  {{- $limit := dict }}
+  {{- range $field, $value := pick $values "minAvailable" "maxUnavailable" }}
+    {{- if regexMatch "^[0-9]+$" (toString $value) }}
+      {{- $_ := set $limit $field (atoi (toString $value)) }}
+    {{- else if regexMatch "^(100|[0-9]{1,2})%$" (toString $value) }}
+      {{- $_ := set $limit $field $value }}
+    {{- else if $value }}
+      {{- fail (printf "podDisruptionBudget.%s is %q; give a number of pods, or a percentage up to 100%%" $field (toString $value)) }}
+    {{- end }}
   {{- end }}
+  {{- if gt (len $limit) 1 }}{{ fail "set either podDisruptionBudget.minAvailable or podDisruptionBudget.maxUnavailable, not both" }}{{ end }}
+  {{- if $limit }}{{ $_ := unset .object.spec "maxUnavailable" }}{{ end }}
+  {{- include "sharder.overlay" (dict "into" .object.spec "from" (merge $limit (pick $values "unhealthyPodEvictionPolicy"))) }}
 {{- else }}omit{{ end }}
 {{- end }}
 

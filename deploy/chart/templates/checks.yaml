@@ -21,9 +21,9 @@
   {{- end }}
 {{- end }}
 
-{{- with .Values.podDisruptionBudget }}
-  {{- if not (or (kindIs "invalid" .minAvailable) (kindIs "invalid" .maxUnavailable)) }}
-    {{- fail "set either podDisruptionBudget.minAvailable or podDisruptionBudget.maxUnavailable, not both" }}
+{{- with (.Values.serviceAccount).name }}
+  {{- if not (regexMatch "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$" .) }}
+    {{- fail (printf "serviceAccount.name is %q; use lower-case letters and digits, with \"-\" or \".\" between them" .) }}
   {{- end }}
 {{- end }}
 

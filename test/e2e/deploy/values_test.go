@@ -87,6 +87,9 @@ func TestValuesReachTheirFields(t *testing.T) {
 		"podDisruptionBudget: {minAvailable: 50%, maxUnavailable: null, unhealthyPodEvictionPolicy: IfHealthyBudget}": {
 			{budgetKey, ".spec"}: "{minAvailable: 50%, unhealthyPodEvictionPolicy: IfHealthyBudget, selector: " + ourPods + "}",
 		},
+		"podDisruptionBudget: {minAvailable: '2', maxUnavailable: ''}": {
+			{budgetKey, ".spec"}: "{minAvailable: 2, unhealthyPodEvictionPolicy: AlwaysAllow, selector: " + ourPods + "}",
+		},
 		"podDisruptionBudget: {maxUnavailable: 0}": {
 			{budgetKey, ".spec.maxUnavailable"}: "0",
 		},
