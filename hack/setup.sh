@@ -276,6 +276,5 @@ install_promtool
 for release in "${helm_releases[@]}"; do
   install_helm "$release"
 done
-have helm || ln -sf "$(command -v helm-3)" "$SHARDER_TOOLS/bin/helm"
 install_python_tool kopf $kopf_release
 install_openssl || say "cannot get OpenSSL 3.5, so ctest will skip the tests on it; install micromamba, or use Debian 13"

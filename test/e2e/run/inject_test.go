@@ -100,7 +100,7 @@ func TestInjectAsAHelmPostRenderer(t *testing.T) {
 	chart := t.TempDir()
 	harness.Output(t, exec.Command("sh", "-c", `mkdir "$0/templates"; echo '{apiVersion: v2, name: operator, version: 1.0.0}' >"$0/Chart.yaml"; echo "$1" >"$0/templates/all.yaml"`,
 		chart, operatorManifests(ring.Namespace)))
-	harness.Output(t, exec.Command(harness.Tool(t, "helm"), "install", "operator", chart, "-n", ring.Namespace, "--kubeconfig", cp.Kubeconfig,
+	harness.Output(t, exec.Command(harness.Tool(t, "helm-3"), "install", "operator", chart, "-n", ring.Namespace, "--kubeconfig", cp.Kubeconfig,
 		"--post-renderer", harness.Binary(t, "sharderctl"), "--post-renderer-args=inject",
 		"--post-renderer-args=--ring="+ring.Name, "--post-renderer-args=--entrypoint=/operator", "--post-renderer-args=--namespace="+ring.Namespace))
 	harness.Must(t, harness.Contains(cp.Kubectl(t, "get", "deploy,role", "-n", ring.Namespace, "-o", "yaml"),
