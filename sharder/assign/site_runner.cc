@@ -56,6 +56,7 @@ SiteRunner::SiteRunner(Shared& shared, Site site, Options options)
     : shared_(shared),
       on_discovered_(std::move(options.on_discovered)),
       on_too_wide_(std::move(options.on_too_wide)),
+      on_granted_(std::move(options.on_granted)),
       on_swept_(std::move(options.on_swept)),
       context_{.env = options.client.env(),
                .client = options.client,
@@ -195,6 +196,7 @@ void SiteRunner::Sync() {
     const bool lacks_verbs =
         resource.probe->result() && !resource.probe->result()->missing_verbs.empty();
     const bool granted = std::exchange(resource.lacked_verbs, lacks_verbs) && !lacks_verbs;
+    if (granted) on_granted_(site.resources[index]);
     if (active != (resource.finder != nullptr) || site.api(index) != before->api(index) ||
         (more_known && needs_others)) {
       changed = true;

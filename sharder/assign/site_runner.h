@@ -39,6 +39,8 @@ class SiteRunner : private SiteListener {
     std::function<void(const Site&)> on_discovered = [](const Site&) {};
     // There is a NarrowerSite. Must only set an alarm.
     std::function<void()> on_too_wide = [] {};
+    // A permission that was missing is there. Must not destroy the runner.
+    std::function<void(const SiteResource&)> on_granted = [](const SiteResource&) {};
     // holders() or ChildrenFollowKeys() may have changed. Must only set an alarm.
     std::function<void()> on_swept = [] {};
   };
@@ -109,7 +111,7 @@ class SiteRunner : private SiteListener {
   void OnShardAwaited() override { shard_awaited_ = true; }
   void OnDrainsChanged() override;
   void OnHomesChanged() override;
-  void OnPinsDropped() override { sweeper_.Hurry(); }
+  void OnSweepWanted() override { sweeper_.Hurry(); }
   void OnListRecovered() override;
   void OnSwept() override;
   void OnSelected() override { SetLooksEmpty(false); }
@@ -121,6 +123,7 @@ class SiteRunner : private SiteListener {
   Shared& shared_;
   const std::function<void(const Site&)> on_discovered_;
   const std::function<void()> on_too_wide_;
+  const std::function<void(const SiteResource&)> on_granted_;
   const std::function<void()> on_swept_;
   SiteContext context_;
   Assigner assigner_;

@@ -50,7 +50,8 @@ std::string HelpText() {
       "Spreads Kubernetes objects over the shards of each ControllerRing.\n"
       "Flags take --name value or --name=value. Turn a switch off with --name=false.\n",
       DescribeFlags(kFlagSpecs),
-      "\nEnvironment: KUBECONFIG, LEADER_ELECT, HTTPS_PROXY, HTTP_PROXY, NO_PROXY.\n");
+      "\nEnvironment: KUBECONFIG, LEADER_ELECT, SERVICE_ACCOUNT_NAME, HTTPS_PROXY,\nHTTP_PROXY, "
+      "NO_PROXY.\n");
 }
 
 }  // namespace sharder

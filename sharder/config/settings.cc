@@ -235,6 +235,9 @@ absl::StatusOr<Settings> LoadSettings(const std::vector<std::string>& args, cons
   if (!host.Variable("KUBERNETES_SERVICE_HOST").empty() && IsDnsLabel(control->ns)) {
     options.own_namespace = control->ns;
   }
+  if (const std::string account(host.Variable("SERVICE_ACCOUNT_NAME")); IsDnsSubdomain(account)) {
+    options.own_account = account;
+  }
   options.control_cluster = *std::move(control);
   return settings;
 }

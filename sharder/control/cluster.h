@@ -18,7 +18,7 @@ struct Cluster {
       : spec(std::move(spec)),
         client(std::move(api)),
         throttle(*client, {options.concurrent_moves, options.qps, options.burst}),
-        own_account_(options.own_namespace + "/sharder") {}
+        own_account_(options.own_namespace + "/" + options.own_account) {}
 
   const std::string& name() const { return spec.name; }
   // Whom to grant a permission here.

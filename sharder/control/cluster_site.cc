@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharder/base/text.h"
+#include "sharder/kube/access_review.h"
+#include "sharder/protocol/permissions.h"
 
 namespace sharder {
 
@@ -32,13 +34,28 @@ void ClusterSite::Run(Site site) {
     update_policy_.RingSoon();
     on_swept_();
   };
-  runner_.emplace(shared_, std::move(site),
-                  SiteRunner::Options{.client = *cluster_->client,
-                                      .throttle = cluster_->throttle,
-                                      .rules = {.counts_objects = counts_objects_},
-                                      .on_discovered = on_discovered,
-                                      .on_too_wide = [this] { narrow_.RingSoon(); },
-                                      .on_swept = on_swept});
+  runner_.emplace(
+      shared_, std::move(site),
+      SiteRunner::Options{
+          .client = *cluster_->client,
+          .throttle = cluster_->throttle,
+          .rules = {.counts_objects = counts_objects_},
+          .on_discovered = on_discovered,
+          .on_too_wide = [this] { narrow_.RingSoon(); },
+          .on_granted = [this](const SiteResource& resource) { WidenIfAllowed(resource); },
+          .on_swept = on_swept});
+}
+
+// A ring is often applied before its ClusterRole, which makes one watch enough for all namespaces.
+void ClusterSite::WidenIfAllowed(const SiteResource& granted) {
+  if (granted.ns.empty()) return;
+  widen_[granted.spec.name] =
+      FindMissingVerbs(*cluster_->client, granted.spec.name, "", RingResourceVerbs(),
+                       [this](const absl::StatusOr<std::vector<std::string>>& missing) {
+                         if (!missing.ok() || !missing->empty()) return;
+                         widen_.clear();
+                         Run(Site::Of(runner_->site()->view, cluster_->name()));
+                       });
 }
 
 std::unique_ptr<PolicyKeeper> ClusterSite::TakePolicy() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,6 +33,7 @@ class ClusterSite {
 
  private:
   void Run(Site site);
+  void WidenIfAllowed(const SiteResource& granted);
   void UpdatePolicy();
 
   SiteRunner::Shared& shared_;
@@ -44,6 +46,7 @@ class ClusterSite {
   std::unique_ptr<PolicyKeeper> policy_;
   Alarm update_policy_;  // So that the runner is asked once it has taken in the whole change.
   Alarm narrow_;
+  std::map<GroupResource, Handle> widen_;
   std::optional<SiteRunner> runner_;  // Never empty, and replaced in place: others point to it.
 };
 

@@ -20,6 +20,7 @@ struct SharderOptions {
   FleetConfig fleet;
 
   std::string own_namespace = "sharding-system";
+  std::string own_account = "sharder";
   Selector default_namespace_selector = DefaultNamespaceSelector("sharding-system");
   absl::Duration sync_period = absl::Minutes(5);
   bool count_objects = true;   // For each shard, which takes a watch of all that are labelled.

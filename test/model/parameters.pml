@@ -69,7 +69,7 @@ mtype = {
   CHECK_AFTER_CONNECT, OWN_TIMEOUT,                    /* Rule 4 */
   NO_EARLY_RELEASE, NO_SHORTENING,                     /* Rule 5 */
   DOUBT, CHANGED_READ, LINGER, INHERITED_DOUBT,        /* Rule 6 */
-  WAIT, TWINS,                                         /* Rule 7 */
+  WAIT, WAIT_AT_START, TWINS,                          /* Rule 7 */
   OWN_CLOCK,                                           /* Rule 8 */
   EXIT_FIRST, SETTLED_ACKNOWLEDGEMENT, FRESH_START, KEEPER, /* A wrapped shard */
   RENEWAL_IN_TIME, TWIN_IS_RELEASED                    /* Assumptions */

@@ -177,7 +177,8 @@ inline Start(me) {
   printf("sharder %d starts\n", me);
   for (i : 0 .. LEASES - 1) {
     /* Rule 7: with no Lease, or only one released long ago, one may just have been deleted. */
-    Seen(i).holder = (EachLease(IsAbsent) || AnyLease(IsReleased) -> ABSENT : UNKNOWN);
+    Seen(i).holder =
+      (EachLease(IsAbsent) || AnyLease(IsReleased) && !Without(WAIT_AT_START) -> ABSENT : UNKNOWN);
     Seen(i).duration = 0;
     Seen(i).current = IsAbsent(i);
     Seen(i).wait = (Seen(i).holder == ABSENT -> MISSING_LEASE_TIMEOUT : 0);

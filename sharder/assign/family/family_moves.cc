@@ -194,8 +194,11 @@ void FamilyMoves::OnWritten(const Item& item, const Decision& decision) {
   if (found == members_.end()) return;
   Member& member = found->second;
   if (decision.destination() != member.to) return SetBack(*member.move);
-  if (member.turn == Turn::kNone) return;
-  EndTurn(member, decision.action == Action::kDrain ? Place::kDraining : Place::kArrived);
+  const bool drain = decision.action == Action::kDrain;
+  // The reply to a drain can come after its acknowledgement, and after the member's level has
+  // begun.
+  if (member.turn == Turn::kNone || (drain && member.move->phase == Phase::kMoving)) return;
+  EndTurn(member, drain ? Place::kDraining : Place::kArrived);
 }
 
 void FamilyMoves::OnHeldUp(const Item& item) {

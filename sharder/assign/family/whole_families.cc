@@ -97,6 +97,8 @@ bool WholeFamilies::NeedsMove(const Item& item, const Decision& decision) const 
 Step WholeFamilies::LeaveToHead(Item& item, const Lineage& lineage,
                                 const std::vector<Decision>& decisions) {
   moves_.Cancel(item.id());
+  drains_.End(
+      item.id());  // If it had set out by itself, its head may need that much of the budget.
   const RingView& ring = context_.ring();
   const Decision& decision = decisions.front();
   if (ring.IsAvailable(decision.from)) {

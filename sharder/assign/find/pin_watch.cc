@@ -58,7 +58,7 @@ void PinWatch::Offer(ObjectMeta object, const std::string& uid) {
   // The children of an owner that is failing over may have gone ahead to any shard.
   if (!context_.ring().IsAvailable(shard)) return assigner_.families().ExpectMove(id, uid, "");
   // With this many at once, a sweep is the cheaper way.
-  if (!assigner_.HasRoom(resource_, Lane::kHandover)) return context_.listener.OnPinsDropped();
+  if (!assigner_.HasRoom(resource_, Lane::kHandover)) return context_.listener.OnSweepWanted();
   assigner_.families().ExpectMove(id, uid, shard);
   assigner_.Offer(resource_, std::move(object), Lane::kHandover);
 }

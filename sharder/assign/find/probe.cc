@@ -56,11 +56,11 @@ void Probe::Run() {
         client_, name_, ns_, RingResourceVerbs(),
         [this, api = *std::move(served)](absl::StatusOr<std::vector<std::string>> missing) {
           // A passing failure is no news. If we can never ask, the requests themselves will tell.
-          if (!missing.ok() && result_ && IsWorthRetrying(missing.status())) {
-            missing = result_->missing_verbs;
-          }
+          const bool unanswered = !missing.ok() && IsWorthRetrying(missing.status());
+          if (unanswered && result_) missing = result_->missing_verbs;
           Conclude({.served = api,
-                    .missing_verbs = std::move(missing).value_or(std::vector<std::string>())});
+                    .missing_verbs = std::move(missing).value_or(std::vector<std::string>())},
+                   unanswered);
         });
   });
 }
@@ -76,8 +76,8 @@ bool Probe::RetryQuietly(const absl::Status& error) {
   return true;
 }
 
-void Probe::Conclude(Result result) {
-  if (result.error.ok() && result.missing_verbs.empty()) {
+void Probe::Conclude(Result result, bool unanswered) {
+  if (!unanswered && result.error.ok() && result.missing_verbs.empty()) {
     backoff_.Reset();
   } else {
     absl::Duration delay = std::max(backoff_.Next(client_.env()), RetryAfterOf(result.error));

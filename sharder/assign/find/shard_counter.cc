@@ -1,14 +1,17 @@
 #include "sharder/assign/find/shard_counter.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "sharder/assign/find/queries.h"
+#include "sharder/base/backoff.h"
 #include "sharder/base/text.h"
 #include "sharder/protocol/decide.h"
 
 namespace sharder {
 namespace {
 
+constexpr absl::Duration kResumeCountingAfter = absl::Seconds(5);
 constexpr size_t kMaxStepsBeforeList = 4'000;
 // Anyone who can label an object can make up a shard's name.
 constexpr size_t kMaxMadeUpShards = 100;
@@ -28,8 +31,10 @@ ShardCounter::ShardCounter(const SiteContext& context, Assigner& assigner, size_
       watch_(
           context.client,
           {.on_change = [this](Change change, const Object& object) { OnChange(change, object); },
-           .on_list_needed = [this](const absl::Status&) { OnListNeeded(); },
-           .on_status = [] {}}) {}
+           .on_list_needed = [this](const absl::Status& cause) { OnListNeeded(cause); },
+           .on_status = [] {}}),
+      resume_(context.env, [this] { StartWatch(watch_.resource_version()); }),
+      recount_(context.env, [this] { context_.listener.OnSweepWanted(); }) {}
 
 void ShardCounter::OnListAsked() {
   next_.reset();
@@ -62,10 +67,15 @@ void ShardCounter::OnListed(const ObjectMeta& object) {
 void ShardCounter::OnListComplete() {
   if (!next_) return;
   current_ = std::exchange(next_, std::nullopt);
-  if (watching()) return;
+  if (!watching()) StartWatch(current_->version);
+}
+
+void ShardCounter::StartWatch(std::string version) {
+  resume_.Cancel();
+  recount_.Cancel();
   watch_.set_stagger(stagger_);
   watch_.Start(MakeQuery(context_, resource_, {HasLabel(context_.ring().keys().shard)}),
-               current_->version);
+               std::move(version));
 }
 
 void ShardCounter::OnMoved(const std::string& from, const ObjectMeta& before,
@@ -97,11 +107,19 @@ void ShardCounter::OnChange(Change change, const Object& object) {
   }
 }
 
-// A new watch would show again what a list under way has taken from this one.
-void ShardCounter::OnListNeeded() {
+void ShardCounter::OnListNeeded(const absl::Status& cause) {
+  // A new watch would show again what a list under way has taken from this one.
   asked_.reset();
   next_.reset();
-  if (watch_.status().ok()) context_.listener.OnMisplaced();
+  Env& env = context_.env;
+  const int code = HttpCodeOf(cause);
+  // One that was only refused has lost nothing.
+  if (code != 0 && code != 410 && !absl::IsDataLoss(cause)) {
+    return resume_.RingAfter(std::max(kResumeCountingAfter, RetryAfterOf(cause)));
+  }
+  const absl::Duration delay =
+      Backoff(absl::Seconds(1), absl::Minutes(2)).Delay(env, watch_.lists_needed() - 1);
+  recount_.RingAfter(RandomBetween(env, delay, delay + stagger_));
 }
 
 // Whether an owner is on the wrong live shard, and we are not about to change that.

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "sharder/assign/write/assigner.h"
+#include "sharder/base/alarm.h"
 #include "sharder/kube/watch.h"
 
 namespace sharder {
@@ -45,7 +46,8 @@ class ShardCounter {
   };
 
   void OnChange(Change change, const Object& object);
-  void OnListNeeded();
+  void StartWatch(std::string version);
+  void OnListNeeded(const absl::Status& cause);
   bool WasTakenFromHome(const ObjectMeta& object) const;
   void NoteNextShard(const ObjectMeta& object);
   void Take(Step step);
@@ -58,6 +60,8 @@ class ShardCounter {
   const size_t resource_;
   const absl::Duration& stagger_;
   Watch watch_;
+  Alarm resume_;
+  Alarm recount_;
 
   std::optional<Count> current_;
   std::optional<Count> next_;              // From a list's first page to its last.

@@ -36,8 +36,8 @@ class SiteListener {
   virtual void OnShardAwaited() {}
   // A drain has begun or ended.
   virtual void OnDrainsChanged() {}
-  // More pins have changed than the queue has room for.
-  virtual void OnPinsDropped() {}
+  // Only a sweep can make up for what was missed, and it is not to wait for a rebalance.
+  virtual void OnSweepWanted() {}
   // Families::ChildrenFollowKeys may have changed.
   virtual void OnHomesChanged() {}
   // A list has succeeded after one that failed.

@@ -22,7 +22,8 @@ func TestStallsAndFights(t *testing.T) {
 	cp.InstallRingCRD(t)
 	takeTurns(t, cp,
 		story{"a controller copies its label", labelIsCopied},
-		story{"a fence cannot be taken", fenceCannotBeTaken})
+		story{"a fence cannot be taken", fenceCannotBeTaken},
+		story{"the Leases cannot be read", leasesCannotBeRead})
 }
 
 // A restore brings back more objects than a queue holds, with the label of a
@@ -81,6 +82,33 @@ func fenceCannotBeTaken(t *testing.T, cp *harness.ControlPlane) {
 	broken.Store(false)
 	ring.WaitForCondition("ObjectsAssigned", metav1.ConditionTrue)
 	ring.WaitUntilSettled("a")
+}
+
+func leasesCannotBeRead(t *testing.T, cp *harness.ControlPlane) {
+	gateway := cp.StartGateway(t)
+	address, prefix, _ := strings.Cut(strings.TrimPrefix(gateway.URL, "https://"), "/")
+	proxy := harness.StartProxy(t, address)
+	var broken atomic.Bool
+	gateway.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if broken.Load() && (harness.IsList(r, "leases") || harness.IsWatch(r, "leases")) {
+			harness.Reject(w, http.StatusInternalServerError, "the Leases cannot be read")
+			return
+		}
+		server.ServeHTTP(w, r)
+	})
+	sharder := startSharderWith(t, cp, cp.KubeconfigVia("control", proxy.Address+"/"+prefix))
+	ring := ringOfOne(t, cp, "")
+	broken.Store(true)
+	proxy.Cut()
+
+	const cause = "cannot list and watch the shards' Leases, so no shard is evicted"
+	ring.WaitForCondition("ObjectsAssigned", metav1.ConditionFalse, cause)
+	ring.WaitForEvent("StaleWatch", "the shards' Leases")
+	harness.Eventually(t, "a metric has the cause", counted(t, sharder, "problems", "reason=StaleWatch"))
+	harness.Must(t, harness.Contains(sharder.Ctl(t, "problems").Stdout, "StaleWatch", cause))
+
+	broken.Store(false)
+	ring.WaitForCondition("ObjectsAssigned", metav1.ConditionTrue)
 }
 
 // The owner's shard copies its own label onto a child that is itself of a main

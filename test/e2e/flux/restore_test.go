@@ -84,5 +84,9 @@ func TestOurLabelStaysOursWhoeverRecreatesTheObject(t *testing.T) {
 		harness.Eventually(t, name+" has left the dead shard", f.placed(placement{name: "a"}))
 	}
 
+	t.Log("the label that a person has chosen stays, and is reported")
+	f.ring.WaitForEvent("LeftOnDeadShard", "by-hand")
+	_, sharder := harness.Shared(t)
+	harness.Must(t, harness.Contains(sharder.Ctl(t, "problems", f.ring.Name).Stdout, "LeftOnDeadShard", "by-hand"))
 	harness.Must(t, f.placed(placement{"by-hand": "b"})())
 }

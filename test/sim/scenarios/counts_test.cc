@@ -112,12 +112,29 @@ TEST_CASE_METHOD(CountStory, "a label that someone else changes is counted withi
   CHECK(Reported() == Actual());
 }
 
-TEST_CASE_METHOD(CountStory, "counts recover when the server has lost its history") {
-  Begin({"a", "b"}, 10);
+TEST_CASE_METHOD(CountStory, "counts recover when the server loses its history in a rebalance") {
+  Begin({"a"}, 10);
+  shard("a").behaviour().acknowledges = false;
+  StartShards({"b"});
   world.RunFor(Seconds(20));
   control.Stop();
   Delete(0);
   control.Start();
+  CHECK(IsRightWithin(Seconds(30)));
+}
+
+TEST_CASE_METHOD(CountStory, "counts recover when watches have failed for a while") {
+  const auto [code, seconds] = GENERATE(std::pair(429, 40), std::pair(403, 40), std::pair(410, 5));
+  CAPTURE(code);
+  Begin({"a", "b"}, 10);
+  world.RunFor(Seconds(20));
+  Handle refuse = network.Intercept([code = code](const Call& call, Fate& fate) {
+    if (call.from == "sharder-1" && WatchesWidgets(call)) fate.answer = StatusResponse(code);
+  });
+  control.EndWatches();
+  world.RunFor(Seconds(seconds));
+  refuse.reset();
+  Delete(0);
   CHECK(IsRightWithin(Seconds(30)));
 }
 

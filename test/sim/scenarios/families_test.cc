@@ -415,6 +415,36 @@ TEST_CASE_METHOD(FamilyStory, "a member that was left to a search outlives its o
   Settle(Seconds(40));
 }
 
+TEST_CASE_METHOD(FamilyStory, "a member that waits for its head leaves it the budget") {
+  BeginWithCart(R"({"partitionBy": "Object", "maxConcurrentDrains": 1})");
+  Label("cart-1", keys.pin, "b");
+  Settle();
+  shard("b").behaviour().acknowledges = false;
+  Label("cart-1", keys.pin, "a");
+  world.RunFor(Seconds(2));
+  Label("cart", keys.pin, "a");
+  world.RunFor(Seconds(2));
+  shard("b").behaviour().acknowledges = true;
+  Settle();
+}
+
+TEST_CASE_METHOD(FamilyStory, "the late reply to a member's drain is not taken for its arrival") {
+  CreateChain("cart", 2, {{keys.pin, "b"}});
+  Begin({"a", "b", "c"}, 0, kFamilies);
+  world.RunFor(Seconds(10));
+  int writes = 0;
+  const Handle slow = network.Intercept([&](const Call& call, Fate& fate) {
+    const bool about_member =
+        call.from == "sharder-1" && absl::EndsWith(call.path(), "/widgets/cart-1");
+    if (about_member && call.is_write() && writes++ == 0) fate.reply_delay = Seconds(4);
+  });
+  for (const char* shard : {"a", "c", "a"}) {
+    Label("cart", keys.pin, shard);
+    world.RunFor(Milliseconds(500));
+  }
+  Settle();
+}
+
 TEST_CASE_METHOD(Story, "children are looked for again if their owner has been elsewhere since") {
   Begin({"a"}, 1, R"({"childrenLeadTime": "3s"})");
   Label("w0", keys.next, "a");

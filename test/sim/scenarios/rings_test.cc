@@ -182,5 +182,34 @@ TEST_CASE_METHOD(Story, "Leases of a ring that does not exist are left alone") {
   CHECK(LeaseOf("stray") == lease);
 }
 
+TEST_CASE_METHOD(Story, "a ring whose ClusterRole comes late ends up with one watch for all") {
+  control.Deny("watch", "widgets.example.com");
+  CreateRing(R"({"namespaceSelector": {"matchExpressions": [
+      {"key": "kubernetes.io/metadata.name", "operator": "In", "values": ["shop", "blog"]}]}})");
+  StartShards({"a"});
+  StartSharder();
+  const auto watches = [this] {
+    return replica().daemon().MakeReport().rings.front().clusters.front().watches.size();
+  };
+  world.RunFor(Seconds(5));
+  CHECK(watches() == 3);
+  control.Allow("watch", "widgets.example.com");
+  world.RunFor(Seconds(15));
+  CHECK(watches() == 2);
+}
+
+TEST_CASE_METHOD(Story, "a question about permissions that fails is asked again") {
+  Handle busy = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.About("/selfsubjectaccessreviews")) fate.answer = StatusResponse(500);
+  });
+  control.Deny("list", "widgets.example.com");
+  CreateRing();
+  StartSharder();
+  world.RunFor(Seconds(5));
+  busy.reset();
+  world.RunFor(Seconds(15));
+  CHECK_THAT(Condition("Ready"), Contains("cannot list widgets.example.com: forbidden"));
+}
+
 }  // namespace
 }  // namespace sharder::sim

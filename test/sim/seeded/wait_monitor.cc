@@ -16,9 +16,10 @@ constexpr absl::Duration kAssignWithin = absl::Seconds(10);
 // The backoffs that a failure has caused are over after this long.
 constexpr absl::Duration kTimeToRecover = absl::Minutes(2);
 
-bool HasFalseCondition(const StoredObject& ring) {
-  return absl::c_any_of(ring.whole()["status"]["conditions"].elements(),
-                        [](JsonView condition) { return condition["status"].view() == "False"; });
+bool ReportsWaitingObjects(const StoredObject& ring) {
+  return absl::c_any_of(ring.whole()["status"]["conditions"].elements(), [](JsonView condition) {
+    return condition["type"].view() == "ObjectsAssigned" && condition["status"].view() == "False";
+  });
 }
 
 }  // namespace
@@ -34,8 +35,9 @@ WaitMonitor::WaitMonitor(Testbed& bed, const Hindrances& hindrances, std::vector
 
 void WaitMonitor::OnCommit(const Commit& commit) {
   if (commit.resource->kind == "ControllerRing") {
-    last_reported_ = HasFalseCondition(commit.object()) ? absl::InfiniteDuration()
-                                                        : std::min(last_reported_, world_.now());
+    last_reported_ = ReportsWaitingObjects(commit.object())
+                         ? absl::InfiniteDuration()
+                         : std::min(last_reported_, world_.now());
   } else if (IsShardLease(commit) && SpecChanged(commit)) {
     const bool was_held = commit.before && IsHeld(*commit.before);
     const bool is_held = commit.after && IsHeld(*commit.after);
@@ -77,7 +79,7 @@ void WaitMonitor::Look() {
                   kReportWithin) {
       return bed_.referee.Report(Check::kUnreported,
                                  absl::StrCat(Describe(*owner), " in ", store->name(), " is on \"",
-                                              shard, "\", and the ring's conditions are all true"));
+                                              shard, "\", and ObjectsAssigned is not false"));
     }
   }
 }
