@@ -18,6 +18,7 @@ require (
 	k8s.io/client-go v0.34.4
 	k8s.io/klog/v2 v2.130.1
 	k8s.io/utils v0.0.0-20250604170112-4c0f3b243397
+	sharder/sharding v0.0.0
 	sigs.k8s.io/controller-runtime v0.22.5
 	sigs.k8s.io/multicluster-runtime v0.22.0-beta.0
 	sigs.k8s.io/yaml v1.6.0
@@ -97,3 +98,5 @@ require (
 	sigs.k8s.io/randfill v1.0.0 // indirect
 	sigs.k8s.io/structured-merge-diff/v6 v6.3.0 // indirect
 )
+
+replace sharder/sharding => ./sharding

@@ -69,7 +69,7 @@ for check in "$@"; do
     clang-format) on_files '*.h *.cc *.proto' clang-format --dry-run --Werror ;;
     shellcheck) on_files '*.sh .ci/run bench/run' shellcheck --external-sources ;;
     gofmt) check_gofmt ;;
-    go-vet) go vet ./... ;;
+    go-vet) go vet ./... && go vet -C sharding ./... ;;
     ruff) on_files '*.py' ruff check --quiet --no-cache && on_files '*.py' ruff format --quiet --no-cache --diff ;;
     includes) check_includes ;;
     clang-tidy) check_clang_tidy ;;

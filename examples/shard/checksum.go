@@ -17,6 +17,8 @@ import (
 	mccontroller "sigs.k8s.io/multicluster-runtime/pkg/controller"
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	mcreconcile "sigs.k8s.io/multicluster-runtime/pkg/reconcile"
+
+	"sharder/sharding"
 )
 
 // checksumController keeps a Secret with the checksum of each ConfigMap.
@@ -26,18 +28,17 @@ type checksumController struct {
 	recorder *recorder
 }
 
-func addChecksumController(mgr mcmanager.Manager, o options) error {
+func addChecksumController(shard *sharding.Manager, mgr mcmanager.Manager, o options) error {
 	recorder, err := openRecorder(o.records)
 	if err != nil {
 		return err
 	}
-	// There is no predicate. One such as GenerationChangedPredicate would hide
-	// the drain label from the reconciler.
+	reconciler := &checksumController{options: o, clusters: mgr, recorder: recorder}
 	return mcbuilder.ControllerManagedBy(mgr).
 		For(&corev1.ConfigMap{}).
 		Owns(&corev1.Secret{}).
 		WithOptions(mccontroller.Options{MaxConcurrentReconciles: o.workers}).
-		Complete(&checksumController{options: o, clusters: mgr, recorder: recorder})
+		Complete(sharding.FleetGate(shard, mgr, &corev1.ConfigMap{}, reconciler))
 }
 
 func (c *checksumController) Reconcile(ctx context.Context, request mcreconcile.Request) (reconcile.Result, error) {
@@ -45,13 +46,9 @@ func (c *checksumController) Reconcile(ctx context.Context, request mcreconcile.
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	// The cache holds only this shard's objects, so another's is "not found".
 	configMap := &corev1.ConfigMap{}
 	if err := cluster.GetClient().Get(ctx, request.NamespacedName, configMap); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	if c.shard.Draining(configMap) {
-		return reconcile.Result{}, ignoreConflict(c.shard.Acknowledge(ctx, cluster.GetClient(), configMap))
 	}
 
 	object := path.Join(request.ClusterName, request.Namespace, request.Name)
@@ -66,9 +63,6 @@ func (c *checksumController) Reconcile(ctx context.Context, request mcreconcile.
 
 func (c *checksumController) writeChecksum(ctx context.Context, api client.Client, configMap *corev1.ConfigMap) error {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: configMap.Namespace, Name: configMap.Name}}
-	if c.labelChildren {
-		secret.Labels = c.shard.Labels()
-	}
 	_, err := controllerutil.CreateOrUpdate(ctx, api, secret, func() error {
 		sum := sha256.Sum256(fmt.Appendf(nil, "%q%q", configMap.Data, configMap.BinaryData))
 		secret.Data = map[string][]byte{"sha256": fmt.Appendf(nil, "%x", sum)}

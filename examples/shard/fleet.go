@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -20,7 +19,7 @@ import (
 // fleet is the multicluster.Provider of the clusters that the shard is
 // connected to. Unlike the stock providers, it can wait for a disconnect.
 type fleet struct {
-	cache       cache.Options
+	options     []cluster.Option
 	connections sync.Map // name of the cluster → *connection
 }
 
@@ -30,7 +29,7 @@ type connection struct {
 	close func()
 }
 
-func newFleet(ownObjects cache.Options) *fleet { return &fleet{cache: ownObjects} }
+func newFleet(options ...cluster.Option) *fleet { return &fleet{options: options} }
 
 func (f *fleet) Get(_ context.Context, name string) (cluster.Cluster, error) {
 	if found, ok := f.connections.Load(name); ok {
@@ -46,7 +45,7 @@ func (f *fleet) IndexField(context.Context, client.Object, string, client.Indexe
 // connect starts to reconcile in a cluster, as soon as that can be reached.
 func (f *fleet) connect(ctx context.Context, name string, config *rest.Config, controllers multicluster.Aware) error {
 	config.QPS = -1 // Leave throttling to the server's Priority and Fairness.
-	workload, err := cluster.New(config, func(o *cluster.Options) { o.Cache = f.cache })
+	workload, err := cluster.New(config, f.options...)
 	if err != nil {
 		return fmt.Errorf("cluster %q: %w", name, err)
 	}

@@ -7,14 +7,21 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
@@ -22,7 +29,7 @@ import (
 	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
-	"sharder/examples/shard/sharding"
+	"sharder/sharding"
 )
 
 type options struct {
@@ -88,42 +95,80 @@ func run(o options) error {
 	if err != nil {
 		return err
 	}
-	ownObjects := cacheOf(o.namespace, o.shard.Selector())
-	managerOptions := manager.Options{Cache: ownObjects, Metrics: metricsserver.Options{BindAddress: "0"}}
-	if err := o.shard.Configure(restConfig, &managerOptions); err != nil {
-		return err
-	}
+	o.shard.Resources = []client.Object{&corev1.ConfigMap{}}
+	o.shard.ControlledResources = []client.Object{&corev1.Secret{}}
+	o.shard.SkipChildLabels = !o.labelChildren
 
-	// With no provider, the manager reconciles in its own cluster.
-	var provider multicluster.Provider
-	workloads := newFleet(ownObjects)
-	switch {
-	case o.workloadKubeconfig != "":
-		provider = fileProvider{fleet: workloads, path: o.workloadKubeconfig}
-	case o.workloadSecrets != "":
-		provider = workloads
-		selector := labels.Set{kubeconfigSecretLabel: "true"}
-		if o.ownClusters {
-			selector = labels.Merge(selector, o.shard.Labels())
-		}
-		managerOptions.Cache = cacheOf(o.workloadSecrets, selector.AsSelector())
+	managerOptions := manager.Options{
+		Cache:          cacheOf(o.namespace),
+		MapperProvider: fixedMapper,
+		Metrics:        metricsserver.Options{BindAddress: "0"},
 	}
-
-	mgr, err := mcmanager.New(restConfig, provider, managerOptions)
+	newManager := newSingleClusterManager
+	if o.workloadKubeconfig != "" || o.workloadSecrets != "" {
+		newManager = newFleetManager
+	}
+	shard, mgr, err := newManager(restConfig, managerOptions, o)
 	if err != nil {
 		return err
 	}
-	if err := addChecksumController(mgr, o); err != nil {
+	if err := addChecksumController(shard, mgr, o); err != nil {
 		return err
-	}
-	if o.workloadSecrets != "" {
-		if err := addClusterSecretController(mgr, workloads, o); err != nil {
-			return err
-		}
 	}
 	return mgr.Start(signals.SetupSignalHandler())
 }
 
-func cacheOf(namespace string, selector labels.Selector) cache.Options {
-	return cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}, DefaultLabelSelector: selector}
+// newSingleClusterManager has no provider, so it reconciles in its own cluster.
+func newSingleClusterManager(config *rest.Config, managerOptions manager.Options, o options) (*sharding.Manager, mcmanager.Manager, error) {
+	shard, err := sharding.NewManager(config, o.shard, managerOptions)
+	if err != nil {
+		return nil, nil, err
+	}
+	mgr, err := mcmanager.WithMultiCluster(shard, nil)
+	return shard, mgr, err
+}
+
+func newFleetManager(config *rest.Config, managerOptions manager.Options, o options) (*sharding.Manager, mcmanager.Manager, error) {
+	// In the control cluster, the shard watches only the clusters' Secrets.
+	selector := labels.Set{kubeconfigSecretLabel: "true"}
+	if o.ownClusters {
+		selector = labels.Merge(selector, o.shard.Labels())
+	}
+	managerOptions.Cache = cacheOf(o.workloadSecrets)
+	managerOptions.Cache.DefaultLabelSelector = selector.AsSelector()
+	shard, err := sharding.NewFleetManager(config, o.shard, managerOptions)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	workloads := newFleet(shard.ConfigureCluster, func(c *cluster.Options) {
+		c.Cache, c.MapperProvider = cacheOf(o.namespace), fixedMapper
+	})
+	var provider multicluster.Provider = workloads
+	if o.workloadKubeconfig != "" {
+		provider = fileProvider{fleet: workloads, path: o.workloadKubeconfig}
+	}
+	mgr, err := mcmanager.WithMultiCluster(shard, provider)
+	if err != nil {
+		return nil, nil, err
+	}
+	if o.workloadSecrets != "" {
+		if err := addClusterSecretController(mgr, workloads, o); err != nil {
+			return nil, nil, err
+		}
+	}
+	return shard, mgr, mgr.Add(shard.Acknowledger())
+}
+
+func cacheOf(namespace string) cache.Options {
+	return cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}}
+}
+
+// fixedMapper lets a cache be created for a cluster that is down. With selectors
+// for some kinds, it would otherwise ask the cluster whether they are namespaced.
+func fixedMapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
+	mapper := meta.NewDefaultRESTMapper([]schema.GroupVersion{corev1.SchemeGroupVersion})
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), meta.RESTScopeNamespace)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
+	return mapper, nil
 }

@@ -71,7 +71,7 @@ func (c *clusterSecretController) Reconcile(ctx context.Context, request reconci
 	c.fleet.disconnect(request.Name)
 	delete(c.kubeconfigs, request.Name)
 	if draining {
-		return reconcile.Result{}, ignoreConflict(c.shard.Acknowledge(ctx, control, secret))
+		return reconcile.Result{}, c.shard.Acknowledge(ctx, control, secret)
 	}
 	if len(kubeconfig) == 0 {
 		return reconcile.Result{}, nil
