@@ -33,6 +33,9 @@ endforeach()
 add_go_suite(e2e_core_old_etcd core)
 set_tests_properties(e2e_core_old_etcd PROPERTIES ENVIRONMENT SHARDER_ETCD=3.4)
 
+# The library for shards is a module of its own, which ./... leaves out.
+add_go_test(sharding_library test -C sharding -count=1 -vet=off ./...)
+
 add_go_test(e2e_demo run ./hack/demo --objects=100)
 add_go_test(e2e_demo_fleet run ./hack/demo --objects=100 --clusters=2)
 
