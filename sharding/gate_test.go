@@ -140,14 +140,14 @@ func (w *world) expectAdmission(kind client.Object, want bool) {
 
 // startWork returns while a reconciler is at work. It needs synctest.
 func (w *world) startWork() (finish func()) {
-	done := make(chan struct{})
-	r := w.Gate(typed, reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
-		<-done
+	ctx, cancel := context.WithCancel(w.t.Context())
+	r := w.Gate(typed, reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+		<-ctx.Done()
 		return reconcile.Result{}, nil
 	}))
-	go func() { _, _ = r.Reconcile(w.t.Context(), app) }()
+	go func() { _, _ = r.Reconcile(ctx, app) }()
 	synctest.Wait()
-	return func() { close(done); synctest.Wait() }
+	return func() { cancel(); synctest.Wait() }
 }
 
 // acknowledge runs the acknowledger once, and expects those labels afterwards.
