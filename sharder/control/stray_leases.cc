@@ -43,7 +43,7 @@ void StrayLeases::Restart() {
   Query query{.resource = LeaseResource()};
   query.Select(unknown.values.empty() ? selector : selector.And(unknown));
   const auto on_remove = [this](const std::string& ns, const std::string& name) {
-    hints_.erase(QualifiedName(ns, name));
+    if (hints_.erase(QualifiedName(ns, name)) > 0) on_change_();
   };
   reflector_ = Reflector::Start(
       client_, std::move(query),

@@ -34,18 +34,19 @@ class ResourceSearch final : public Operation {
   }
 
  private:
-  // What is not found reads as an empty document.
+  // What is not found reads as an empty document. So does what fails, if it is only for advice.
   void Get(std::string path, void (ResourceSearch::*next)(JsonView),
            Accept accept = Accept::kJson) {
-    request_ = client_.Call({.target = std::move(path), .accept = accept},
-                            [this, next](absl::StatusOr<HttpResponse> reply) {
-                              const absl::StatusOr<JsonDocument> document =
-                                  DecodeJson(std::move(reply));
-                              if (document.ok()) return (this->*next)(document->root());
-                              if (absl::IsNotFound(document.status()))
-                                return (this->*next)(JsonView());
-                              Finish(document.status());
-                            });
+    request_ =
+        client_.Call({.target = std::move(path), .accept = accept},
+                     [this, next, accept](absl::StatusOr<HttpResponse> reply) {
+                       const absl::StatusOr<JsonDocument> document = DecodeJson(std::move(reply));
+                       if (document.ok()) return (this->*next)(document->root());
+                       if (absl::IsNotFound(document.status()) || accept == Accept::kAllResources) {
+                         return (this->*next)(JsonView());
+                       }
+                       Finish(document.status());
+                     });
   }
 
   void OnGroup(JsonView group) {

@@ -78,6 +78,14 @@ void AddShards(const RingReport& ring, GaugeList& gauges) {
              available);
 }
 
+void AddWeights(const RingReport& ring, GaugeList& gauges) {
+  if (!ring.view) return;
+  for (const WeightedShard& shard : ring.view->placed()) {
+    gauges.Add("shard_weight", "The weight of a shard that gets new objects.",
+               {{"controllerring", ring.name}, {"shard", shard.name}}, shard.weight);
+  }
+}
+
 void AddObjects(const RingReport& ring, GaugeList& gauges) {
   for (const auto& [resource, counts] : ring.objects) {
     for (const Shard& shard : ring.view->shards()) {
@@ -148,6 +156,7 @@ std::vector<prometheus::MetricFamily> ReportGauges(const Report& report) {
   gauges.Add("leader", "1 on the replica that leads.", {}, report.leading);
   for (const RingReport& ring : report.rings) {
     AddShards(ring, gauges);
+    AddWeights(ring, gauges);
     AddObjects(ring, gauges);
     AddWork(ring, gauges);
     AddProblems(ring.name, ring.problems, gauges);

@@ -215,14 +215,19 @@ tests:
     values: 0x70
   - series: 'controller_sharding_shard_objects{controllerring="pair",shard="a",resource="websites"}'
     values: 800x70
-  - series: 'controller_sharding_shard_state{controllerring="pair",shard="a",state="dead"}'
-    values: 0x70
   - series: 'controller_sharding_shard_objects{controllerring="pair",shard="b",resource="websites"}'
-    values: 200x70
+    values: 0x70
   - series: 'controller_sharding_shard_objects{controllerring="db",shard="a",resource="websites"}'
     values: 1300x70
   - series: 'controller_sharding_shard_objects{controllerring="db",shard="b",resource="websites"}'
     values: 900x70
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="web",shard="a"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="web",shard="b"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="web",shard="c"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="pair",shard="a"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="pair",shard="b"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="db",shard="a"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="db",shard="b"}'}
   alert_rule_test:
   - alertname: SharderShardsImbalanced
     eval_time: 55m
@@ -231,15 +236,15 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, controllerring: web}
       exp_annotations:
-        summary: A shard of ring web has 900 objects, over 2.5 times the average of the others. Weights or pins may intend that.
+        summary: A shard of ring web has 900 objects for each unit of its weight, over 2.5 times the average of the others.
     - exp_labels: {severity: warning, controllerring: pair}
       exp_annotations:
-        summary: A shard of ring pair has 800 objects, over 2.5 times the average of the others. Weights or pins may intend that.
+        summary: A shard of ring pair has 800 objects for each unit of its weight, over 2.5 times the average of the others.
 - name: shards that are uneven on purpose, by chance or for a while are no imbalance
   interval: 1m
   input_series:
-  - series: 'controller_sharding_shard_objects{controllerring="weighted",shard="double",resource="websites"}'
-    values: 2050x70
+  - series: 'controller_sharding_shard_objects{controllerring="weighted",shard="fourfold",resource="websites"}'
+    values: 3850x70
   - series: 'controller_sharding_shard_objects{controllerring="weighted",shard="single",resource="websites"}'
     values: 950x70
   - series: 'controller_sharding_shard_objects{controllerring="cordoned",shard="a",resource="websites"}'
@@ -260,8 +265,6 @@ tests:
     values: 3000x70
   - series: 'controller_sharding_shard_objects{controllerring="failed",shard="b",resource="websites"}'
     values: 7x70
-  - series: 'controller_sharding_shard_state{controllerring="failed",shard="b",state="dead"}'
-    values: 1x70
   - series: 'controller_sharding_shard_objects{controllerring="joined",shard="a",resource="websites"}'
     values: 6000x20 3000x50
   - series: 'controller_sharding_shard_objects{controllerring="joined",shard="b",resource="websites"}'
@@ -272,6 +275,18 @@ tests:
     values: 1500x70
   - series: 'controller_sharding_shard_objects{controllerring="two-leaders",shard="b",resource="websites",pod="new"}'
     values: 1000x70
+  - {values: 4x70, series: 'controller_sharding_shard_weight{controllerring="weighted",shard="fourfold"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="weighted",shard="single"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="cordoned",shard="a"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="cordoned",shard="b"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="small",shard="a"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="small",shard="b"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="alone",shard="a"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="failed",shard="a"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="joined",shard="a"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="joined",shard="b"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="two-leaders",shard="a"}'}
+  - {values: 1x70, series: 'controller_sharding_shard_weight{controllerring="two-leaders",shard="b"}'}
   alert_rule_test:
   - alertname: SharderShardsImbalanced
     eval_time: 65m

@@ -187,7 +187,11 @@ user. .edit may name a template that changes each object first, and drops it by 
 {{- with $annotations }}{{ $_ := set $template.metadata "annotations" . }}{{ end }}
 {{- $_ := set $container "image" (include "sharder.image" .root) }}
 {{- with $values.image.pullPolicy }}{{ $_ := set $container "imagePullPolicy" . }}{{ end }}
-{{- range $field, $value := dict "args" (concat $args $values.extraArgs) "env" $values.extraEnv "resources" $values.resources "volumeMounts" $mounts }}
+{{- $env := default list $values.extraEnv }}
+{{- if ne $template.spec.serviceAccountName "sharder" }}
+  {{- $env = prepend $env (dict "name" "SERVICE_ACCOUNT_NAME" "value" $template.spec.serviceAccountName) }}
+{{- end }}
+{{- range $field, $value := dict "args" (concat $args $values.extraArgs) "env" $env "resources" $values.resources "volumeMounts" $mounts }}
   {{- if $value }}{{ $_ := set $container $field $value }}{{ end }}
 {{- end }}
 {{- range $field, $value := merge (dict "volumes" $volumes) (pick $values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName") }}

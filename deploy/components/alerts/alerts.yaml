@@ -71,26 +71,26 @@ spec:
         severity: warning
       annotations:
         summary: Shards of ring {{ $labels.controllerring }} keep leaving and joining.
-    # The shards that share a ring's load. A cordoned one is empty, and a dead one has other alerts.
+    # Objects for each unit of weight. A cordoned or dead shard has no weight, and so is left out.
     # Around a change of leader, two sharders may have series for one shard.
-    - record: controllerring_shard:controller_sharding_shard_objects:live
+    - record: controllerring_shard:controller_sharding_shard_objects:per_weight
       expr: |
         sum by (controllerring, shard) (
-          max by (controllerring, shard, group, resource) (controller_sharding_shard_objects)) > 0
-        unless on (controllerring, shard) controller_sharding_shard_state{state=~"dead|orphaned"} == 1
+          max by (controllerring, shard, group, resource) (controller_sharding_shard_objects))
+        / max by (controllerring, shard) (controller_sharding_shard_weight)
     # The fullest shard against the average of the others, since with two shards it could never pass
-    # twice the average of all. 2.5 allows for weights of 2 to 1, and under 500 objects chance rules.
+    # twice the average of all. Under 500 objects, chance rules.
     - alert: SharderShardsImbalanced
       expr: |
-        max by (controllerring) (controllerring_shard:controller_sharding_shard_objects:live) >= 500
-          > 2.5 * (sum by (controllerring) (controllerring_shard:controller_sharding_shard_objects:live)
-                   - max by (controllerring) (controllerring_shard:controller_sharding_shard_objects:live))
-                / (count by (controllerring) (controllerring_shard:controller_sharding_shard_objects:live) - 1)
+        max by (controllerring) (controllerring_shard:controller_sharding_shard_objects:per_weight) >= 500
+          > 2.5 * (sum by (controllerring) (controllerring_shard:controller_sharding_shard_objects:per_weight)
+                   - max by (controllerring) (controllerring_shard:controller_sharding_shard_objects:per_weight))
+                / (count by (controllerring) (controllerring_shard:controller_sharding_shard_objects:per_weight) - 1)
       for: 1h
       labels:
         severity: warning
       annotations:
-        summary: A shard of ring {{ $labels.controllerring }} has {{ $value }} objects, over 2.5 times the average of the others. Weights or pins may intend that.
+        summary: A shard of ring {{ $labels.controllerring }} has {{ $value }} objects for each unit of its weight, over 2.5 times the average of the others.
     - alert: SharderAssignmentSlow
       expr: |
         histogram_quantile(0.99, sum by (controllerring, le) (

@@ -188,7 +188,7 @@ void Finder::NoteHint(const ObjectMeta& object, bool removed) {
   std::optional<Problem> hint;
   if (!removed) hint = HintAboutObject(context_.site(), resource_, object);
   if (!hint) {
-    hints_.erase(id);
+    if (hints_.erase(id) > 0) context_.listener.OnProblemsChanged();
   } else if (hints_.size() < kMaxHintsOfFinder && hints_.insert_or_assign(id, *hint).second) {
     context_.listener.OnProblemsChanged();
   }

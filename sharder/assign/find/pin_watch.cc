@@ -31,7 +31,8 @@ void PinWatch::OnPinned(ObjectMeta object) {
                              .shard = std::string(ShardOf(context_.ring(), object)),
                              .uid = object.uid};
   const Families::Pin before = std::exchange(assigner_.families().pins()[id], pin);
-  if (context_.ring().Find(pin.to) == nullptr) context_.listener.OnProblemsChanged();
+  NoteIfUnknown(before.to);
+  NoteIfUnknown(pin.to);
   if (before.uid != pin.uid) {
     assigner_.families().RecheckChildren(pin.uid);
     context_.listener.OnHomesChanged();
@@ -48,8 +49,14 @@ void PinWatch::OnPinned(ObjectMeta object) {
 void PinWatch::OnRemoved(const ObjectId& id) {
   const auto pin = assigner_.families().pins().extract(id);
   context_.listener.OnHomesChanged();
+  if (!pin.empty()) NoteIfUnknown(pin.mapped().to);
   if (pin.empty() || pin.mapped().shard.empty()) return;
   Offer(UnreadObject(context_.ring(), id, pin.mapped().shard), pin.mapped().uid);
+}
+
+// A hint about it begins or ends.
+void PinWatch::NoteIfUnknown(const std::string& pin) {
+  if (!pin.empty() && context_.ring().Find(pin) == nullptr) context_.listener.OnProblemsChanged();
 }
 
 void PinWatch::Offer(ObjectMeta object, const std::string& uid) {

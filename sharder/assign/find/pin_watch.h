@@ -24,6 +24,7 @@ class PinWatch {
  private:
   void OnPinned(ObjectMeta object);
   void OnRemoved(const ObjectId& id);
+  void NoteIfUnknown(const std::string& pin);
   void Offer(ObjectMeta object, const std::string& uid);
 
   const SiteContext& context_;

@@ -45,6 +45,8 @@ func TestEachShardsObjectsAreCounted(t *testing.T) {
 	createFamilies(t, cp, ring, 20)
 	waitForCounts(t, cp, sharder, ring, abc...)
 
+	waitForMetric(t, sharder, 3, "shard_weight", "controllerring="+ring.Name)
+
 	shards["c"].Release()
 	waitForCounts(t, cp, sharder, ring, "a", "b")
 

@@ -66,11 +66,18 @@ func TestSelectorsThatMatchNothingAreNamed(t *testing.T) {
 func TestAChildWhoseOwnerIsNoControllerIsNamed(t *testing.T) {
 	cp, ring := sharedRing(t, "")
 	manualShards(ring, "a")
-	child := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ring.Namespace, Name: "child"}}
-	setController(t, cp, ring.CreateObjects("app", 1)[0], child)
-	child.OwnerReferences[0].Controller = nil
-	cp.Create(t, child)
-	waitForHint(t, ring, "NoControllerReference", ring.Namespace+"/child", "controller: true", "no shard will see it")
+	owner := ring.CreateObjects("app", 1)[0]
+	for i := range 4 {
+		child := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ring.Namespace, Name: fmt.Sprint("child-", i)}}
+		setController(t, cp, owner, child)
+		child.OwnerReferences[0].Controller = nil
+		cp.Create(t, child)
+	}
+	waitForHint(t, ring, "NoControllerReference", ring.Namespace+"/child-2", "controller: true", "no shard will see it")
+
+	t.Log("Three are named at a time.")
+	cp.Kubectl(t, "-n", ring.Namespace, "delete", "secret", "child-0")
+	waitForHint(t, ring, "NoControllerReference", ring.Namespace+"/child-3")
 }
 
 func TestAPinThatNamesNoShardIsNamed(t *testing.T) {
