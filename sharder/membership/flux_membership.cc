@@ -1,11 +1,9 @@
 // Membership for unmodified Flux controllers, read from their election Leases and never written.
 #include <algorithm>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "sharder/base/text.h"
 #include "sharder/membership/lease_membership.h"
 #include "sharder/protocol/flux.h"
 
@@ -17,8 +15,6 @@ class FluxMembership : public LeaseMembership {
   FluxMembership(ApiClient& client, const RingSpec& spec, Callbacks callbacks)
       : LeaseMembership(client, spec, kFluxLeaseDuration, std::move(callbacks)),
         env_(client.env()) {}
-
-  std::string HowToStartShard() const override { return "start those in spec.flux.shards"; }
 
   // Objects may also leave an instance that runs but is not listed: Review waits until it is idle.
   bool IsFenced(const std::string& shard) const override {
@@ -37,9 +33,7 @@ class FluxMembership : public LeaseMembership {
   void NoteProgress(const std::string& /*shard*/, const std::string& /*cluster*/) override {}
 
   bool MayBeRunning(const std::string& shard) const override {
-    if (!shard.empty()) return IsRunning(FluxLeaseName(flux(), shard));
-    // The main instance's selector is not ours to know, so any instance that is no shard may be it.
-    return !outsiders_.empty();
+    return running_.MayBeRunning(flux(), shard);
   }
 
  private:
@@ -51,15 +45,10 @@ class FluxMembership : public LeaseMembership {
 
   const FluxSpec& flux() const { return *spec_.flux; }
 
-  bool IsRunning(const std::string& lease_name) const {
-    const auto instance = instances_.find(lease_name);
-    return instance != instances_.end() && IsAvailable(instance->second.verdict.state) &&
-           IsHeldByFlux(instance->second.judged);
-  }
-
   Roster JudgeLeases() override {
     std::map<std::string, Instance> instances;
     std::vector<const LeaseView::Entry*> present;
+    std::vector<JudgedLease> judged;
     for (const auto& [key, entry] : view_.leases()) {
       const std::string& name = key.second;
       if (!absl::StartsWith(name, FluxLeasePrefix(flux()))) continue;
@@ -67,32 +56,19 @@ class FluxMembership : public LeaseMembership {
       instances[name] =
           JudgeInstance(entry, before == instances_.end() ? nullptr : &before->second);
       present.push_back(&entry);
+      judged.push_back({entry.lease, instances[name].verdict});
     }
     NotePresent(present);
     instances_ = std::move(instances);
-
-    Roster roster;
-    for (const std::string& name : flux().shards) AddShard(name, roster);
-    NoteRunning(roster);
-    if (IsRunning(FluxLeasePrefix(flux()))) {
-      roster.problems.push_back(
-          {ProblemKind::kInvalidLease,
-           absl::StrCat("an instance of ", flux().controller, " runs with no selector, ",
-                        "and reconciles every object beside its shard; run it with ",
-                        "--watch-label-selector=!", kFluxShardLabel)});
-    }
-    return roster;
+    NoteRunning(FluxInstances::Of(flux(), judged));
+    return FluxRoster(flux(), judged);
   }
 
   // A review depends on whether an instance runs, so what it has held back is looked at again.
-  void NoteRunning(const Roster& roster) {
-    std::set<std::string> running;
-    for (const auto& [name, instance] : instances_) {
-      if (IsRunning(name)) running.insert(name);
-    }
-    if (std::exchange(running_, running) != running) list_awaited_ = true;
-    for (const Shard& shard : roster.shards) running.erase(shard.lease_name);
-    if (std::exchange(outsiders_, running) != running && callbacks_.on_outsiders_changed) {
+  void NoteRunning(FluxInstances now) {
+    const FluxInstances before = std::exchange(running_, std::move(now));
+    if (before.running != running_.running) list_awaited_ = true;
+    if (before.outsiders != running_.outsiders && callbacks_.on_outsiders_changed) {
       callbacks_.on_outsiders_changed();
     }
   }
@@ -112,26 +88,9 @@ class FluxMembership : public LeaseMembership {
     return instance;
   }
 
-  void AddShard(const std::string& name, Roster& roster) const {
-    const Lease expected{.meta = {.ns = flux().ns, .name = FluxLeaseName(flux(), name)}};
-    const auto entry = view_.leases().find({expected.meta.ns, expected.meta.name});
-    if (entry != view_.leases().end()) {
-      const Verdict& verdict = instances_.at(expected.meta.name).verdict;
-      return roster.shards.push_back(MakeShard(name, entry->second.lease, verdict));
-    }
-    roster.shards.push_back(MakeShard(name, expected, {ShardState::kDead}));
-    roster.problems.push_back(
-        {ProblemKind::kLeaseMissing,
-         absl::StrCat("shard ", Quoted(name), " has no Lease ",
-                      Quoted(QualifiedName(expected.meta.ns, expected.meta.name)), "; run ",
-                      flux().controller, " with --enable-leader-election and exactly ",
-                      "--watch-label-selector=", FluxSelector(name))});
-  }
-
   Env& env_;
   std::map<std::string, Instance> instances_;  // All of the controller's, by the Lease's name.
-  std::set<std::string> running_;
-  std::set<std::string> outsiders_;  // Those that run, and are not listed shards.
+  FluxInstances running_;
 };
 
 }  // namespace

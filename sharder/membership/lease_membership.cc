@@ -52,18 +52,6 @@ void LeaseMembership::JudgeAgainAfter(const Verdict& verdict) {
   if (view_.current()) publish_.RingWithin(verdict.holds_for);
 }
 
-Shard LeaseMembership::MakeShard(const std::string& name, const Lease& lease,
-                                 const Verdict& verdict) {
-  return {.name = name,
-          .state = verdict.state,
-          .away = verdict.away,
-          .cordoned = lease.cordoned,
-          .weight = lease.weight.value_or(1),
-          .lease_namespace = lease.meta.ns,
-          .lease_name = lease.meta.name,
-          .lease_uid = lease.meta.uid};
-}
-
 void LeaseMembership::Invalidate() {
   outdated_ = true;
   publish_.RingSoon();

@@ -7,6 +7,7 @@
 #include "sharder/base/alarm.h"
 #include "sharder/membership/membership.h"
 #include "sharder/membership/missing_leases.h"
+#include "sharder/membership/roster.h"
 
 namespace sharder {
 
@@ -16,16 +17,10 @@ class LeaseMembership : public Membership {
   bool synced() const override { return synced_; }
   const std::vector<Shard>& shards() const override { return roster_.shards; }
   std::vector<Problem> Problems() const override { return roster_.problems; }
+  std::string HowToStartShard() const override { return AdviceOnNoShard(spec_); }
   std::string WhyNotFenced(const std::string& shard) const override;
 
  protected:
-  struct Roster {
-    std::vector<Shard> shards;
-    std::vector<Problem> problems;
-
-    friend bool operator==(const Roster&, const Roster&) = default;
-  };
-
   // `lease_duration` is assumed of a Lease that has never been seen.
   LeaseMembership(ApiClient& client, RingSpec spec, absl::Duration lease_duration,
                   Callbacks callbacks);
@@ -38,7 +33,6 @@ class LeaseMembership : public Membership {
   // JudgeLeases calls this with the Leases that count.
   void NotePresent(const std::vector<const LeaseView::Entry*>& leases);
   void JudgeAgainAfter(const Verdict& verdict);
-  static Shard MakeShard(const std::string& name, const Lease& lease, const Verdict& verdict);
 
   RingSpec spec_;
   const Callbacks callbacks_;

@@ -10,7 +10,6 @@
 #include "sharder/base/text.h"
 #include "sharder/membership/lease_keeper.h"
 #include "sharder/membership/lease_membership.h"
-#include "sharder/protocol/labels.h"
 
 namespace sharder {
 namespace {
@@ -36,11 +35,6 @@ class NativeMembership : public LeaseMembership {
                           DescribeWriteFailure(key, failure)});
     }
     return problems;
-  }
-
-  std::string HowToStartShard() const override {
-    return absl::StrCat("start one that holds a Lease with the label ", kRingLabel, "=",
-                        spec_.name);
   }
 
   bool IsFenced(const std::string& shard) const override {
@@ -99,7 +93,6 @@ class NativeMembership : public LeaseMembership {
  private:
   // By name and then namespace: a shard has one Lease, unless there are others like it elsewhere.
   using Keepers = std::map<std::pair<std::string, std::string>, std::unique_ptr<LeaseKeeper>>;
-  using Complaints = std::map<LeaseView::Key, Problem>;
 
   static std::string DescribeWriteFailure(const Keepers::key_type& key,
                                           const absl::Status& failure) {
@@ -127,43 +120,31 @@ class NativeMembership : public LeaseMembership {
   }
 
   Roster JudgeLeases() override {
-    std::map<std::string, Shard> shards;
+    std::vector<JudgedLease> judged;
     std::vector<const LeaseView::Entry*> present;
     std::vector<ShardState> states;
-    Complaints complaints;
     for (const auto& [key, entry] : view_.leases()) {
       const Lease& lease = entry.lease;
-      if (const absl::string_view why = WhyNoShard(spec_, lease.meta); !why.empty()) {
-        Complain(lease.meta, absl::StrCat("is left out: ", why), complaints);
-        continue;
-      }
       const Verdict verdict = Judge(lease, view_.UnchangedFor(entry), spec_.failover_grace_period);
+      judged.push_back({lease, verdict});
+      if (!WhyNoShard(spec_, lease.meta).empty()) continue;
       JudgeAgainAfter(verdict);
       present.push_back(&entry);
       states.push_back(verdict.state);
-      if (!lease.weight) {
-        Complain(lease.meta,
-                 absl::StrCat("has weight 1, because the annotation ", kWeightAnnotation,
-                              " must be a whole number from 1 to ", kMaxShardWeight),
-                 complaints);
-      }
-      const Shard shard = MakeShard(lease.meta.name, lease, verdict);
-      const auto [known, first] = shards.try_emplace(shard.name, shard);
-      if (first) continue;
-      if (IsAvailable(shard.state) && IsAvailable(known->second.state)) {
-        Complain(lease.meta,
-                 absl::StrCat("names the same shard as the one in namespace ",
-                              Quoted(known->second.lease_namespace),
-                              ", so two processes may reconcile its objects; rename one"),
-                 complaints);
-      }
-      if (shard.state < known->second.state) known->second = shard;
+    }
+    Roster roster = NativeRoster(
+        spec_, judged, [this](const Lease& lease, const Problem& p) { Complain(lease.meta, p); });
+    complained_of_.clear();
+    for (const Problem& problem : roster.problems) complained_of_.insert(problem.object);
+    std::set<std::string> ready;
+    for (const Shard& shard : roster.shards) {
+      if (shard.state == ShardState::kReady) ready.insert(shard.name);
     }
     NotePresent(present);
     Keepers keepers;
     for (size_t i = 0; i < present.size(); ++i) {
       const Lease& lease = present[i]->lease;
-      const bool superseded = shards.at(lease.meta.name).state == ShardState::kReady;
+      const bool superseded = ready.contains(lease.meta.name);
       // Objects on a shard that was given up before our time may be a live twin's.
       const bool turns_up =
           !keepers_.contains({lease.meta.name, lease.meta.ns}) && missing_.IsGone(lease.meta.name);
@@ -174,11 +155,6 @@ class NativeMembership : public LeaseMembership {
       CarryOverKeeper(lease, keepers).Update(states[i], superseded);
     }
     keepers_ = std::move(keepers);
-    complaints_ = std::move(complaints);
-
-    Roster roster;
-    for (auto& [name, shard] : shards) roster.shards.push_back(std::move(shard));
-    for (const auto& [key, problem] : complaints_) roster.problems.push_back(problem);
     return roster;
   }
 
@@ -192,15 +168,8 @@ class NativeMembership : public LeaseMembership {
     return *keeper;
   }
 
-  void Complain(const ObjectMeta& lease, absl::string_view complaint, Complaints& complaints) {
-    const LeaseView::Key key(lease.ns, lease.name);
-    const std::string name = QualifiedName(lease.ns, lease.name);
-    const Problem& problem =
-        complaints[key] = {.kind = ProblemKind::kInvalidLease,
-                           .message = absl::StrCat("Lease ", Quoted(name), " ", complaint),
-                           .resource = LeaseResource().name().ToString(),
-                           .object = name};
-    if (complaints_.contains(key)) return;
+  void Complain(const ObjectMeta& lease, const Problem& problem) {
+    if (complained_of_.contains(problem.object)) return;
     events_.Warn({LeaseResource(), lease.ns, lease.name, lease.uid}, ProblemName(problem.kind),
                  problem.message);
   }
@@ -208,7 +177,7 @@ class NativeMembership : public LeaseMembership {
   LeaseContext context_;
   EventRecorder& events_;
   Keepers keepers_;
-  Complaints complaints_;
+  std::set<std::string> complained_of_;
 };
 
 }  // namespace
