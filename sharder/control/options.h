@@ -14,6 +14,12 @@
 namespace sharder {
 
 struct SharderOptions {
+  // With its default: all provided clusters in a fleet, and else the control cluster.
+  ClusterSelector ClusterSelectorOf(const RingSpec& ring) const {
+    return ring.cluster_selector.value_or(
+        ClusterSelector{.include_control_cluster = !fleet.enabled()});
+  }
+
   RestConfig control_cluster;
   std::string identity;                    // Of this replica: <hostname>_<random>.
   std::optional<ElectionConfig> election;  // Empty to lead without one.

@@ -88,8 +88,7 @@ std::vector<const ClusterSite*> RingSites::clusters() const {
 }
 
 RingSites::Clusters RingSites::Selected() const {
-  const ClusterSelector selector = view_->spec().cluster_selector.value_or(
-      ClusterSelector{.include_control_cluster = !context_.options.fleet.enabled()});
+  const ClusterSelector selector = context_.options.ClusterSelectorOf(view_->spec());
   Clusters selected;
   if (selector.include_control_cluster) selected[""] = context_.control;
   for (const auto& [name, cluster] : context_.provided) {

@@ -14,23 +14,29 @@
 
 namespace sharder {
 
-// Lives on the loop. Destroying it without Stop is the same as a crash, and as safe.
-class Sharder {
+// What a sharder knows of its rings, or what one would, going by the cluster.
+class SharderView {
  public:
-  static std::unique_ptr<Sharder> Start(Env& env, SharderOptions options);
-  virtual ~Sharder() = default;
+  virtual ~SharderView() = default;
 
-  // Starts no further write, gives up leadership, and then calls back.
-  virtual void Stop(std::function<void()> done) = 0;
-
-  // Whether the control cluster has answered. Workload clusters play no part.
-  virtual bool ready() const = 0;
   virtual Report MakeReport() const = 0;
 
   // A snapshot of the ring in each of its clusters; none for an unknown ring, or on a standby.
   virtual std::vector<ConnectedSite> Sites(absl::string_view ring) const = 0;
   // Whether a process may be reconciling the objects labelled `shard`, for Handover::Review.
   virtual bool MayBeRunning(absl::string_view ring, absl::string_view shard) const = 0;
+};
+
+// Lives on the loop. Destroying it without Stop is the same as a crash, and as safe.
+class Sharder : public SharderView {
+ public:
+  static std::unique_ptr<Sharder> Start(Env& env, SharderOptions options);
+
+  // Starts no further write, gives up leadership, and then calls back.
+  virtual void Stop(std::function<void()> done) = 0;
+
+  // Whether the control cluster has answered. Workload clusters play no part.
+  virtual bool ready() const = 0;
 
   // `observer` is told of every write to an object, and must not block.
   virtual void Observe(std::function<void(const WriteEvent&)> observer) = 0;

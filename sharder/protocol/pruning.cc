@@ -1,7 +1,5 @@
 #include "sharder/protocol/pruning.h"
 
-#include <array>
-
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -9,12 +7,6 @@
 
 namespace sharder {
 namespace {
-
-// Fields that only a newer sharder knows are left out: losing them changes nothing here.
-constexpr auto kPrunableFields = std::to_array<absl::string_view>(
-    {"admissionPolicy", "algorithm", "childrenLeadTime", "clusterSelector", "failoverGracePeriod",
-     "flux", "leaseNamespaces", "maxConcurrentDrains", "missingLeaseTimeout", "objectSelector",
-     "partitionBy", "paused"});
 
 bool IsManaged(const std::vector<JsonView>& entries, absl::string_view field) {
   return absl::c_any_of(entries, [key = absl::StrCat("f:", field)](JsonView entry) {

@@ -4,15 +4,24 @@
 // the next write. Their field managers' entries outlast both, whereas a user's removal ends those.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 #include "sharder/base/json.h"
 
 namespace sharder {
 
-// The fields of the ring's spec that the webhook sharder's CRD lacks.
+// The fields of a spec that the webhook sharder's CRD lacks.
+// Fields that only a newer sharder knows are left out: losing them changes nothing here.
+inline constexpr auto kPrunableFields = std::to_array<absl::string_view>(
+    {"admissionPolicy", "algorithm", "childrenLeadTime", "clusterSelector", "failoverGracePeriod",
+     "flux", "leaseNamespaces", "maxConcurrentDrains", "missingLeaseTimeout", "objectSelector",
+     "partitionBy", "paused"});
+
+// Those of them that the ring has.
 std::vector<std::string> PrunableFields(JsonView ring);
 
 // A DataLoss error that names the lost fields and the fix. A ring whose managedFields were cleared

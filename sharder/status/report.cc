@@ -17,6 +17,12 @@ absl::string_view ProblemName(ProblemKind kind) {
       return "ClusterUnreachable";
     case ProblemKind::kNoClusterSelected:
       return "NoClusterSelected";
+    case ProblemKind::kNotReady:
+      return "NotReady";
+    case ProblemKind::kNoLeader:
+      return "NoLeader";
+    case ProblemKind::kReported:
+      return "Reported";
     case ProblemKind::kNoShardAvailable:
       return "NoShardAvailable";
     case ProblemKind::kInvalidLease:
@@ -57,6 +63,15 @@ absl::string_view ProblemName(ProblemKind kind) {
       return "ChildNotMoved";
   }
   return "";
+}
+
+std::optional<ProblemKind> ProblemNamed(absl::string_view name) {
+  // The kinds are numbered from zero, and the number after the last has no name.
+  for (int number = 0;; ++number) {
+    const auto kind = static_cast<ProblemKind>(number);
+    if (ProblemName(kind).empty()) return std::nullopt;
+    if (ProblemName(kind) == name) return kind;
+  }
 }
 
 ProblemKind KindOfFailure(const absl::Status& status) {

@@ -24,8 +24,11 @@ enum class ProblemKind {
   kMissingPermission,
   kClusterUnreachable,
   kNoClusterSelected,
+  kNotReady,  // Only sharderctl has this kind, kNoLeader and kReported.
   // These do not.
   kNoShardAvailable,
+  kNoLeader,
+  kReported,
   kInvalidLease,
   kLeaseMissing,
   kLeftoverWebhook,
@@ -48,6 +51,7 @@ enum class ProblemKind {
 
 // Also the reason of its Event: "InvalidRing", "DrainStuck".
 absl::string_view ProblemName(ProblemKind kind);
+std::optional<ProblemKind> ProblemNamed(absl::string_view name);
 inline bool BlocksReadiness(ProblemKind kind) { return kind < ProblemKind::kNoShardAvailable; }
 // What a failed list or watch means: kMissingPermission or kClusterUnreachable.
 ProblemKind KindOfFailure(const absl::Status& status);

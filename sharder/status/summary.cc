@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "sharder/base/text.h"
 
 namespace sharder {
@@ -12,6 +13,7 @@ namespace {
 
 constexpr size_t kMaxListed = 5;
 constexpr size_t kMaxMessageBytes = 512;
+constexpr char kAllIsWell[] = "the ring's resources are being sharded";
 
 // Many problems of one kind must not hide another, so the first of each kind comes before the rest.
 template <typename Predicate>
@@ -48,7 +50,7 @@ Condition ReadyCondition(const std::vector<Problem>& problems) {
            problem.kind != ProblemKind::kPolicyUnavailable;
   });
   return {"Ready", true, "ReconciliationSucceeded",
-          message.empty() ? "the ring's resources are being sharded" : std::move(message)};
+          message.empty() ? kAllIsWell : std::move(message)};
 }
 
 Condition AssignedCondition(const std::vector<Problem>& problems) {
@@ -125,6 +127,29 @@ RingStatus Summarize(const RingFacts& facts) {
                           message.empty() ? "the policy is being applied" : std::move(message)});
   }
   return status;
+}
+
+std::vector<Problem> ProblemsIn(const RingStatus& status) {
+  std::vector<Problem> problems;
+  for (const Condition& condition : status.conditions) {
+    const bool is_ready = condition.type == "Ready";
+    // The reason is the kind of the first message.
+    std::optional<ProblemKind> kind = ProblemNamed(condition.reason);
+    if (is_ready ? condition.message == kAllIsWell : condition.status || !kind) continue;
+    const ProblemKind unknown =
+        is_ready && !condition.status ? ProblemKind::kNotReady : ProblemKind::kReported;
+    for (const absl::string_view line : absl::StrSplit(condition.message, '\n')) {
+      const auto same = std::find_if(problems.begin(), problems.end(),
+                                     [&](const Problem& known) { return known.message == line; });
+      if (same == problems.end()) {
+        problems.push_back({kind.value_or(unknown), std::string(line)});
+      } else if (kind) {
+        same->kind = *kind;
+      }
+      kind.reset();
+    }
+  }
+  return problems;
 }
 
 std::string StatusPatch(const RingStatus& status, const std::vector<std::string>& spec_fields) {

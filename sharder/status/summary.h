@@ -49,6 +49,10 @@ struct RingFacts {
 // Leaves the conditions' times empty.
 RingStatus Summarize(const RingFacts& facts);
 
+// The reverse, as far as a status tells: messages only. Where a condition's reason is no kind of
+// problem, the kind is kNotReady or kReported.
+std::vector<Problem> ProblemsIn(const RingStatus& status);
+
 // A JSON patch for the status subresource. It fails unless the spec still shows all `spec_fields`,
 // because a write erases for good what a replaced CRD has so far only hidden.
 std::string StatusPatch(const RingStatus& status, const std::vector<std::string>& spec_fields = {});
