@@ -95,14 +95,20 @@ Task<> Upstream::OpenTunnel() {
   }
 }
 
+std::vector<std::pair<std::string, std::string>> Upstream::CredentialHeaders() const {
+  std::vector<std::pair<std::string, std::string>> headers =
+      access_.client.credentials().config().headers;
+  if (!identity_->bearer_token.empty()) {
+    headers.emplace(headers.begin(), "Authorization", "Bearer " + identity_->bearer_token);
+  }
+  return headers;
+}
+
 Task<> Upstream::Send(const HttpMessage& request, absl::string_view body) {
   const ServerUrl& server = way_->route->server;
   std::string bytes = absl::StrCat(request.method, " ", server.prefix, request.target,
                                    " HTTP/1.1\r\nHost: ", server.address.ToString(), "\r\n");
-  if (!identity_->bearer_token.empty()) {
-    absl::StrAppend(&bytes, "Authorization: Bearer ", identity_->bearer_token, "\r\n");
-  }
-  for (const auto& [name, value] : access_.client.credentials().config().headers) {
+  for (const auto& [name, value] : CredentialHeaders()) {
     absl::StrAppend(&bytes, name, ": ", value, "\r\n");
   }
   if (!body.empty() || request.content_length)

@@ -3,6 +3,8 @@
 
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "sharder/kube/api_client.h"
 #include "sharder/net/resolver.h"
@@ -47,6 +49,9 @@ class Upstream {
 
   // Gets credentials and a connection, unless it has them.
   Task<> Prepare();
+  // These two are for a request that is sent by other means, after Prepare.
+  const ServerUrl& server() const { return way_->route->server; }
+  std::vector<std::pair<std::string, std::string>> CredentialHeaders() const;
   // Sends `request` with our credentials and `body`, and reads the head of the final reply.
   Task<> Send(const HttpMessage& request, absl::string_view body);
   HttpMessage& reply() { return reader_.message(); }
