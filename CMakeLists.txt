@@ -46,7 +46,7 @@ foreach(folder
     control config
     net runtime serve
     shard relay/edit relay/http relay/rules relay run
-    inject admin ctl cmd)
+    inject portforward admin ctl cmd)
   sharder_add_folder(sharder/${folder})
 endforeach()
 
