@@ -8,6 +8,9 @@ namespace sharder {
 
 // Counts end at `deadline`, and the reply has what was read by then.
 
+// In the error of Explain for a spelling of a resource that it does not know.
+inline constexpr absl::string_view kNoSuchResource = " has no resource ";
+
 Pending GetStatus(const Backend& backend, const api::GetStatusRequest& request, Instant deadline,
                   Reply<api::GetStatusResponse> reply);
 Pending Explain(const Backend& backend, const api::ExplainRequest& request, Instant deadline,

@@ -33,6 +33,10 @@ absl::Status StandbyError(absl::string_view leader) {
   return status;
 }
 
+Instant AnswerDeadline(Env& env, absl::Duration left) {
+  return env.Now() + left - std::min(left / 4, absl::Seconds(1));
+}
+
 absl::StatusOr<Report> LeaderReport(const Backend& backend, absl::string_view ring,
                                     const std::optional<std::string>& cluster) {
   Report report = backend.sharder.MakeReport();

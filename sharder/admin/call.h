@@ -20,18 +20,33 @@ namespace api = admin::v1;
 // Used on the loop only. It outlives the calls that are answered from it.
 struct Backend {
   Env& env;
-  Sharder& sharder;
+  const SharderView& sharder;
   std::shared_ptr<ApiClient> control;  // For reads that must not come from the daemon's memory.
   std::string version;
   std::string own_namespace;
   Selector default_namespace_selector;
+  // False in sharderctl, whose view is one reading of the cluster, with no queues and no watches.
+  bool in_daemon = true;
+
+  // Who reads, for messages.
+  const char* reader() const { return in_daemon ? "the sharder" : "sharderctl"; }
 };
+
+// The age of a problem or a watch in a report that was not made by the daemon.
+inline constexpr absl::Duration kUnknownAge = -absl::InfiniteDuration();
 
 template <typename Response>
 using Reply = std::function<void(absl::StatusOr<Response>)>;
 
 // An answer that takes time is refused at once, or else replies under the Handle's contract.
 using Pending = absl::StatusOr<Handle>;
+
+// Such as GetStatus.
+template <typename Request, typename Response>
+using Answer = Pending (*)(const Backend&, const Request&, Instant deadline, Reply<Response>);
+
+// Ahead of the time that the caller has left, so that a partial answer still reaches it.
+Instant AnswerDeadline(Env& env, absl::Duration left);
 
 // Fails with StandbyError on a standby, and if a request names a ring or cluster that is unknown.
 absl::StatusOr<Report> LeaderReport(const Backend& backend, absl::string_view ring = "",

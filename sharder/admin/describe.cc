@@ -17,6 +17,7 @@ const char* WatchState(const RingReport& ring, const std::string& cluster,
                        const WatchReport& watch) {
   if (!watch.missing_verbs.empty()) return "forbidden";
   if (watch.watching) return "watching";
+  if (watch.served && watch.age == kUnknownAge) return "unknown";
   if (watch.served) return ring.view && ring.view->available().empty() ? "idle" : "down";
   const bool absent = std::any_of(ring.problems.begin(), ring.problems.end(), [&](const auto& p) {
     return p.kind == ProblemKind::kResourceNotServed && Concerns(p, cluster);
@@ -81,7 +82,7 @@ api::Watch DescribeWatch(const RingReport& ring, const std::string& cluster,
   out.set_resource(watch.spec.name.ToString());
   out.set_role(RoleName(watch.spec.role));
   out.set_state(WatchState(ring, cluster, watch));
-  out.set_age_seconds(WholeMilliseconds(watch.age));
+  if (watch.age != kUnknownAge) out.set_age_seconds(WholeMilliseconds(watch.age));
   for (const std::string& verb : watch.missing_verbs) out.add_missing_verbs(verb);
   return out;
 }
@@ -94,7 +95,7 @@ api::Problem DescribeProblem(const std::string& ring, const Problem& problem) {
   out.set_resource(problem.resource);
   out.set_object(Printable(problem.object));
   out.set_message(Printable(problem.message));
-  out.set_age_seconds(WholeMilliseconds(problem.age));
+  if (problem.age != kUnknownAge) out.set_age_seconds(WholeMilliseconds(problem.age));
   return out;
 }
 

@@ -64,8 +64,8 @@ absl::StatusOr<size_t> PickResource(const Site& site, const std::string& text) {
                                                       " in ", ClusterPhrase(site.cluster),
                                                       "; see \"sharderctl problems\""));
   }
-  return absl::NotFoundError(absl::StrCat("ring ", Quoted(spec.name), " has no resource ",
-                                          Quoted(text), "; it has: ", FirstFew(names)));
+  return absl::NotFoundError(absl::StrCat("ring ", Quoted(spec.name), kNoSuchResource, Quoted(text),
+                                          "; it has: ", FirstFew(names)));
 }
 
 std::string KindAndName(const OwnerRef& owner) { return absl::StrCat(owner.kind, "/", owner.name); }

@@ -21,7 +21,8 @@ class FreshRead : public Operation {
         with_leases_(with_leases),
         done_(std::move(done)) {
     timeout_ = backend.env.After(kClusterTimeout, [this] {
-      Finish(absl::UnavailableError("the control cluster does not answer the sharder"));
+      Finish(absl::UnavailableError(
+          absl::StrCat("the control cluster does not answer ", backend_.reader())));
     });
     if (!IsDnsSubdomain(name_)) {
       timeout_ = backend.env.After(absl::ZeroDuration(), [this] { Finish(NoSuchRing()); });
@@ -66,7 +67,7 @@ class FreshRead : public Operation {
 
   void Fail(const absl::Status& status) {
     Finish(absl::UnavailableError(
-        absl::StrCat("the sharder cannot read the control cluster: ", status.message())));
+        absl::StrCat(backend_.reader(), " cannot read the control cluster: ", status.message())));
   }
 
   void Finish(absl::StatusOr<FreshRing> result) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "sharder/base/alarm.h"
 
 namespace sharder {
@@ -13,7 +14,11 @@ class Inspector : public Operation {
             std::function<void(Inspection)> done)
       : backend_(backend), done_(std::move(done)), finish_(backend.env, [this] { Finish(); }) {
     result_.leader = report.identity;
-    if (request.ring.empty()) result_.problems = report.problems;
+    for (const Problem& problem : report.problems) {
+      if (request.ring.empty() || problem.kind == ProblemKind::kNoLeader) {
+        result_.problems.push_back(problem);
+      }
+    }
     for (const RingReport& ring : report.rings) {
       if (request.ring.empty() || request.ring == ring.name) result_.rings.push_back({ring});
     }
@@ -26,10 +31,11 @@ class Inspector : public Operation {
  private:
   // Surveys end at the deadline by themselves; this cuts off the fresh reads just after them.
   static constexpr absl::Duration kGrace = absl::Milliseconds(20);
+  static constexpr char kChanged[] = "the ring or its shards changed during the count";
 
   void Begin(const InspectionRequest& request, const Report& report, RingInspection& inspection) {
     inspection.census.emplace();
-    inspection.why_stale = "the control cluster does not answer the sharder";
+    inspection.why_stale = absl::StrCat("the control cluster does not answer ", backend_.reader());
     unfinished_ += 2;
     SurveyRequest survey{inspection.ring.view, request.cluster, request.deadline,
                          [&inspection](const SurveyedObject& s) {
@@ -49,6 +55,7 @@ class Inspector : public Operation {
   void OnFreshRead(RingInspection& inspection, absl::StatusOr<FreshRing> fresh) {
     if (fresh.ok()) {
       inspection.why_stale = UnseenChange(inspection.ring, *fresh);
+      if (!backend_.in_daemon && !inspection.why_stale.empty()) inspection.why_stale = kChanged;
       inspection.fresh = *std::move(fresh);
     } else {
       inspection.why_stale = std::string(fresh.status().message());
@@ -74,7 +81,7 @@ class Inspector : public Operation {
       const absl::StatusOr<const RingReport*> now = FindUsableRing(report, inspection.ring.name);
       if (!now.ok() || (*now)->view->spec() != before.spec() ||
           (*now)->view->shards() != before.shards()) {
-        inspection.why_stale = "the ring or its shards changed during the count";
+        inspection.why_stale = kChanged;
       }
     }
   }

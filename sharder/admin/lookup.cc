@@ -123,9 +123,10 @@ class Lookup : public Operation {
         absl::StrCat(site().api(id.resource).name().ToString(), " ",
                      Quoted(QualifiedName(id.ns, id.name)), " in ", ClusterPhrase(site().cluster));
     std::exchange(done_, nullptr)(
-        absl::IsNotFound(status) ? absl::NotFoundError(absl::StrCat("there is no object ", what))
-                                 : absl::FailedPreconditionError(absl::StrCat(
-                                       "the sharder cannot get ", what, ": ", status.message())));
+        absl::IsNotFound(status)
+            ? absl::NotFoundError(absl::StrCat("there is no object ", what))
+            : absl::FailedPreconditionError(
+                  absl::StrCat(backend_.reader(), " cannot get ", what, ": ", status.message())));
   }
 
   const Backend& backend_;

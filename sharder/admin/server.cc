@@ -151,10 +151,8 @@ class BasicRpc : public Reactor, public Rpc {
 template <typename Request, typename Response>
 class QueryRpc final : public BasicRpc<grpc::ServerUnaryReactor> {
  public:
-  using Answer = Pending (*)(const Backend&, const Request&, Instant, Reply<Response>);
-
   QueryRpc(RpcDispatcher& dispatcher, grpc::CallbackServerContext& context, const Backend& backend,
-           Answer answer, const Request& request, Response& response)
+           Answer<Request, Response> answer, const Request& request, Response& response)
       : BasicRpc(dispatcher, context),
         backend_(backend),
         answer_(answer),
@@ -172,15 +170,14 @@ class QueryRpc final : public BasicRpc<grpc::ServerUnaryReactor> {
   }
 
  private:
-  // Ahead of the caller's, so that a partial answer still reaches it.
   Instant Deadline() const {
     const absl::Duration left =
         std::min(absl::FromChrono(context_.deadline()) - backend_.env.WallTime(), kLongestQuery);
-    return backend_.env.Now() + left - std::min(left / 4, absl::Seconds(1));
+    return AnswerDeadline(backend_.env, left);
   }
 
   const Backend& backend_;
-  const Answer answer_;
+  const Answer<Request, Response> answer_;
   const Request& request_;
   Response& response_;
 };
@@ -245,7 +242,7 @@ std::shared_ptr<grpc::ServerCredentials> ServerCredentials(const AdminServerOpti
 
 class GrpcAdminServer final : public AdminServer, private api::AdminService::CallbackService {
  public:
-  GrpcAdminServer(Backend backend, const AdminServerOptions& options)
+  GrpcAdminServer(Sharder& sharder, Backend backend, const AdminServerOptions& options)
       : backend_(std::move(backend)),
         queries_(std::make_shared<RpcDispatcher>(kMaxQueries, options.post)),
         streams_(std::make_shared<RpcDispatcher>(kMaxStreams, options.post)) {
@@ -265,7 +262,7 @@ class GrpcAdminServer final : public AdminServer, private api::AdminService::Cal
     if (server_ == nullptr) return;
     server_->GetHealthCheckService()->SetServingStatus(api::AdminService::service_full_name(),
                                                        true);
-    backend_.sharder.Observe([feed = feed_](const WriteEvent& event) { feed->Publish(event); });
+    sharder.Observe([feed = feed_](const WriteEvent& event) { feed->Publish(event); });
   }
 
   ~GrpcAdminServer() override {
@@ -283,8 +280,8 @@ class GrpcAdminServer final : public AdminServer, private api::AdminService::Cal
   using Unary = grpc::ServerUnaryReactor;
 
   template <typename Request, typename Response>
-  Unary* Serve(typename QueryRpc<Request, Response>::Answer answer, Context* context,
-               const Request* request, Response* response) {
+  Unary* Serve(Answer<Request, Response> answer, Context* context, const Request* request,
+               Response* response) {
     return (new QueryRpc(*queries_, *context, backend_, answer, *request, *response))->Admit();
   }
 
@@ -332,9 +329,9 @@ class GrpcAdminServer final : public AdminServer, private api::AdminService::Cal
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<AdminServer>> AdminServer::Start(Backend backend,
+absl::StatusOr<std::unique_ptr<AdminServer>> AdminServer::Start(Sharder& sharder, Backend backend,
                                                                 const AdminServerOptions& options) {
-  auto server = std::make_unique<GrpcAdminServer>(std::move(backend), options);
+  auto server = std::make_unique<GrpcAdminServer>(sharder, std::move(backend), options);
   if (!server->listening()) {
     return absl::UnavailableError(absl::StrCat("cannot listen on ", Printable(options.address),
                                                ": it is in use, or no address of this machine"));

@@ -27,7 +27,8 @@ struct AdminServerOptions {
 // Created and destroyed on the loop's thread. Destroying it ends the calls in progress.
 class AdminServer {
  public:
-  static absl::StatusOr<std::unique_ptr<AdminServer>> Start(Backend backend,
+  // `sharder` is the one that `backend` views.
+  static absl::StatusOr<std::unique_ptr<AdminServer>> Start(Sharder& sharder, Backend backend,
                                                             const AdminServerOptions& options);
   virtual ~AdminServer() = default;
 

@@ -78,7 +78,7 @@ void AddPendingWork(const Census& census, const api::Queues& queues,
   add(queues.drains_stuck(), "drain", "stuck");
 }
 
-std::vector<std::string> UnsettledReasons(const RingInspection& inspection,
+std::vector<std::string> UnsettledReasons(const Backend& backend, const RingInspection& inspection,
                                           const api::Queues& queues) {
   const RingReport& ring = inspection.ring;
   std::vector<std::string> reasons;
@@ -99,13 +99,19 @@ std::vector<std::string> UnsettledReasons(const RingInspection& inspection,
                                              " could not be counted: ", gap.error)));
   }
   if (!inspection.why_stale.empty()) reasons.push_back(Printable(inspection.why_stale));
-  if (reasons.empty() && !ring.settled) {
-    reasons.emplace_back("the sharder's last sweep has not come up empty yet");
+  if (!reasons.empty()) return reasons;
+  if (backend.in_daemon) {
+    if (!ring.settled) reasons.emplace_back("the sharder's last sweep has not come up empty yet");
+  } else if (!inspection.census) {
+    reasons.emplace_back("only a count or the leader can tell");
+  } else if (!ring.settled) {
+    reasons.emplace_back("the ring's status does not show the last change to its shards yet");
   }
   return reasons;
 }
 
-api::Ring DescribeRing(const RingInspection& inspection, const std::optional<std::string>& only) {
+api::Ring DescribeRing(const Backend& backend, const RingInspection& inspection,
+                       const std::optional<std::string>& only) {
   const RingReport& ring = inspection.ring;
   api::Ring out;
   out.set_name(ring.name);
@@ -116,7 +122,7 @@ api::Ring DescribeRing(const RingInspection& inspection, const std::optional<std
     AddShards(inspection, out);
   }
   if (inspection.census) *out.mutable_objects() = DescribeCensus(*inspection.census);
-  *out.mutable_queues() = DescribeQueues(TotalWork(ring, only));
+  if (backend.in_daemon) *out.mutable_queues() = DescribeQueues(TotalWork(ring, only));
   for (const RingClusterReport& cluster : ring.clusters) {
     if (only && *only != cluster.cluster) continue;
     for (const WatchReport& watch : cluster.watches) {
@@ -127,7 +133,7 @@ api::Ring DescribeRing(const RingInspection& inspection, const std::optional<std
     if (Concerns(problem, only)) *out.add_problems() = DescribeProblem(ring.name, problem);
   }
   for (const Gap& gap : inspection.gaps) *out.add_gaps() = DescribeGap(gap);
-  for (const std::string& reason : UnsettledReasons(inspection, out.queues())) {
+  for (const std::string& reason : UnsettledReasons(backend, inspection, out.queues())) {
     out.add_unsettled_reasons(reason);
   }
   out.set_settled(out.unsettled_reasons().empty());
@@ -140,11 +146,11 @@ Pending GetStatus(const Backend& backend, const api::GetStatusRequest& request, 
                   Reply<api::GetStatusResponse> reply) {
   const std::optional<std::string> cluster = ClusterOf(request);
   return Inspect(backend, {request.ring(), cluster, request.skip_counts(), deadline},
-                 [cluster, reply = std::move(reply)](const Inspection& inspection) {
+                 [&backend, cluster, reply = std::move(reply)](const Inspection& inspection) {
                    api::GetStatusResponse response;
                    response.set_leader(Printable(inspection.leader));
                    for (const RingInspection& ring : inspection.rings) {
-                     *response.add_rings() = DescribeRing(ring, cluster);
+                     *response.add_rings() = DescribeRing(backend, ring, cluster);
                    }
                    reply(std::move(response));
                  });

@@ -6,6 +6,13 @@ target_link_libraries(sharder
 
 add_executable(sharderctl sharderctl_main.cc)
 target_link_libraries(sharderctl PRIVATE sharder_ctl)
+# kubectl finds a plugin and its completion by these names.
+foreach(name kubectl-sharder kubectl_complete-sharder)
+  set(link "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name}")
+  add_custom_command(TARGET sharderctl POST_BUILD
+    COMMAND "${CMAKE_COMMAND}" -E create_symlink sharderctl "${link}" VERBATIM)
+  install(FILES "${link}" TYPE BIN)
+endforeach()
 
 add_executable(sharder-run sharder_run_main.cc)
 target_link_libraries(sharder-run PRIVATE sharder_run)

@@ -100,6 +100,7 @@ class Daemon {
     const AdminTlsFiles tls = settings_.admin_tls.value_or(AdminTlsFiles());
     const SharderOptions& options = settings_.sharder;
     auto server = AdminServer::Start(
+        *sharder_,
         {loop_, *sharder_, ApiClient::Create(loop_, options.control_cluster), SHARDER_VERSION,
          options.own_namespace, options.default_namespace_selector},
         {address.ToString(), tls.cert_file, tls.key_file, tls.client_ca_file,

@@ -1,6 +1,7 @@
 #include "sharder/ctl/admin_client.h"
 
 #include <grpc/support/log.h>
+#include <grpcpp/create_channel_posix.h>
 #include <grpcpp/grpcpp.h>
 
 #include <cstdlib>
@@ -19,6 +20,16 @@ namespace {
 
 constexpr int kMaxAnswerBytes = 256 << 20;
 constexpr int kConnectTimeoutMs = 5000;
+constexpr char kRefused[] =
+    "connection refused; check --address, or leave it out to use your kubeconfig";
+
+// What all channels have in common. gRPC's own log would repeat our errors.
+grpc::ChannelArguments QuietChannel() {
+  if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](auto*) {});
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(kMaxAnswerBytes);
+  return arguments;
+}
 
 bool UsesTls(const AdminTarget& target) {
   return !(target.ca_file + target.cert_file + target.key_file + target.server_name).empty();
@@ -63,9 +74,7 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> ChannelCredentials(
 // gRPC's own message runs to several clauses, of which at most one tells the cause.
 std::string WhyUnreachable(const std::string& error, bool tls) {
   const auto says = [&error](const char* text) { return absl::StrContains(error, text); };
-  if (says("Connection refused")) {
-    return "connection refused; check --address, or forward the port with kubectl port-forward";
-  }
+  if (says("Connection refused")) return kRefused;
   if (says("DNS resolution failed")) return "its name does not resolve";
   if (says("not in peer certificate")) {
     return "its certificate is for another name; give that with --tls-server-name";
@@ -85,13 +94,14 @@ std::string WhyUnreachable(const std::string& error, bool tls) {
 
 }  // namespace
 
-absl::StatusOr<api::GetStatusResponse> AdminClient::GetStatus(const std::string& ring, bool count,
-                                                              absl::Duration timeout) {
-  api::GetStatusRequest request;
-  request.set_ring(ring);
-  request.set_skip_counts(!count);
-  return Call(&AdminStub::GetStatus, request, timeout);
+bool NothingListens(const absl::Status& status) {
+  return absl::IsUnavailable(status) && absl::EndsWith(status.message(), kRefused);
 }
+
+AdminClient::AdminClient(int socket, const std::string& place)
+    : target_{.address = place},
+      stub_(api::AdminService::NewStub(
+          grpc::CreateCustomInsecureChannelFromFd("localhost", socket, QuietChannel()))) {}
 
 absl::Status AdminClient::Follow(
     const api::StreamEventsRequest& request, absl::Duration timeout,
@@ -113,12 +123,10 @@ absl::Status AdminClient::Follow(
 absl::Status AdminClient::Connect() {
   if (stub_ != nullptr) return absl::OkStatus();
   if (absl::Status valid = CheckAddress(target_.address); !valid.ok()) return valid;
-  if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](auto*) {});
+  grpc::ChannelArguments arguments = QuietChannel();
   const auto credentials = ChannelCredentials(target_);
   if (!credentials.ok()) return credentials.status();
 
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(kMaxAnswerBytes);
   // A proxy that is meant for the internet would swallow a port-forward.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // Despite its name, the first of these is the time allowed for connecting.

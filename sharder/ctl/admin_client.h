@@ -19,11 +19,16 @@ using AdminStub = api::AdminService::Stub;
 template <typename Request, typename Response>
 using AdminMethod = grpc::Status (AdminStub::*)(grpc::ClientContext*, const Request&, Response*);
 
+// Whether a call failed because its connection was refused.
+bool NothingListens(const absl::Status& status);
+
 // The first call checks the target and connects. An error is one line for people, and LeaderNamedBy
 // tells a standby's.
 class AdminClient {
  public:
   explicit AdminClient(AdminTarget target) : target_(std::move(target)) {}
+  // Takes over a socket that is connected to the sharder in `place`.
+  AdminClient(int socket, const std::string& place);
 
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(AdminMethod<Request, Response> method, const Request& request,
@@ -36,10 +41,6 @@ class AdminClient {
     if (!status.ok()) return Translate(status, context, /*begun=*/false);
     return response;
   }
-
-  // Of one ring, or of all if `ring` is empty. Without `count`, it comes from the sharder's memory.
-  absl::StatusOr<api::GetStatusResponse> GetStatus(const std::string& ring, bool count,
-                                                   absl::Duration timeout);
 
   // Returns OK once `on_batch` has returned false.
   absl::Status Follow(const api::StreamEventsRequest& request, absl::Duration timeout,

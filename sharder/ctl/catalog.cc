@@ -11,8 +11,30 @@
 
 namespace sharder {
 
+bool IsSpelling(absl::string_view text, const ApiResource& resource,
+                std::vector<std::string> aliases) {
+  const size_t dot = text.find('.');
+  const absl::string_view rest = dot == absl::string_view::npos ? "" : text.substr(dot + 1);
+  if (!rest.empty() && rest != resource.group &&
+      rest != absl::StrCat(resource.version, ".", resource.group)) {
+    return false;
+  }
+  aliases.insert(aliases.end(), {resource.resource, resource.kind});
+  return std::any_of(aliases.begin(), aliases.end(), [&](const std::string& alias) {
+    return !alias.empty() && absl::EqualsIgnoreCase(text.substr(0, dot), alias);
+  });
+}
+
+std::vector<ApiResource> Catalog::Spelt(absl::string_view text) const {
+  std::vector<ApiResource> found;
+  for (const ApiResource& resource : resources) {
+    if (IsSpelling(text, resource, aliases.at(resource.name()))) found.push_back(resource);
+  }
+  return found;
+}
+
 absl::StatusOr<Catalog> ReadCatalog(KubeClient& kube, const std::vector<std::string>& groups) {
-  const absl::StatusOr<JsonDocument> index = DecodeJson(kube.Call({.target = "/apis"}));
+  const absl::StatusOr<JsonDocument> index = kube.Get("/apis");
   if (!index.ok()) return kube.Failure("discover resources", index.status());
   // The API server lists each group's versions in order of preference.
   std::vector<ApiResource> versions = {{.version = "v1"}};
@@ -47,7 +69,11 @@ absl::StatusOr<Catalog> ReadCatalog(KubeClient& kube, const std::vector<std::str
     for (const JsonView entry : lists[i]->root()["resources"].elements()) {
       const auto [api, verbs] = DiscoveredResource(versions[i].group, versions[i].version, entry);
       if (absl::StrContains(api.resource, '/')) continue;  // A subresource.
-      if (verbs.contains("list") && verbs.contains("patch")) by_name.try_emplace(api.name(), api);
+      if (!verbs.contains("list") || !verbs.contains("patch")) continue;
+      by_name.try_emplace(api.name(), api);
+      std::vector<std::string>& aliases = catalog.aliases[api.name()];
+      aliases.push_back(entry["singularName"].string());
+      for (const JsonView name : entry["shortNames"].elements()) aliases.push_back(name.string());
     }
   }
   for (auto& [name, resource] : by_name) catalog.resources.push_back(std::move(resource));

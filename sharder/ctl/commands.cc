@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_split.h"
+#include "sharder/api/names.h"
 #include "sharder/ctl/table.h"
 
 namespace sharder {
@@ -21,6 +22,7 @@ Store Into(Field Invocation::*field) {
 Store Into(std::string AdminTarget::*field) {
   return [field](Invocation& invocation, const std::string& value) {
     invocation.admin.*field = value;
+    invocation.admin.given = true;
     return absl::OkStatus();
   };
 }
@@ -70,6 +72,31 @@ absl::Status StoreCluster(Invocation& invocation, const std::string& value) {
   return absl::OkStatus();
 }
 
+absl::Status StoreSource(Invocation& invocation, const std::string& value) {
+  if (value != "auto" && value != "cluster" && value != "leader") {
+    return absl::InvalidArgumentError("auto, cluster or leader");
+  }
+  invocation.from = value == "auto"      ? Source::kAuto
+                    : value == "cluster" ? Source::kCluster
+                                         : Source::kLeader;
+  return absl::OkStatus();
+}
+
+absl::Status StoreSharderNamespace(Invocation& invocation, const std::string& value) {
+  if (!IsDnsLabel(value)) return absl::InvalidArgumentError("a namespace's name");
+  invocation.sharder_ns = value;
+  return absl::OkStatus();
+}
+
+// A second file would otherwise be dropped in silence.
+absl::Status StoreFile(Invocation& invocation, const std::string& value) {
+  if (value.empty() || !invocation.file.empty()) {
+    return absl::InvalidArgumentError("one file, or - for standard input");
+  }
+  invocation.file = value;
+  return absl::OkStatus();
+}
+
 std::vector<CommandSpec> MakeCommands() {
   const ArgSpec ring{"RING", WordKind::kRing};
   const ArgSpec any_ring{"RING", WordKind::kRing, false};
@@ -78,6 +105,10 @@ std::vector<CommandSpec> MakeCommands() {
                          StoreCluster, WordKind::kCluster};
   const FlagSpec of_ring{"--ring", "RING", "The shard's ring, if several have such a shard",
                          Into(&Invocation::ring), WordKind::kRing};
+  const FlagSpec no_namespace{"-n,--namespace", "NAME", "Has no effect: rings are cluster-scoped",
+                              Into(&Invocation::ns)};
+  const FlagSpec of_lease{"-n,--namespace", "NAME", "The namespace of the shard's Lease",
+                          Into(&Invocation::ns)};
   const ArgSpec manifests{"FILE", WordKind::kAnything, false};
   const FlagSpec workload{"--workload", "NAME", "Only the Deployment or StatefulSet of this name",
                           Into(&Invocation::workload)};
@@ -86,20 +117,23 @@ std::vector<CommandSpec> MakeCommands() {
        "Show rings, their shards and how objects are spread",
        {any_ring},
        {cluster,
-        {"--no-counts", "", "Do not list objects to count them", Into(&Invocation::no_counts)}},
+        {"--no-counts", "", "Do not list objects to count them", Into(&Invocation::no_counts)},
+        no_namespace},
        "Objects are counted by listing them, which takes a while in a large ring.",
        RunStatus},
       {"explain",
        "Say which shard has an object, which should, and why",
-       {ring, {"RESOURCE", WordKind::kResource}, {"[NAMESPACE/]NAME"}},
+       {ring, {"RESOURCE", WordKind::kResource, false}, {"NAME", WordKind::kAnything, false}},
        {cluster, {"-n,--namespace", "NAME", "The object's namespace", Into(&Invocation::ns)}},
-       "Example: sharderctl explain website deployments shop/cart",
+       "Name the object as RESOURCE [NAMESPACE/]NAME, or as RESOURCE/NAME. With the latter, RING\n"
+       "may be left out if only one ring has the resource.\n"
+       "Example: sharderctl explain deploy/cart -n shop",
        RunExplain},
       {"problems",
        "List what needs attention",
        {any_ring},
-       {cluster},
-       "Exits with 1 if there is any problem.",
+       {cluster, no_namespace},
+       "Exits with 1 if there is any problem. Hints do not count.",
        RunProblems},
       {"plan",
        "Count the objects that would move if shards changed",
@@ -111,60 +145,69 @@ std::vector<CommandSpec> MakeCommands() {
          WordKind::kShard},
         {"--algorithm", "Ring|Rendezvous", "Another algorithm", Into(&Invocation::algorithm),
          WordKind::kChoice},
-        cluster},
+        cluster,
+        no_namespace},
        "Changes nothing. The shard flags repeat, and take lists with commas.\n"
        "Example: sharderctl plan website --add shard-3,shard-4 --remove shard-0",
        RunPlan},
       {"events",
        "Follow assignments, drains and moves as they happen",
        {any_ring},
-       {cluster},
+       {cluster, no_namespace},
        "Runs until it is interrupted or --timeout has passed. A reader that falls behind is told\n"
        "how many events it lost.",
        RunEvents},
       {"wait",
        "Wait until a ring is settled",
        {ring},
-       {},
+       {no_namespace},
        "Settled means that every object is where it belongs, given every change that was made to\n"
        "the ring and its Leases before the command. Exits with 1 once --timeout has passed.",
        RunWait},
       {"clusters",
        "Show each cluster's reachability, watches and credentials",
        {},
-       {cluster},
+       {cluster, no_namespace},
        "",
        RunClusters},
       {"rbac",
-       "Print the ClusterRole and binding that a ring needs",
-       {ring},
-       {{"--service-account", "[NAMESPACE/]NAME", "The sharder's account, if it is not \"sharder\"",
+       "Print the roles and bindings that a ring needs",
+       {any_ring},
+       {{"-f,--filename", "FILE",
+         "Read the rings from FILE, or - for standard input, and ask no cluster", StoreFile},
+        {"--cluster-wide", "", "One ClusterRole, also where Roles would do",
+         Into(&Invocation::cluster_wide)},
+        {"--cluster-scoped", "RESOURCE",
+         "A custom resource that is not namespaced, if its CRD is not at hand",
+         Into(&Invocation::cluster_scoped)},
+        {"--service-account", "[NAMESPACE/]NAME", "The sharder's account, if it is not \"sharder\"",
          Into(&Invocation::service_account)}},
-       "Example: sharderctl rbac website | kubectl apply -f -",
+       "A ring whose namespaceSelector names its namespaces gets a Role in each.\n"
+       "Example: sharderctl rbac -f ring.yaml | kubectl apply -f -",
        RunRbac},
       {"pause",
        "Stop rebalancing a ring; assignment and failover go on",
        {ring},
-       {},
+       {no_namespace},
        "Sets spec.paused with your kubeconfig.",
        RunPause},
       {"resume",
        "Let a paused ring rebalance again",
        {ring},
-       {},
+       {no_namespace},
        "Removes spec.paused with your kubeconfig.",
        RunResume},
       {"drain",
        "Cordon a shard, and wait until it is safe to stop",
        {shard},
-       {of_ring},
+       {of_ring, of_lease},
        "Annotates the shard's Lease with your kubeconfig, and refuses the last available shard.\n"
        "Exits with 1 once --timeout has passed. The cordon lasts until \"sharderctl uncordon\".",
        RunDrain},
       {"uncordon",
        "Let a drained shard have objects again",
        {shard},
-       {of_ring},
+       {of_ring, of_lease},
        "Removes the annotation from the shard's Lease with your kubeconfig.",
        RunUncordon},
       {"unlabel",
@@ -239,13 +282,22 @@ const CommandSpec* FindCommand(const std::string& name) {
 
 const std::vector<FlagSpec>& GlobalFlags() {
   static const std::vector<FlagSpec> flags = {
-      {"--address", "HOST:PORT", "The sharder's admin API; default: 127.0.0.1:8082",
+      {"--address", "HOST:PORT", "A sharder's admin API; default: 127.0.0.1:8082, if it listens",
        Into(&AdminTarget::address), WordKind::kAnything, "SHARDERCTL_ADDRESS"},
+      {"--from", "auto|cluster|leader",
+       "Use no address: read the cluster, or ask the leader through it", StoreSource,
+       WordKind::kChoice},
       {"-o,--output", "table|json", "For people or for scripts", StoreOutput, WordKind::kChoice},
       {"--timeout", "DURATION", "Default: 1m; none for wait, drain, events and unlabel",
        StoreTimeout},
-      {"--kubeconfig", "FILE", "For commands that change something", Into(&Invocation::kubeconfig)},
+      {"--kubeconfig", "FILE", "Default: $KUBECONFIG, or ~/.kube/config",
+       Into(&Invocation::kubeconfig)},
       {"--context", "NAME", "The kubeconfig's context", Into(&Invocation::context)},
+      {"--sharder-namespace", "NAME", "Where the sharder runs, if it is not found",
+       StoreSharderNamespace, WordKind::kAnything, "SHARDERCTL_SHARDER_NAMESPACE"},
+      {"--sharder-config", "FILE",
+       "Its config file, if that is not in a ConfigMap that you may get",
+       Into(&Invocation::sharder_config), WordKind::kAnything, "SHARDERCTL_SHARDER_CONFIG"},
       {"--tls-ca-file", "FILE", "The CA of the sharder's certificate", Into(&AdminTarget::ca_file),
        WordKind::kAnything, "SHARDERCTL_TLS_CA_FILE"},
       {"--tls-cert-file", "FILE", "Your client certificate", Into(&AdminTarget::cert_file),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <sstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -98,8 +99,9 @@ void ReadWord(const std::string& word, Context& context) {
 
 std::set<std::string> NamesFromSharder(const Context& context, WordKind kind) {
   const Invocation& invocation = context.invocation;
-  const auto status =
-      AdminClient(invocation.admin).GetStatus("", /*count=*/false, absl::Seconds(2));
+  std::ostringstream unseen;
+  Session session(invocation, "", unseen, unseen);
+  const auto status = session.GetStatus("", Detail::kResources, absl::Seconds(2));
   if (!status.ok()) return {};
 
   const std::string only = invocation.ring.empty() ? invocation.arg(0) : invocation.ring;

@@ -10,7 +10,7 @@ namespace sharder {
 inline constexpr char kCompleteCommand[] = "__complete";
 
 // The candidates for the last of `words`, which may be empty. With none, shells offer files. Names
-// of rings, shards and the like come from the sharder, if it answers at once.
+// of rings, shards and the like come from the sharder or the cluster, if that answers at once.
 std::vector<std::string> Complete(std::vector<std::string> words);
 
 }  // namespace sharder

@@ -15,8 +15,9 @@ struct ShardOfRing {
 // The sharder knows which Lease stands for a shard, also for Flux and among Leases of one name.
 absl::StatusOr<ShardOfRing> LocateShard(Session& session) {
   const std::string name = session.invocation().arg(0);
-  const auto status = session.admin().GetStatus(session.invocation().ring, /*count=*/false,
-                                                std::min(session.call_timeout(), absl::Minutes(1)));
+  const std::string& ns = session.invocation().ns;
+  const auto status = session.GetStatus(session.invocation().ring, Detail::kShards,
+                                        std::min(session.call_timeout(), absl::Minutes(1)));
   if (!status.ok()) return status.status();
 
   ShardOfRing found;
@@ -24,6 +25,7 @@ absl::StatusOr<ShardOfRing> LocateShard(Session& session) {
   std::vector<std::string> shards;
   for (const api::Ring& ring : status->rings()) {
     for (const api::Shard& shard : ring.shards()) {
+      if (!ns.empty() && shard.lease_namespace() != ns) continue;
       shards.push_back(shard.name());
       if (shard.name() != name) continue;
       found = {ring.name(), shard};
@@ -31,8 +33,9 @@ absl::StatusOr<ShardOfRing> LocateShard(Session& session) {
     }
   }
   if (rings.empty()) {
-    return absl::NotFoundError(
-        absl::StrCat("there is no shard ", Quoted(name), "; the shards are: ", FirstFew(shards)));
+    return absl::NotFoundError(absl::StrCat("there is no shard ", Quoted(name),
+                                            ns.empty() ? "" : " in namespace " + Quoted(ns),
+                                            "; the shards are: ", FirstFew(shards)));
   }
   if (rings.size() > 1) {
     return absl::InvalidArgumentError(absl::StrCat("several rings have a shard ", Quoted(name),
@@ -96,11 +99,13 @@ Outcome RunDrain(Session& session) {
       absl::StrCat("Cordoned ", name, "; \"sharderctl uncordon ", name, "\" undoes that."));
 
   DrainProgress progress(name);
-  outcome = Await(
-      session,
-      {.ring = target->ring,
-       .worth_counting = [](const api::Ring& ring) { return ring.settled(); },
-       .awaited = [&](const api::Ring& ring) { return progress.Awaited(ring, absl::Now()); }});
+  outcome = Await(session, {.ring = target->ring,
+                            .worth_counting = [](const api::Ring& ring) { return ring.settled(); },
+                            .awaited =
+                                [&](const api::Ring& ring) {
+                                  return progress.Awaited(ring, absl::Now(),
+                                                          !session.router().read_cluster());
+                                }});
   if (!outcome.ok() || *outcome != ExitCode::kOk) return outcome;
   if (progress.left_behind() > 0) {
     session.Note(absl::StrCat("Warning: ", name, " is still on the label of ",

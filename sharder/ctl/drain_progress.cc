@@ -36,7 +36,8 @@ absl::Status CheckDrainable(const api::Ring& ring, const std::string& shard) {
                    Quoted(ring.name()), "; start or uncordon another first"));
 }
 
-absl::StatusOr<std::string> DrainProgress::Awaited(const api::Ring& ring, absl::Time now) {
+absl::StatusOr<std::string> DrainProgress::Awaited(const api::Ring& ring, absl::Time now,
+                                                   bool by_sharder) {
   const std::optional<absl::Time> empty_since = std::exchange(empty_since_, std::nullopt);
   if (!ring.current()) return WhyNotCurrent(ring);
   const api::Shard* shard = ShardNamed(ring, shard_);
@@ -63,7 +64,8 @@ absl::StatusOr<std::string> DrainProgress::Awaited(const api::Ring& ring, absl::
   // cluster is let go of last, by a Secret that no count includes.
   empty_since_ = empty_since.value_or(now);
   const bool by_cluster = ring.settings().partition_by() == "Cluster";
-  if (ring.settled() || (!by_cluster && now - *empty_since_ >= kLatestWrite)) return "";
+  const bool stayed_empty = now - *empty_since_ >= kLatestWrite;
+  if (stayed_empty ? ring.settled() || !by_cluster : ring.settled() && by_sharder) return "";
   return absl::StrCat(shard_, " is empty; making sure that it stays so");
 }
 

@@ -23,8 +23,9 @@ class DrainProgress {
   explicit DrainProgress(std::string shard) : shard_(std::move(shard)) {}
 
   // Given one count after another: what is still awaited, or nothing once the shard is safe to
-  // stop. Fails if it never will be.
-  absl::StatusOr<std::string> Awaited(const api::Ring& ring, absl::Time now);
+  // stop. Fails if it never will be. Only a count `by_sharder` shows that it has seen the cordon.
+  absl::StatusOr<std::string> Awaited(const api::Ring& ring, absl::Time now,
+                                      bool by_sharder = true);
 
   // Objects with the shard's label that the sharder does not move.
   uint32_t left_behind() const { return left_behind_; }

@@ -39,8 +39,9 @@ std::string HelpFor(const CommandSpec* command) {
     PrintFlags("Flags of all commands", GlobalFlags(), out);
     return out.str();
   }
-  out << "Asks a sharder what it is doing, and steers its rings.\n\n"
-         "Usage: sharderctl COMMAND [flags]\n\nCommands:\n";
+  out << "Shows what a sharder does with its rings, and steers them. A kubeconfig is all it "
+         "needs.\n\n"
+         "Usage: sharderctl COMMAND [flags]\n       kubectl sharder COMMAND [flags]\n\nCommands:\n";
   Table table;
   for (const CommandSpec& each : Commands()) table.Add({each.name, each.summary});
   table.Print(out, "  ");

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "sharder/admin/call.h"
 #include "sharder/base/text.h"
+#include "sharder/ctl/catalog.h"
 #include "sharder/ctl/commands.h"
 #include "sharder/ctl/help.h"
 #include "sharder/yaml/suggest.h"
@@ -42,6 +43,9 @@ class CommandLine {
       const bool empty_value = absl::StartsWith(*word, "--") && word->find('=') == word->size() - 1;
       if (empty_value) reversed.emplace_back();
       reversed.push_back(word->substr(0, word->size() - (empty_value ? 1 : 0)));
+      // It would also keep the "=" of "-n=shop".
+      if (word->size() > 3 && word->find('=') == 2 && (*word)[0] == '-')
+        reversed.back().erase(2, 1);
     }
     try {
       app_.parse(reversed);
@@ -125,6 +129,20 @@ absl::Status CheckArgs(const CommandSpec& command, const std::vector<std::string
       absl::StrCat(mistake, "; usage: sharderctl ", Synopsis(command)));
 }
 
+// "kubectl get -o name" puts the type before a name.
+void DropTypes(const CommandSpec& command, std::vector<std::string>& args) {
+  for (size_t i = 0; i < std::min(args.size(), command.args.size()); ++i) {
+    const WordKind kind = command.args[i].kind;
+    const size_t slash = args[i].find('/');
+    if (slash == std::string::npos || (kind != WordKind::kRing && kind != WordKind::kShard))
+      continue;
+    const ApiResource& type = kind == WordKind::kRing ? RingResource() : LeaseResource();
+    // With no further word, it is the object to explain.
+    const bool is_object = command.name == "explain" && args.size() == 1;
+    if (!is_object && IsSpelling(args[i].substr(0, slash), type)) args[i].erase(0, slash + 1);
+  }
+}
+
 // Names travel in protobuf, which holds UTF-8 only.
 absl::Status CheckNamesAreText(const Invocation& invocation) {
   std::vector<std::string> names = {invocation.cluster.value_or(""), invocation.ns, invocation.ring,
@@ -179,6 +197,7 @@ absl::StatusOr<Invocation> ParseInvocation(const std::vector<std::string>& words
   std::vector<FlagSpec> flags = GlobalFlags();
   flags.insert(flags.end(), command->flags.begin(), command->flags.end());
   absl::Status status = parsed.Store(flags, invocation);
+  DropTypes(*command, invocation.args);
   status.Update(CheckArgs(*command, invocation.args));
   status.Update(CheckNamesAreText(invocation));
   if (!status.ok()) return status;

@@ -23,7 +23,11 @@ enum class ExitCode {
 
 ExitCode ExitCodeOf(const absl::Status& status);
 
+// Who answers. See Router.
+enum class Source { kAuto, kCluster, kLeader };
+
 struct AdminTarget {
+  bool given = false;  // By any flag or variable.
   std::string address = "127.0.0.1:8082";
   std::string ca_file;
   std::string cert_file;
@@ -37,6 +41,9 @@ struct Invocation {
   std::string help;  // If it is not empty, print it and do nothing else.
 
   AdminTarget admin;
+  Source from = Source::kAuto;
+  std::string sharder_ns;
+  std::string sharder_config;
   std::string kubeconfig;
   std::string context;
   bool json = false;
@@ -48,6 +55,7 @@ struct Invocation {
   std::string ring;
   std::string algorithm;
   std::string service_account;
+  std::string file;
   std::string workload_kubeconfig;
   std::string workload;
   std::string container;
@@ -58,6 +66,8 @@ struct Invocation {
   std::vector<std::string> remove;
   std::vector<std::string> cordon;
   std::vector<std::string> resources;
+  std::vector<std::string> cluster_scoped;
+  bool cluster_wide = false;
   bool no_counts = false;
   bool dry_run = false;
   bool flux = false;

@@ -1,10 +1,13 @@
 #include "sharder/ctl/kube_client.h"
 
+#include <algorithm>
 #include <map>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "sharder/kube/pager.h"
+#include "sharder/kube/wire/codec.h"
 #include "sharder/runtime/event_loop.h"
 
 namespace sharder {
@@ -25,6 +28,10 @@ absl::StatusOr<HttpResponse> KubeClient::Call(ApiRequest request) {
   return result;
 }
 
+absl::StatusOr<JsonDocument> KubeClient::Get(std::string path) {
+  return DecodeJson(Call({.target = std::move(path)}));
+}
+
 void KubeClient::CallMany(
     size_t count, const std::function<ApiRequest(size_t)>& make,
     const std::function<bool(size_t, absl::StatusOr<HttpResponse>)>& on_reply) {
@@ -34,7 +41,9 @@ void KubeClient::CallMany(
   size_t next = 0;
 
   std::function<void(size_t, int)> send = [&](size_t index, int attempt) {
-    calls[index] = client_->Call(make(index), [&, index, attempt](auto reply) {
+    ApiRequest request = make(index);
+    request.timeout = std::clamp(deadline_ - loop_.Now(), absl::Milliseconds(1), request.timeout);
+    calls[index] = client_->Call(std::move(request), [&, index, attempt](auto reply) {
       if (HttpCodeOf(reply.status()) == 429 && attempt < kAttempts) {
         calls[index] = loop_.After(std::max(RetryAfterOf(reply.status()), absl::Seconds(1)),
                                    [&send, index, attempt] { send(index, attempt + 1); });
@@ -51,18 +60,37 @@ void KubeClient::CallMany(
 }
 
 absl::Status KubeClient::List(Query query, const std::function<void(const Object&)>& on_object) {
-  absl::Status status;
-  std::unique_ptr<Pager> pager;
-  pager = Pager::Start(*client_, std::move(query), [&](const absl::StatusOr<Page>& page) {
-    status = page.status();
-    if (!page.ok()) return loop_.Quit();
-    for (const Object& object : page->objects) on_object(object);
-    if (page->last) return loop_.Quit();
-    pager->Next();
+  Pager* pager = nullptr;
+  const auto start = [&](auto done) {
+    auto list =
+        Pager::Start(*client_, std::move(query), [&, done](const absl::StatusOr<Page>& page) {
+          if (!page.ok()) return done(page.status());
+          for (const Object& object : page->objects) on_object(object);
+          if (page->last) return done(true);
+          pager->Next();
+        });
+    pager = list.get();
+    return Handle(std::move(list));
+  };
+  return Await<bool>(start).status();
+}
+
+void KubeClient::RunBeside(const std::function<void()>& task) {
+  std::thread thread([&] {
+    task();
+    loop_.Quit();
   });
   loop_.Run();
-  return status;
+  thread.join();
 }
+
+void KubeClient::RunFor(absl::Duration limit) {
+  Alarm time_is_up(loop_, [this] { Quit(); });
+  time_is_up.RingAt(std::min(deadline_, loop_.Now() + limit));
+  loop_.Run();
+}
+
+void KubeClient::Quit() { loop_.Quit(); }
 
 absl::Status KubeClient::Failure(absl::string_view attempt, const absl::Status& status) const {
   const int code = HttpCodeOf(status);

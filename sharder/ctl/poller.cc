@@ -8,6 +8,7 @@ namespace sharder {
 namespace {
 
 constexpr absl::Duration kPollPeriod = absl::Milliseconds(200);
+constexpr absl::Duration kReadingPeriod = absl::Seconds(1);
 constexpr absl::Duration kProgressPeriod = absl::Seconds(2);
 // A call that is cut short says less than one that overruns a little.
 constexpr absl::Duration kShortestCall = absl::Seconds(2);
@@ -40,7 +41,8 @@ class Poller {
   absl::StatusOr<api::Ring> Fetch(bool count) {
     const absl::Duration timeout = std::clamp(session_.time_left(), kShortestCall,
                                               count ? absl::Minutes(10) : absl::Seconds(30));
-    const auto status = session_.admin().GetStatus(condition_.ring, count, timeout);
+    const auto status =
+        session_.GetStatus(condition_.ring, count ? Detail::kCounts : Detail::kResources, timeout);
     if (!status.ok()) return status.status();
     if (status->rings().empty()) return absl::InternalError("the sharder's answer has no ring");
     answered_ = true;
@@ -49,17 +51,20 @@ class Poller {
   }
 
   absl::StatusOr<bool> Look() {
-    absl::StatusOr<api::Ring> ring = Fetch(/*count=*/false);
-    if (!ring.ok()) return ring.status();
     // A count lists every object, so the API server gets a rest in proportion to the last one.
-    const absl::Duration rest =
-        condition_.worth_counting(*ring) ? count_time_ : std::max(kProgressPeriod, 4 * count_time_);
+    absl::Duration rest = std::max(kReadingPeriod, 4 * count_time_);
+    // Only a sharder has a memory to ask in between.
+    if (!answered_ || !session_.router().read_cluster()) {
+      const absl::StatusOr<api::Ring> known = Fetch(/*count=*/false);
+      if (!known.ok()) return known.status();
+      rest = condition_.worth_counting(*known) ? count_time_ : std::max(kProgressPeriod, rest);
+    }
     const absl::Time start = absl::Now();
     if (start < counted_at_ + rest) return false;
     // One that cannot finish would only replace the last progress with "not counted".
     if (count_time_ > std::max(session_.time_left(), kShortestCall / 2)) return false;
 
-    ring = Fetch(/*count=*/true);
+    const absl::StatusOr<api::Ring> ring = Fetch(/*count=*/true);
     counted_at_ = absl::Now();
     count_time_ = counted_at_ - start;
     if (!ring.ok()) return ring.status();

@@ -130,16 +130,20 @@ void Print(const api::ExplainResponse& explanation, std::ostream& out) {
 }
 
 void Print(const api::ListProblemsResponse& problems, std::ostream& out) {
-  if (problems.problems().empty()) out << "No problems.\n";
   const bool fleet = std::any_of(problems.problems().begin(), problems.problems().end(),
                                  [](const auto& problem) { return !problem.cluster().empty(); });
   Table table({"RING", "CLUSTER?", "PROBLEM", "FOR", "RESOURCE?", "OBJECT?", "MESSAGE"});
+  Table hints({"RING", "CLUSTER?", "HINT", "FOR?", "RESOURCE?", "OBJECT?", "MESSAGE"});
   for (const api::Problem& problem : problems.problems()) {
-    table.Add({problem.ring(), fleet && problem.has_cluster() ? ClusterCell(problem.cluster()) : "",
-               problem.kind(), problem.has_age_seconds() ? AgeCell(problem.age_seconds()) : "",
-               problem.resource(), problem.object(), problem.message()});
+    (problem.hint() ? hints : table)
+        .Add({problem.ring(), fleet && problem.has_cluster() ? ClusterCell(problem.cluster()) : "",
+              problem.kind(), problem.has_age_seconds() ? AgeCell(problem.age_seconds()) : "",
+              problem.resource(), problem.object(), problem.message()});
   }
+  if (table.empty()) out << "No problems.\n";
   table.Print(out);
+  if (!hints.empty()) out << "\nThese may be intended:\n";
+  hints.Print(out);
 }
 
 void Print(const api::PlanResponse& plan, std::ostream& out) {

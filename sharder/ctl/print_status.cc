@@ -125,6 +125,8 @@ void PrintShards(const api::Ring& ring, std::ostream& out) {
 }
 
 void PrintWatches(const api::Ring& ring, std::ostream& out) {
+  const auto is_known = [](const api::Watch& watch) { return watch.state() != "unknown"; };
+  if (!std::all_of(ring.watches().begin(), ring.watches().end(), is_known)) return;
   if (ring.watches().empty()) return;
   const bool fleet = std::any_of(ring.watches().begin(), ring.watches().end(),
                                  [](const auto& watch) { return !watch.cluster().empty(); });
@@ -150,9 +152,13 @@ void PrintWatches(const api::Ring& ring, std::ostream& out) {
 void PrintRingProblems(const api::Ring& ring, std::ostream& out) {
   if (ring.problems().empty() && ring.gaps().empty()) return;
   out << "\n";
-  for (int i = 0; i < std::min(ring.problems_size(), kMaxProblemLines); ++i) {
-    const api::Problem& problem = ring.problems(i);
-    out << "  " << Printable(absl::StrCat(problem.kind(), ": ", problem.message())) << "\n";
+  std::vector<api::Problem> problems(ring.problems().begin(), ring.problems().end());
+  std::stable_partition(problems.begin(), problems.end(),
+                        [](const api::Problem& problem) { return !problem.hint(); });
+  problems.resize(std::min(ring.problems_size(), kMaxProblemLines));
+  for (const api::Problem& problem : problems) {
+    out << (problem.hint() ? "  Hint: " : "  ")
+        << Printable(absl::StrCat(problem.kind(), ": ", problem.message())) << "\n";
   }
   if (ring.problems_size() > kMaxProblemLines) {
     out << "  " << ring.problems_size() - kMaxProblemLines

@@ -1,10 +1,10 @@
-// The commands that ask the sharder one question.
+// The commands that ask one question.
+#include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "sharder/admin/answers.h"
 #include "sharder/base/text.h"
-#include "sharder/ctl/commands.h"
-#include "sharder/ctl/print.h"
-#include "sharder/ctl/session.h"
+#include "sharder/ctl/show.h"
 
 namespace sharder {
 namespace {
@@ -21,17 +21,6 @@ Request AboutRing(const Invocation& invocation) {
   auto request = InCluster<Request>(invocation);
   request.set_ring(invocation.arg(0));
   return request;
-}
-
-template <typename Response>
-Outcome Show(Session& session, const absl::StatusOr<Response>& response, bool all_well = true) {
-  if (!response.ok()) return response.status();
-  if (session.invocation().json) {
-    session.out() << ToJson(*response);
-  } else {
-    Print(*response, session.out());
-  }
-  return all_well ? ExitCode::kOk : ExitCode::kNo;
 }
 
 absl::Status AddShardToPlan(const std::string& text, api::PlanRequest& request) {
@@ -69,30 +58,15 @@ void ShowEvents(Session& session, const api::StreamEventsResponse& batch) {
 Outcome RunStatus(Session& session) {
   auto request = AboutRing<api::GetStatusRequest>(session.invocation());
   request.set_skip_counts(session.invocation().no_counts);
-  return Show(session, session.Ask(&AdminStub::GetStatus, request));
-}
-
-Outcome RunExplain(Session& session) {
-  const Invocation& invocation = session.invocation();
-  auto request = AboutRing<api::ExplainRequest>(invocation);
-  request.set_resource(invocation.arg(1));
-  request.set_namespace_(invocation.ns);
-  const std::string object = invocation.arg(2);
-  const size_t slash = object.find('/');
-  if (slash != std::string::npos) {
-    if (!invocation.ns.empty() && invocation.ns != object.substr(0, slash)) {
-      return absl::InvalidArgumentError("give the namespace once: with -n, or as NAMESPACE/NAME");
-    }
-    request.set_namespace_(object.substr(0, slash));
-  }
-  request.set_name(slash == std::string::npos ? object : object.substr(slash + 1));
-  return Show(session, session.Ask(&AdminStub::Explain, request));
+  return Show(session, session.Ask(&AdminStub::GetStatus, GetStatus, request));
 }
 
 Outcome RunProblems(Session& session) {
   const auto request = AboutRing<api::ListProblemsRequest>(session.invocation());
-  const auto response = session.Ask(&AdminStub::ListProblems, request);
-  return Show(session, response, response.ok() && response->problems().empty());
+  const auto response = session.Ask(&AdminStub::ListProblems, ListProblems, request);
+  return Show(
+      session, response,
+      response.ok() && absl::c_all_of(response->problems(), std::mem_fn(&api::Problem::hint)));
 }
 
 Outcome RunPlan(Session& session) {
@@ -104,7 +78,7 @@ Outcome RunPlan(Session& session) {
   for (const std::string& shard : invocation.remove) request.add_remove(shard);
   for (const std::string& shard : invocation.cordon) request.add_cordon(shard);
   request.set_algorithm(invocation.algorithm);
-  const auto response = session.Ask(&AdminStub::Plan, request);
+  const auto response = session.Ask(&AdminStub::Plan, Plan, request);
   return Show(session, response, response.ok() && response->gaps().empty());
 }
 
@@ -115,14 +89,18 @@ Outcome RunClusters(Session& session) {
 
 Outcome RunEvents(Session& session) {
   bool begun = false;
+  const auto on_batch = [&](const api::StreamEventsResponse& batch) {
+    if (!begun) session.Note("Following events; Ctrl-C stops.");
+    begun = true;
+    ShowEvents(session, batch);
+    return session.out().flush().good();
+  };
+  const auto request = AboutRing<api::StreamEventsRequest>(session.invocation());
   const absl::Status status =
-      session.admin().Follow(AboutRing<api::StreamEventsRequest>(session.invocation()),
-                             session.time_left(), [&](const api::StreamEventsResponse& batch) {
-                               if (!begun) session.Note("Following events; Ctrl-C stops.");
-                               begun = true;
-                               ShowEvents(session, batch);
-                               return session.out().flush().good();
-                             });
+      session.router().Ask({.timeout = session.time_left(),
+                            .of_sharder = [&](AdminClient& sharder, absl::Duration timeout) {
+                              return sharder.Follow(request, timeout, on_batch);
+                            }});
   // The sharder has the same deadline, and may end the stream a moment before we do.
   const bool time_is_up = begun && session.time_left() < absl::Milliseconds(100);
   if (status.ok() || time_is_up) return ExitCode::kOk;

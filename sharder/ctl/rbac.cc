@@ -1,99 +1,126 @@
 // sharderctl rbac.
+#include <map>
+#include <set>
+
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "sharder/admin/answers.h"
 #include "sharder/api/names.h"
 #include "sharder/base/text.h"
 #include "sharder/ctl/commands.h"
+#include "sharder/ctl/grants.h"
+#include "sharder/ctl/ring_file.h"
 #include "sharder/ctl/session.h"
+#include "sharder/inject/manifests.h"
 
 namespace sharder {
 namespace {
 
-constexpr char kRbacGroup[] = "rbac.authorization.k8s.io";
+using PermissionsByRing = std::map<std::string, api::GetPermissionsResponse>;
 
-struct Grant {
-  std::string name;
-  std::string account_namespace;
-  std::string account;
-  const api::GetPermissionsResponse& permissions;
-};
-
-Json GrantAsJson(const Grant& grant) {
-  std::vector<Json> rules;
-  for (const api::GetPermissionsResponse::Rule& rule : grant.permissions.rules()) {
-    rules.push_back(Json::Object(
-        {{"apiGroups", Json::Array({rule.group()})},
-         {"resources", Json::Array({rule.resource()})},
-         {"verbs", Json::Array(std::vector<Json>(rule.verbs().begin(), rule.verbs().end()))}}));
-  }
-  const std::string version = absl::StrCat(kRbacGroup, "/v1");
-  const Json metadata = Json::Object({{"name", grant.name}});
-  const Json role = Json::Object({{"apiVersion", version},
-                                  {"kind", "ClusterRole"},
-                                  {"metadata", metadata},
-                                  {"rules", Json::Array(rules)}});
-  const Json subject = Json::Object({{"kind", "ServiceAccount"},
-                                     {"name", grant.account},
-                                     {"namespace", grant.account_namespace}});
-  const Json binding = Json::Object(
-      {{"apiVersion", version},
-       {"kind", "ClusterRoleBinding"},
-       {"metadata", metadata},
-       {"roleRef",
-        Json::Object({{"apiGroup", kRbacGroup}, {"kind", "ClusterRole"}, {"name", grant.name}})},
-       {"subjects", Json::Array({subject})}});
-  return Json::Object(
-      {{"apiVersion", "v1"}, {"kind", "List"}, {"items", Json::Array({role, binding})}});
+// What --service-account leaves out is empty.
+absl::StatusOr<Account> ParseAccount(const std::string& text) {
+  const size_t slash = text.find('/');
+  if (slash == std::string::npos && (text.empty() || IsDnsSubdomain(text)))
+    return Account{"", text};
+  const Account account{text.substr(0, slash), text.substr(slash + 1)};
+  if (IsDnsLabel(account.ns) && IsDnsSubdomain(account.name)) return account;
+  return absl::InvalidArgumentError(
+      absl::StrCat("--service-account must be [NAMESPACE/]NAME, not ", Quoted(text)));
 }
 
-// Users' text is written as JSON strings, which YAML reads as strings whatever they hold.
-void PrintGrant(const Grant& grant, std::ostream& out) {
-  const std::string name = Json(grant.name).text();
-  const auto print_head = [&](const char* kind) {
-    out << "apiVersion: " << kRbacGroup << "/v1\nkind: " << kind << "\nmetadata:\n  name: " << name
-        << "\n";
-  };
-  for (const std::string& note : grant.permissions.notes()) out << "# " << Printable(note) << "\n";
-  print_head("ClusterRole");
-  out << (grant.permissions.rules().empty() ? "rules: []\n" : "rules:\n");
-  for (const api::GetPermissionsResponse::Rule& rule : grant.permissions.rules()) {
-    out << "- apiGroups: [" << Json(rule.group()).text() << "]\n"
-        << "  resources: [" << Json(rule.resource()).text() << "]\n"
-        << "  verbs: [" << Printable(absl::StrJoin(rule.verbs(), ", ")) << "]\n";
+absl::StatusOr<PermissionsByRing> PermissionsInFile(const Invocation& invocation) {
+  const absl::StatusOr<Installation> installation = Installation::Assumed(invocation);
+  if (!installation.ok()) return installation.status();
+  const bool piped = invocation.file == "-";
+  const std::string source = piped ? "standard input" : invocation.file;
+  const auto bytes = ReadLocalFile(piped ? "/dev/stdin" : invocation.file, kMaxManifestBytes);
+  const absl::StatusOr<RingFile> file =
+      bytes.ok() ? RingFile::Parse(*bytes, installation->options().default_namespace_selector)
+                 : bytes.status();
+  if (!file.ok()) return absl::InvalidArgumentError(Within(source, file.status()).message());
+
+  PermissionsByRing found;
+  std::vector<std::string> names;
+  for (const RingSpec& ring : file->rings) {
+    names.push_back(ring.name);
+    if (!invocation.args.empty() && invocation.arg(0) != ring.name) continue;
+    found[ring.name] = PermissionsFor(ring, file->scopes);
+    found[ring.name].set_namespace_(installation->ns());
   }
-  out << "---\n";
-  print_head("ClusterRoleBinding");
-  out << "roleRef:\n  apiGroup: " << kRbacGroup << "\n  kind: ClusterRole\n  name: " << name << "\n"
-      << "subjects:\n- kind: ServiceAccount\n  name: " << Json(grant.account).text() << "\n"
-      << "  namespace: " << Json(grant.account_namespace).text() << "\n";
+  if (!found.empty()) return found;
+  return absl::NotFoundError(absl::StrCat(source, " has no ring ", Quoted(invocation.arg(0)),
+                                          "; it has: ", FirstFew(names)));
+}
+
+absl::StatusOr<PermissionsByRing> PermissionsInCluster(Session& session) {
+  api::GetPermissionsRequest request;
+  request.set_ring(session.invocation().arg(0));
+  if (request.ring().empty()) {
+    return absl::InvalidArgumentError("RING is missing; usage: sharderctl rbac RING, or -f FILE");
+  }
+  auto permissions =
+      session.Ask(&AdminStub::GetPermissions, GetPermissions, request, Question::Needs::kRing);
+  if (!permissions.ok()) return permissions.status();
+  return PermissionsByRing{{request.ring(), *std::move(permissions)}};
+}
+
+// Applies --cluster-scoped, and says what is still a guess.
+absl::Status SettleScopes(Session& session, PermissionsByRing& rings) {
+  const Invocation& invocation = session.invocation();
+  std::set<std::string> all;
+  std::set<std::string> assumed;
+  for (auto& [ring, permissions] : rings) {
+    for (api::GetPermissionsResponse::Rule& rule : *permissions.mutable_rules()) {
+      const std::string name = GroupResource{rule.group(), rule.resource()}.ToString();
+      all.insert(name);
+      if (absl::c_linear_search(invocation.cluster_scoped, name)) {
+        rule.clear_namespaces();
+      } else if (rule.scope_assumed() && !invocation.cluster_wide) {
+        assumed.insert(name);
+      }
+    }
+  }
+  for (const std::string& name : invocation.cluster_scoped) {
+    if (all.contains(name)) continue;
+    return absl::InvalidArgumentError(absl::StrCat("--cluster-scoped must be one of ",
+                                                   FirstFew({all.begin(), all.end()}), ", not ",
+                                                   Quoted(name)));
+  }
+  for (const std::string& name : assumed) {
+    session.Note(absl::StrCat("Assuming that ", name, " is namespaced, as its CRD was not found; ",
+                              "if it is not, add --cluster-scoped=", name, "."));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 Outcome RunRbac(Session& session) {
   const Invocation& invocation = session.invocation();
-  std::string account = invocation.service_account.empty() ? "sharder" : invocation.service_account;
-  std::optional<std::string> ns;
-  if (const size_t slash = account.find('/'); slash != std::string::npos) {
-    ns = account.substr(0, slash);
-    account.erase(0, slash + 1);
-  }
-  if (!IsDnsSubdomain(account) || (ns && !IsDnsLabel(*ns))) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "--service-account must be [NAMESPACE/]NAME, not ", Quoted(invocation.service_account)));
-  }
+  const absl::StatusOr<Account> given = ParseAccount(invocation.service_account);
+  if (!given.ok()) return given.status();
+  absl::StatusOr<PermissionsByRing> rings =
+      invocation.file.empty() ? PermissionsInCluster(session) : PermissionsInFile(invocation);
+  if (!rings.ok()) return rings.status();
+  if (absl::Status settled = SettleScopes(session, *rings); !settled.ok()) return settled;
 
-  api::GetPermissionsRequest request;
-  request.set_ring(invocation.arg(0));
-  const auto permissions = session.Ask(&AdminStub::GetPermissions, request);
-  if (!permissions.ok()) return permissions.status();
-  const Grant grant{absl::StrCat("sharding:controllerring:", request.ring()),
-                    ns.value_or(permissions->namespace_()), account, *permissions};
-  if (invocation.json) {
-    session.out() << GrantAsJson(grant).text() << "\n";
-  } else {
-    PrintGrant(grant, session.out());
+  std::vector<Grant> grants;
+  std::set<std::string> notes;
+  for (const auto& [ring, permissions] : *rings) {
+    const Account account{given->ns.empty() ? permissions.namespace_() : given->ns,
+                          given->name.empty() ? session.router().account() : given->name};
+    for (Grant& grant : GrantsFor(ring, account, permissions, invocation.cluster_wide)) {
+      grants.push_back(std::move(grant));
+    }
+    notes.insert(permissions.notes().begin(), permissions.notes().end());
   }
+  if (invocation.json) {
+    session.out() << GrantsAsJson(grants).text() << "\n";
+    return ExitCode::kOk;
+  }
+  for (const std::string& note : notes) session.out() << "# " << Printable(note) << "\n";
+  PrintGrants(grants, session.out());
   return ExitCode::kOk;
 }
 

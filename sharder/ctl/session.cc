@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "sharder/admin/answers.h"
 #include "sharder/base/text.h"
 #include "sharder/kube/config/kubeconfig.h"
 #include "sharder/runtime/event_loop.h"
@@ -37,9 +38,22 @@ absl::StatusOr<KubeClient> Session::Kube() {
   return Kube(*std::move(config));
 }
 
-KubeClient Session::Kube(RestConfig config) {
+KubeClient Session::Kube(RestConfig config) { return {loop(), std::move(config)}; }
+
+EventLoop& Session::loop() {
   if (runtime_ == nullptr) runtime_ = std::make_unique<Runtime>();
-  return {runtime_->loop, std::move(config)};
+  return runtime_->loop;
+}
+
+absl::StatusOr<api::GetStatusResponse> Session::GetStatus(const std::string& ring, Detail detail,
+                                                          absl::Duration timeout) {
+  api::GetStatusRequest request;
+  request.set_ring(ring);
+  request.set_skip_counts(detail != Detail::kCounts);
+  const auto needs =
+      detail == Detail::kShards ? Question::Needs::kShards : Question::Needs::kObjects;
+  return Ask(&AdminStub::GetStatus, sharder::GetStatus, request,
+             {.needs = needs, .ring = ring, .timeout = timeout});
 }
 
 void Session::Note(absl::string_view text) {

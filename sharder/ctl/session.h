@@ -11,8 +11,12 @@
 #include "sharder/ctl/admin_client.h"
 #include "sharder/ctl/invocation.h"
 #include "sharder/ctl/kube_client.h"
+#include "sharder/ctl/router.h"
 
 namespace sharder {
+
+// How much of a ring's status is wanted. Each includes those before it.
+enum class Detail { kShards, kResources, kCounts };
 
 class Session {
  public:
@@ -22,12 +26,26 @@ class Session {
   const Invocation& invocation() const { return invocation_; }
   const std::string& version() const { return version_; }
   std::ostream& out() { return out_; }
-  AdminClient& admin() { return admin_; }
+  Router& router() { return router_; }
+  // Made on the first call.
+  EventLoop& loop();
 
+  // A question that only a sharder can answer.
   template <typename Request, typename Response>
   absl::StatusOr<Response> Ask(AdminMethod<Request, Response> method, const Request& request) {
-    return admin_.Call(method, request, call_timeout());
+    return Ask(method, Answer<Request, Response>(), request, {.timeout = call_timeout()});
   }
+  // One that `answer` can also answer from the cluster.
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Ask(AdminMethod<Request, Response> method,
+                               Answer<Request, Response> answer, const Request& request,
+                               Question::Needs needs = Question::Needs::kObjects) {
+    return Ask(method, answer, request,
+               {needs, request.ring(), invocation_.cluster, call_timeout()});
+  }
+  // Of one ring, or of all if `ring` is empty.
+  absl::StatusOr<api::GetStatusResponse> GetStatus(const std::string& ring, Detail detail,
+                                                   absl::Duration timeout);
 
   absl::Duration call_timeout() const { return invocation_.timeout.value_or(absl::Minutes(1)); }
   // For commands that run until something happens.
@@ -45,13 +63,32 @@ class Session {
  private:
   struct Runtime;
 
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Ask(AdminMethod<Request, Response> method,
+                               Answer<Request, Response> answer, const Request& request,
+                               Question question) {
+    absl::StatusOr<Response> response;
+    question.of_sharder = [&](AdminClient& sharder, absl::Duration timeout) {
+      return (response = sharder.Call(method, request, timeout)).status();
+    };
+    const auto of_cluster = [&](KubeClient& kube, const Backend& backend, absl::Duration timeout) {
+      response = kube.Await<Response>([&](Reply<Response> reply) {
+        return answer(backend, request, AnswerDeadline(backend.env, timeout), std::move(reply));
+      });
+      return response.status();
+    };
+    if (answer != nullptr) question.of_cluster = of_cluster;
+    if (absl::Status status = router_.Ask(question); !status.ok()) return status;
+    return response;
+  }
+
   const Invocation invocation_;
   const std::string version_;
   const absl::Time start_ = absl::Now();
   std::ostream& out_;
   std::ostream& err_;
-  AdminClient admin_{invocation_.admin};
   std::unique_ptr<Runtime> runtime_;
+  Router router_{*this};
 };
 
 }  // namespace sharder

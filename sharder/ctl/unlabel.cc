@@ -72,7 +72,7 @@ class Unlabeller {
       return absl::OkStatus();
     }
     for (const absl::Status& failure : catalog->failures) Fail(failure);
-    if (!invocation_.resources.empty()) KeepNamedResources(cluster, catalog->resources);
+    if (!invocation_.resources.empty()) KeepNamedResources(cluster, kube, catalog->resources);
 
     session_.Note(absl::StrCat("Searching ", CountOf(std::ssize(catalog->resources), "resource"),
                                cluster.empty() ? "" : " in " + ClusterPhrase(cluster), "."));
@@ -139,14 +139,19 @@ class Unlabeller {
   absl::Status CheckWithSharder() {
     if (std::exchange(asked_sharder_, true)) return absl::OkStatus();
     const std::string ring = invocation_.arg(0);
-    const auto status = session_.admin().GetStatus(ring, /*count=*/false, absl::Seconds(2));
+    api::GetStatusRequest request;
+    request.set_ring(ring);
+    request.set_skip_counts(true);
+    const auto status =
+        AdminClient(invocation_.admin).Call(&AdminStub::GetStatus, request, absl::Seconds(2));
     if (!status.ok()) return absl::OkStatus();
     return absl::FailedPreconditionError(absl::StrCat("the sharder at ", invocation_.admin.address,
                                                       " still runs ring ", Quoted(ring),
                                                       "; delete it in the control cluster first"));
   }
 
-  void KeepNamedResources(const std::string& cluster, std::vector<ApiResource>& resources) {
+  void KeepNamedResources(const std::string& cluster, KubeClient& kube,
+                          std::vector<ApiResource>& resources) {
     std::vector<ApiResource> named;
     for (const std::string& name : invocation_.resources) {
       const auto served = std::find_if(resources.begin(), resources.end(), [&](const auto& each) {
@@ -156,8 +161,17 @@ class Unlabeller {
         named.push_back(*served);
         continue;
       }
-      Fail(absl::NotFoundError(absl::StrCat(ClusterPhrase(cluster), " serves no ", Quoted(name),
-                                            "; write the plural and group, as deployments.apps")));
+      // With --flux, the check for other rings has gone by the name as it was written.
+      const std::vector<ApiResource> spelt =
+          invocation_.flux ? std::vector<ApiResource>()
+                           : ReadCatalog(kube, {}).value_or(Catalog()).Spelt(name);
+      if (spelt.size() == 1) {
+        named.push_back(spelt.front());
+        continue;
+      }
+      Fail(absl::NotFoundError(
+          absl::StrCat(ClusterPhrase(cluster), spelt.empty() ? " serves no " : " serves several ",
+                       Quoted(name), "; write the plural and group, as deployments.apps")));
     }
     resources = std::move(named);
   }
