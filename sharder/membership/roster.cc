@@ -52,6 +52,7 @@ Roster NativeRoster(const RingSpec& ring, const std::vector<JudgedLease>& leases
       complain(lease, "has weight 1, because the annotation ", kWeightAnnotation,
                " must be a whole number from 1 to ", kMaxShardWeight);
     }
+    if (const std::string why = WhyWrongHolder(lease); !why.empty()) complain(lease, why);
     const Shard shard = MakeShard(lease.meta.name, lease, verdict);
     const auto [known, first] = shards.try_emplace(shard.name, shard);
     if (first) continue;
