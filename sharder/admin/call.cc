@@ -89,6 +89,13 @@ std::vector<ConnectedSite> SitesWith(const Backend& backend,
   return sites;
 }
 
+std::vector<ConnectedSite> UnsplitSitesWith(const Backend& backend,
+                                            const std::shared_ptr<const RingView>& view) {
+  std::vector<ConnectedSite> sites = SitesWith(backend, view);
+  for (auto& [site, client] : sites) site = std::make_shared<const Site>(site->Unsplit());
+  return sites;
+}
+
 std::string ClusterPhrase(absl::string_view cluster) {
   return cluster.empty() ? "the control cluster" : absl::StrCat("cluster ", Quoted(cluster));
 }

@@ -64,6 +64,10 @@ absl::Status CheckCluster(const Report& report, const std::optional<std::string>
 std::vector<ConnectedSite> SitesWith(const Backend& backend,
                                      const std::shared_ptr<const RingView>& view);
 
+// The same with one entry for each resource, for reading single objects in any namespace.
+std::vector<ConnectedSite> UnsplitSitesWith(const Backend& backend,
+                                            const std::shared_ptr<const RingView>& view);
+
 template <typename Request>
 std::optional<std::string> ClusterOf(const Request& request) {
   if (!request.has_cluster()) return std::nullopt;

@@ -17,7 +17,7 @@ const char* WatchState(const RingReport& ring, const std::string& cluster,
                        const WatchReport& watch) {
   if (!watch.missing_verbs.empty()) return "forbidden";
   if (watch.watching) return "watching";
-  if (watch.served && watch.age == kUnknownAge) return "unknown";
+  if (watch.age == kUnknownAge) return "unknown";
   if (watch.served) return ring.view && ring.view->available().empty() ? "idle" : "down";
   const bool absent = std::any_of(ring.problems.begin(), ring.problems.end(), [&](const auto& p) {
     return p.kind == ProblemKind::kResourceNotServed && Concerns(p, cluster);
@@ -80,6 +80,7 @@ api::Watch DescribeWatch(const RingReport& ring, const std::string& cluster,
   out.set_ring(ring.name);
   out.set_cluster(Printable(cluster));
   out.set_resource(watch.spec.name.ToString());
+  out.set_namespace_(watch.ns);
   out.set_role(RoleName(watch.spec.role));
   out.set_state(WatchState(ring, cluster, watch));
   if (watch.age != kUnknownAge) out.set_age_seconds(WholeMilliseconds(watch.age));

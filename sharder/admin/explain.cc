@@ -163,7 +163,7 @@ Pending Explain(const Backend& backend, const api::ExplainRequest& request, Inst
   const absl::StatusOr<const RingReport*> ring = FindUsableRing(*report, request.ring());
   if (!ring.ok()) return ring.status();
   absl::StatusOr<ConnectedSite> cluster =
-      PickSite(SitesWith(backend, (*ring)->view), request.ring(), ClusterOf(request));
+      PickSite(UnsplitSitesWith(backend, (*ring)->view), request.ring(), ClusterOf(request));
   if (!cluster.ok()) return cluster.status();
   const absl::StatusOr<size_t> resource = PickResource(*cluster->site, request.resource());
   if (!resource.ok()) return resource.status();

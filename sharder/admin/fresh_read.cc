@@ -54,15 +54,23 @@ class FreshRead : public Operation {
               .uid = ring.meta.uid,
               .created = CreationTime(ring.whole).value_or(absl::InfinitePast())};
     if (!with_leases_) return Finish(std::move(fresh_));
-    pager_ = Pager::Start(*backend_.control, LeaseQuery(fresh_.spec),
+    queries_ =
+        backend_.in_daemon ? std::vector{LeaseQuery(fresh_.spec)} : NarrowLeaseQueries(fresh_.spec);
+    ListLeases();
+  }
+
+  void ListLeases() {
+    if (queries_.empty()) return Finish(std::move(fresh_));
+    pager_ = Pager::Start(*backend_.control, std::move(queries_.back()),
                           [this](const absl::StatusOr<Page>& leases) { OnLeases(leases); });
+    queries_.pop_back();
   }
 
   void OnLeases(const absl::StatusOr<Page>& page) {
     if (!page.ok()) return Fail(page.status());
     for (const Object& lease : page->objects) fresh_.leases.push_back(ParseLease(lease.whole));
     if (!page->last) return pager_->Next();
-    Finish(std::move(fresh_));
+    ListLeases();
   }
 
   void Fail(const absl::Status& status) {
@@ -81,6 +89,7 @@ class FreshRead : public Operation {
   const bool with_leases_;
   Reply<FreshRing> done_;
   FreshRing fresh_;
+  std::vector<Query> queries_;
   Handle timeout_;
   std::unique_ptr<Pager> pager_;
 };
@@ -106,6 +115,14 @@ std::string UnseenLease(absl::string_view ns, absl::string_view name) {
 }
 
 }  // namespace
+
+std::vector<Query> NarrowLeaseQueries(const RingSpec& ring) {
+  if (ring.flux || ring.lease_namespaces.empty()) return {LeaseQuery(ring)};
+  std::vector<Query> queries;
+  for (const std::string& ns : ring.lease_namespaces)
+    queries.emplace_back(LeaseQuery(ring)).ns = ns;
+  return queries;
+}
 
 Handle ReadRing(const Backend& backend, const std::string& name, Reply<FreshRing> done) {
   return std::make_unique<FreshRead>(backend, name, /*with_leases=*/false, std::move(done));

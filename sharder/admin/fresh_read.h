@@ -6,6 +6,7 @@
 
 #include "absl/time/time.h"
 #include "sharder/admin/call.h"
+#include "sharder/kube/query.h"
 #include "sharder/protocol/lease.h"
 
 namespace sharder {
@@ -16,6 +17,9 @@ struct FreshRing {
   absl::Time created;
   std::vector<Lease> leases;  // From ReadRingAndLeases only.
 };
+
+// Finds the Leases that count as shards, in as few namespaces as the ring allows.
+std::vector<Query> NarrowLeaseQueries(const RingSpec& ring);
 
 [[nodiscard]] Handle ReadRing(const Backend& backend, const std::string& name,
                               Reply<FreshRing> done);

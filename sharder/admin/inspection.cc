@@ -1,9 +1,11 @@
 #include "sharder/admin/inspection.h"
 
+#include <memory>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "sharder/base/alarm.h"
+#include "sharder/status/hints.h"
 
 namespace sharder {
 namespace {
@@ -19,6 +21,7 @@ class Inspector : public Operation {
         result_.problems.push_back(problem);
       }
     }
+    if (request.ring.empty()) result_.hints = report.hints;
     for (const RingReport& ring : report.rings) {
       if (request.ring.empty() || request.ring == ring.name) result_.rings.push_back({ring});
     }
@@ -41,11 +44,23 @@ class Inspector : public Operation {
                          [&inspection](const SurveyedObject& s) {
                            inspection.census->Add(*inspection.ring.view, s);
                          }};
-    work_.push_back(Survey(backend_, report, inspection.ring, std::move(survey),
-                           [this, &inspection](std::vector<Gap> gaps) {
-                             inspection.gaps = std::move(gaps);
-                             OnPartDone();
-                           }));
+    // The daemon's report has the hints about objects already.
+    const auto selection = std::make_shared<Selection>();
+    if (!backend_.in_daemon) {
+      survey.on_listed = [&hints = inspection.ring.hints, selection](
+                             const Site& site, size_t resource, const ObjectMeta& object) {
+        if (site.IsMain(resource)) selection->Count(site, resource, object);
+        if (auto hint = HintAboutObject(site, resource, object))
+          AddFoundHint(*std::move(hint), hints);
+      };
+    }
+    const auto on_done = [this, &inspection, selection](std::vector<Gap> gaps) {
+      std::optional<Problem> hint = selection->Hint(inspection.ring.view->spec());
+      if (hint && gaps.empty()) AddFoundHint(*std::move(hint), inspection.ring.hints);
+      inspection.gaps = std::move(gaps);
+      OnPartDone();
+    };
+    work_.push_back(Survey(backend_, report, inspection.ring, std::move(survey), on_done));
     work_.push_back(ReadRingAndLeases(backend_, inspection.ring.name,
                                       [this, &inspection](absl::StatusOr<FreshRing> fresh) {
                                         OnFreshRead(inspection, std::move(fresh));
@@ -95,6 +110,11 @@ class Inspector : public Operation {
 };
 
 }  // namespace
+
+void AddFoundHint(Problem hint, std::vector<Problem>& hints) {
+  hint.age = kUnknownAge;
+  AddExample(std::move(hint), hints);
+}
 
 Pending Inspect(const Backend& backend, const InspectionRequest& request,
                 std::function<void(Inspection)> done) {

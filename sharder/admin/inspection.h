@@ -28,9 +28,13 @@ struct RingInspection {
 
 struct Inspection {
   std::string leader;
-  std::vector<Problem> problems;  // Those of no single ring.
+  std::vector<Problem> problems;  // These two are those of no single ring.
+  std::vector<Problem> hints;
   std::vector<RingInspection> rings;
 };
+
+// AddExample, for a hint that was not found by the daemon.
+void AddFoundHint(Problem hint, std::vector<Problem>& hints);
 
 Pending Inspect(const Backend& backend, const InspectionRequest& request,
                 std::function<void(Inspection)> done);

@@ -122,11 +122,14 @@ class Lookup : public Operation {
     const std::string what =
         absl::StrCat(site().api(id.resource).name().ToString(), " ",
                      Quoted(QualifiedName(id.ns, id.name)), " in ", ClusterPhrase(site().cluster));
-    std::exchange(done_, nullptr)(
-        absl::IsNotFound(status)
-            ? absl::NotFoundError(absl::StrCat("there is no object ", what))
-            : absl::FailedPreconditionError(
-                  absl::StrCat(backend_.reader(), " cannot get ", what, ": ", status.message())));
+    if (absl::IsNotFound(status)) {
+      return std::exchange(done_, nullptr)(absl::NotFoundError("there is no object " + what));
+    }
+    // With a Role in each of the ring's namespaces, nothing may be read in any other.
+    const bool left_out = !id.ns.empty() && !site().Covers(id.resource, {.ns = id.ns});
+    std::exchange(done_, nullptr)(absl::FailedPreconditionError(
+        absl::StrCat(left_out ? "the ring's namespaceSelector leaves out its namespace, and " : "",
+                     backend_.reader(), " cannot get ", what, ": ", status.message())));
   }
 
   const Backend& backend_;

@@ -1,6 +1,7 @@
 // GetPermissions.
 #include "sharder/admin/permissions.h"
 
+#include <set>
 #include <utility>
 
 #include "sharder/admin/answers.h"
@@ -11,13 +12,6 @@
 
 namespace sharder {
 namespace {
-
-std::vector<std::string> NamedNamespaces(const Selector& selector) {
-  for (const Requirement& r : selector.requirements) {
-    if (r.key == kNamespaceNameLabel && r.op == Requirement::Operator::kIn) return r.values;
-  }
-  return {};
-}
 
 api::GetPermissionsResponse::Rule& AddRule(const GroupResource& name,
                                            const std::vector<std::string>& verbs,
@@ -50,7 +44,7 @@ class PermissionSearch : public Operation {
   void Learn(const ApiResource& served) { scopes_[served.name()] = served.namespaced; }
 
   void DiscoverNext() {
-    const bool scope_matters = !NamedNamespaces(spec_.namespace_selector).empty();
+    const bool scope_matters = !NamespacesWithRoles(spec_.namespace_selector).empty();
     while (scope_matters && next_ < spec_.resources.size()) {
       const GroupResource& name = spec_.resources[next_++].name;
       if (scopes_.contains(name)) continue;
@@ -77,7 +71,7 @@ class PermissionSearch : public Operation {
 
 api::GetPermissionsResponse PermissionsFor(const RingSpec& spec, const Scopes& scopes) {
   api::GetPermissionsResponse out;
-  const std::vector<std::string> namespaces = NamedNamespaces(spec.namespace_selector);
+  const std::set<std::string> namespaces = NamespacesWithRoles(spec.namespace_selector);
   for (const RingResourceSpec& resource : spec.resources) {
     api::GetPermissionsResponse::Rule& rule = AddRule(resource.name, RingResourceVerbs(), out);
     if (namespaces.empty()) continue;

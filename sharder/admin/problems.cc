@@ -87,7 +87,8 @@ class ProblemSearch : public Operation {
 
   void LookAgain() {
     for (Suspects& suspects : suspects_) {
-      const std::vector<ConnectedSite> sites = SitesWith(backend_, suspects.inspection.ring.view);
+      const std::vector<ConnectedSite> sites =
+          UnsplitSitesWith(backend_, suspects.inspection.ring.view);
       for (const Census::Example& example : suspects.unreconciled.examples) {
         for (const ConnectedSite& cluster : sites) {
           if (cluster.site->cluster == example.cluster) LookAgainAt(example, cluster, suspects);
@@ -140,7 +141,11 @@ class ProblemSearch : public Operation {
     return problem;
   }
 
-  void AddKnown(const std::string& ring, const std::vector<Problem>& problems) {
+  void AddKnown(const std::string& ring, const std::vector<Problem>& problems,
+                const std::vector<Problem>& hints) {
+    for (const Problem& hint : hints) {
+      if (Concerns(hint, cluster_)) *response_.add_hints() = DescribeProblem(ring, hint);
+    }
     for (const Problem& problem : problems) {
       if (Concerns(problem, cluster_)) *response_.add_problems() = DescribeProblem(ring, problem);
     }
@@ -178,9 +183,9 @@ class ProblemSearch : public Operation {
   }
 
   void Finish() {
-    AddKnown("", inspection_.problems);
+    AddKnown("", inspection_.problems, inspection_.hints);
     for (const RingInspection& ring : inspection_.rings) {
-      AddKnown(ring.ring.name, ring.ring.problems);
+      AddKnown(ring.ring.name, ring.ring.problems, ring.ring.hints);
       AddGaps(ring);
       for (const Suspects& suspects : suspects_) {
         if (&suspects.inspection == &ring) AddConfirmed(suspects);

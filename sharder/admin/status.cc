@@ -132,6 +132,9 @@ api::Ring DescribeRing(const Backend& backend, const RingInspection& inspection,
   for (const Problem& problem : ring.problems) {
     if (Concerns(problem, only)) *out.add_problems() = DescribeProblem(ring.name, problem);
   }
+  for (const Problem& hint : ring.hints) {
+    if (Concerns(hint, only)) *out.add_hints() = DescribeProblem(ring.name, hint);
+  }
   for (const Gap& gap : inspection.gaps) *out.add_gaps() = DescribeGap(gap);
   for (const std::string& reason : UnsettledReasons(backend, inspection, out.queues())) {
     out.add_unsettled_reasons(reason);

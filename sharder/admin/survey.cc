@@ -93,6 +93,7 @@ class ClusterWalk {
     pager_ = Pager::Start(
         client_,
         {.resource = site_.api(resource),
+         .ns = site_.resources[resource].ns,
          .whole_objects = request_.view->handover().reviews_writes()},
         [this, resource](const absl::StatusOr<Page>& page) { OnPage(resource, page); });
   }
@@ -112,6 +113,7 @@ class ClusterWalk {
 
   void Visit(size_t resource, const Object& object) {
     const RingView& view = site_.ring();
+    if (request_.on_listed) request_.on_listed(site_, resource, object.meta);
     if (view.spec().moves_whole_families()) return families_.Add(resource, object.meta);
     const bool main = site_.IsMain(resource);
     const OwnerIndex::Owner* owner =
@@ -247,7 +249,7 @@ Handle Survey(const Backend& backend, const Report& report, const RingReport& ri
     return !unread.contains(cluster.site->cluster) || unreachable.contains(cluster.site->cluster);
   });
   for (const auto& [site, client] : sites) {
-    const bool discovered = site->Served().size() == request.view->spec().resources.size();
+    const bool discovered = site->Served().size() == site->resources.size();
     if (discovered || lacks_resources.contains(site->cluster)) unread.erase(site->cluster);
   }
   std::vector<Gap> gaps;

@@ -39,6 +39,8 @@ struct SurveyRequest {
   std::optional<std::string> cluster;
   Instant deadline = Instant::Future();  // What is unread by then becomes a gap.
   std::function<void(const SurveyedObject&)> on_object;
+  // Optional. It gets all of each object's metadata, and no decision.
+  std::function<void(const Site&, size_t resource, const ObjectMeta&)> on_listed;
 };
 
 // Remembers a few bytes for each owner or member of the clusters that are being read, and no

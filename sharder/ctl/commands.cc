@@ -1,5 +1,6 @@
 #include "sharder/ctl/commands.h"
 
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_split.h"
@@ -73,12 +74,13 @@ absl::Status StoreCluster(Invocation& invocation, const std::string& value) {
 }
 
 absl::Status StoreSource(Invocation& invocation, const std::string& value) {
-  if (value != "auto" && value != "cluster" && value != "leader") {
-    return absl::InvalidArgumentError("auto, cluster or leader");
-  }
-  invocation.from = value == "auto"      ? Source::kAuto
-                    : value == "cluster" ? Source::kCluster
-                                         : Source::kLeader;
+  const std::map<std::string, Source> sources = {{"auto", Source::kAuto},
+                                                 {"kubeconfig", Source::kKubeconfig},
+                                                 {"cluster", Source::kCluster},
+                                                 {"leader", Source::kLeader}};
+  if (!sources.contains(value))
+    return absl::InvalidArgumentError("auto, kubeconfig, cluster or leader");
+  invocation.from = sources.at(value);
   return absl::OkStatus();
 }
 
@@ -284,9 +286,8 @@ const std::vector<FlagSpec>& GlobalFlags() {
   static const std::vector<FlagSpec> flags = {
       {"--address", "HOST:PORT", "A sharder's admin API; default: 127.0.0.1:8082, if it listens",
        Into(&AdminTarget::address), WordKind::kAnything, "SHARDERCTL_ADDRESS"},
-      {"--from", "auto|cluster|leader",
-       "Use no address: read the cluster, or ask the leader through it", StoreSource,
-       WordKind::kChoice},
+      {"--from", "auto|kubeconfig|cluster|leader", "Who answers; all but auto ignore the address",
+       StoreSource, WordKind::kChoice},
       {"-o,--output", "table|json", "For people or for scripts", StoreOutput, WordKind::kChoice},
       {"--timeout", "DURATION", "Default: 1m; none for wait, drain, events and unlabel",
        StoreTimeout},

@@ -24,7 +24,7 @@ enum class ExitCode {
 ExitCode ExitCodeOf(const absl::Status& status);
 
 // Who answers. See Router.
-enum class Source { kAuto, kCluster, kLeader };
+enum class Source { kAuto, kKubeconfig, kCluster, kLeader };
 
 struct AdminTarget {
   bool given = false;  // By any flag or variable.

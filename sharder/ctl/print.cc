@@ -73,6 +73,20 @@ std::string RootPhrase(const api::ExplainResponse& explanation) {
       ", as ", explanation.root_description(), " (", explanation.root_reason(), ")");
 }
 
+void PrintProblems(const char* heading,
+                   const google::protobuf::RepeatedPtrField<api::Problem>& problems,
+                   std::ostream& out) {
+  const bool fleet = std::any_of(problems.begin(), problems.end(),
+                                 [](const auto& problem) { return !problem.cluster().empty(); });
+  Table table({"RING", "CLUSTER?", heading, "FOR", "RESOURCE?", "OBJECT?", "MESSAGE"});
+  for (const api::Problem& problem : problems) {
+    table.Add({problem.ring(), fleet && problem.has_cluster() ? ClusterCell(problem.cluster()) : "",
+               problem.kind(), problem.has_age_seconds() ? AgeCell(problem.age_seconds()) : "",
+               problem.resource(), problem.object(), problem.message()});
+  }
+  table.Print(out);
+}
+
 std::string ExpiryCell(const api::Cluster& cluster, absl::Time now) {
   if (!cluster.has_credential_expire_time()) return "";
   const double seconds = absl::ToDoubleSeconds(TimeOf(cluster.credential_expire_time()) - now);
@@ -130,20 +144,10 @@ void Print(const api::ExplainResponse& explanation, std::ostream& out) {
 }
 
 void Print(const api::ListProblemsResponse& problems, std::ostream& out) {
-  const bool fleet = std::any_of(problems.problems().begin(), problems.problems().end(),
-                                 [](const auto& problem) { return !problem.cluster().empty(); });
-  Table table({"RING", "CLUSTER?", "PROBLEM", "FOR", "RESOURCE?", "OBJECT?", "MESSAGE"});
-  Table hints({"RING", "CLUSTER?", "HINT", "FOR?", "RESOURCE?", "OBJECT?", "MESSAGE"});
-  for (const api::Problem& problem : problems.problems()) {
-    (problem.hint() ? hints : table)
-        .Add({problem.ring(), fleet && problem.has_cluster() ? ClusterCell(problem.cluster()) : "",
-              problem.kind(), problem.has_age_seconds() ? AgeCell(problem.age_seconds()) : "",
-              problem.resource(), problem.object(), problem.message()});
-  }
-  if (table.empty()) out << "No problems.\n";
-  table.Print(out);
-  if (!hints.empty()) out << "\nThese may be intended:\n";
-  hints.Print(out);
+  if (problems.problems().empty()) out << "No problems.\n";
+  PrintProblems("PROBLEM", problems.problems(), out);
+  if (!problems.hints().empty()) out << "\nThese may be intended:\n";
+  PrintProblems("HINT", problems.hints(), out);
 }
 
 void Print(const api::PlanResponse& plan, std::ostream& out) {

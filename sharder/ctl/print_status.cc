@@ -130,7 +130,7 @@ void PrintWatches(const api::Ring& ring, std::ostream& out) {
   if (ring.watches().empty()) return;
   const bool fleet = std::any_of(ring.watches().begin(), ring.watches().end(),
                                  [](const auto& watch) { return !watch.cluster().empty(); });
-  Table table({"WATCH", "ROLE", "CLUSTER?", "STATE", "LAST-HEARD", "MISSING-VERBS?"});
+  Table table({"WATCH", "ROLE", "CLUSTER?", "NAMESPACE?", "STATE", "LAST-HEARD", "MISSING-VERBS?"});
   int shown = 0;
   int healthy = 0;
   for (const api::Watch& watch : ring.watches()) {
@@ -139,7 +139,8 @@ void PrintWatches(const api::Ring& ring, std::ostream& out) {
     if (shown == kMaxWatchRows || (watching && ring.watches_size() > kMaxWatchRows)) continue;
     ++shown;
     table.Add({watch.resource(), watch.role(), fleet ? ClusterCell(watch.cluster()) : "",
-               watch.state(), watch.state() == "idle" ? "" : AgeCell(watch.age_seconds()),
+               watch.namespace_(), watch.state(),
+               watch.state() == "idle" ? "" : AgeCell(watch.age_seconds()),
                absl::StrJoin(watch.missing_verbs(), ",")});
   }
   out << "\n";
@@ -149,22 +150,24 @@ void PrintWatches(const api::Ring& ring, std::ostream& out) {
       << " watches are running; see \"sharderctl clusters\".\n";
 }
 
+void PrintFirstFew(const char* prefix,
+                   const google::protobuf::RepeatedPtrField<api::Problem>& problems,
+                   std::ostream& out) {
+  for (int i = 0; i < std::min(problems.size(), kMaxProblemLines); ++i) {
+    out << prefix << Printable(absl::StrCat(problems[i].kind(), ": ", problems[i].message()))
+        << "\n";
+  }
+  if (problems.size() > kMaxProblemLines) {
+    out << prefix << problems.size() - kMaxProblemLines << " more; see \"sharderctl problems\".\n";
+  }
+}
+
 void PrintRingProblems(const api::Ring& ring, std::ostream& out) {
-  if (ring.problems().empty() && ring.gaps().empty()) return;
+  if (ring.problems().empty() && ring.gaps().empty() && ring.hints().empty()) return;
   out << "\n";
-  std::vector<api::Problem> problems(ring.problems().begin(), ring.problems().end());
-  std::stable_partition(problems.begin(), problems.end(),
-                        [](const api::Problem& problem) { return !problem.hint(); });
-  problems.resize(std::min(ring.problems_size(), kMaxProblemLines));
-  for (const api::Problem& problem : problems) {
-    out << (problem.hint() ? "  Hint: " : "  ")
-        << Printable(absl::StrCat(problem.kind(), ": ", problem.message())) << "\n";
-  }
-  if (ring.problems_size() > kMaxProblemLines) {
-    out << "  " << ring.problems_size() - kMaxProblemLines
-        << " more; see \"sharderctl problems\".\n";
-  }
+  PrintFirstFew("  ", ring.problems(), out);
   PrintGaps(ring.gaps(), out, "  ");
+  PrintFirstFew("  Hint: ", ring.hints(), out);
 }
 
 }  // namespace

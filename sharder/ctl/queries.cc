@@ -1,5 +1,4 @@
 // The commands that ask one question.
-#include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/admin/answers.h"
@@ -64,9 +63,7 @@ Outcome RunStatus(Session& session) {
 Outcome RunProblems(Session& session) {
   const auto request = AboutRing<api::ListProblemsRequest>(session.invocation());
   const auto response = session.Ask(&AdminStub::ListProblems, ListProblems, request);
-  return Show(
-      session, response,
-      response.ok() && absl::c_all_of(response->problems(), std::mem_fn(&api::Problem::hint)));
+  return Show(session, response, response.ok() && response->problems().empty());
 }
 
 Outcome RunPlan(Session& session) {

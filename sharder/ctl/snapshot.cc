@@ -5,7 +5,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "sharder/admin/call.h"
+#include "sharder/admin/fresh_read.h"
+#include "sharder/admin/inspection.h"
 #include "sharder/base/text.h"
 #include "sharder/ctl/reported.h"
 #include "sharder/kube/discovery.h"
@@ -13,6 +14,7 @@
 #include "sharder/protocol/flux.h"
 #include "sharder/protocol/labels.h"
 #include "sharder/protocol/permissions.h"
+#include "sharder/status/hints.h"
 
 namespace sharder {
 namespace {
@@ -25,6 +27,23 @@ struct StoredRing {
   absl::StatusOr<RingSpec> spec;
   RingStatus status;
 };
+
+// For a user who may not list all Leases, there are no such hints.
+void AddHintsAboutLeases(KubeClient& kube, Report& report) {
+  std::vector<std::string> names;
+  names.reserve(report.rings.size());
+  for (const RingReport& ring : report.rings) names.push_back(ring.name);
+  absl::c_sort(names);
+  const auto add = [&](const Object& lease) {
+    std::optional<StrayLeaseHint> stray = HintAboutLease(lease.meta, names);
+    if (!stray) return;
+    const auto ring = absl::c_find_if(
+        report.rings, [&](const RingReport& each) { return each.name == stray->nearest_ring; });
+    AddFoundHint(std::move(stray->hint), ring == report.rings.end() ? report.hints : ring->hints);
+  };
+  kube.List({.resource = LeaseResource(), .label_selector = std::string(kRingLabel)}, add)
+      .IgnoreError();
+}
 
 }  // namespace
 
@@ -73,16 +92,22 @@ class Snapshot::RingReader {
   absl::Status ReadShards() {
     std::list<Lease> leases;
     std::vector<JudgedLease> judged;
-    const absl::Status listed = kube_.List(LeaseQuery(spec()), [&](const Object& object) {
+    const auto add = [&](const Object& object) {
       const Lease& lease = leases.emplace_back(ParseLease(object.whole));
       judged.push_back({lease, JudgeByTimestamps(lease, AgeOfLease(object.whole, absl::Now()))});
-    });
+    };
+    absl::Status listed = kube_.List(LeaseQuery(spec()), add);
+    if (absl::IsPermissionDenied(listed) && leases.empty()) {
+      listed = absl::OkStatus();
+      for (const Query& query : NarrowLeaseQueries(spec())) listed.Update(kube_.List(query, add));
+    }
     if (!listed.ok()) return kube_.Failure("list the shards' Leases", listed);
 
     Roster roster = spec().flux ? FluxRoster(*spec().flux, judged) : NativeRoster(spec(), judged);
     if (spec().flux) snapshot_.flux_[ring_.name] = FluxInstances::Of(*spec().flux, judged);
     ring_.view = std::make_shared<const RingView>(spec(), std::move(roster.shards));
     for (Problem& problem : roster.problems) Add(std::move(problem));
+    for (Problem& hint : HintsAboutRing(*ring_.view)) AddFoundHint(std::move(hint), ring_.hints);
     if (ring_.view->available().empty()) {
       Add({ProblemKind::kNoShardAvailable, "no shard is available; " + AdviceOnNoShard(spec())});
     }
@@ -128,8 +153,21 @@ class Snapshot::RingReader {
       if (!listed.ok()) return kube_.Failure("list the ring's namespaces", listed);
       site.namespaces = names;
     }
-    snapshot_.sites_[ring_.name] = {std::make_shared<const Site>(std::move(site)), kube_.api()};
+    snapshot_.sites_[ring_.name] = {std::make_shared<const Site>(Narrowed(site)), kube_.api()};
     return absl::OkStatus();
+  }
+
+  // Like the sharder, a user may have only a Role in each of the ring's namespaces.
+  Site Narrowed(const Site& site) {
+    Site narrowed = site;
+    for (const size_t resource : site.Served()) {
+      if (!site.CanSplit(resource)) continue;
+      const auto page = kube_.Call(
+          {.target = Query{site.api(resource)}.Target("limit=1"), .accept = Accept::kMetadataList});
+      if (!absl::IsPermissionDenied(page.status())) continue;
+      narrowed = narrowed.SplitByNamespace(site.api(resource).name());
+    }
+    return narrowed;
   }
 
   void AddWhatWasReported() {
@@ -198,13 +236,18 @@ absl::StatusOr<Snapshot> Snapshot::Take(KubeClient& kube, const Installation& in
     }
     report.rings.push_back(std::move(stored.report));
   }
+  AddHintsAboutLeases(kube, report);
   return snapshot;
 }
 
 void Snapshot::LeaveOutFleet(const std::string& why) {
   report_.clusters.push_back({.name = kFleetName, .reachable = false, .error = why});
   for (RingReport& ring : report_.rings) {
-    if (in_fleet_.contains(ring.name)) ring.clusters.push_back({.cluster = kFleetName});
+    if (!in_fleet_.contains(ring.name)) continue;
+    RingClusterReport& fleet = ring.clusters.emplace_back(RingClusterReport{.cluster = kFleetName});
+    for (const RingResourceSpec& resource : ring.view->spec().resources) {
+      fleet.watches.push_back({.spec = resource, .age = kUnknownAge});
+    }
   }
 }
 

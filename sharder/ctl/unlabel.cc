@@ -161,17 +161,11 @@ class Unlabeller {
         named.push_back(*served);
         continue;
       }
-      // With --flux, the check for other rings has gone by the name as it was written.
-      const std::vector<ApiResource> spelt =
-          invocation_.flux ? std::vector<ApiResource>()
-                           : ReadCatalog(kube, {}).value_or(Catalog()).Spelt(name);
-      if (spelt.size() == 1) {
-        named.push_back(spelt.front());
-        continue;
-      }
-      Fail(absl::NotFoundError(
-          absl::StrCat(ClusterPhrase(cluster), spelt.empty() ? " serves no " : " serves several ",
-                       Quoted(name), "; write the plural and group, as deployments.apps")));
+      // What is written to is named exactly, so other spellings are only suggested.
+      const std::vector<ApiResource> spelt = ReadCatalog(kube, {}).value_or(Catalog()).Spelt(name);
+      Fail(absl::NotFoundError(absl::StrCat(
+          ClusterPhrase(cluster), " serves no ", Quoted(name), "; write the plural and group, as ",
+          spelt.empty() ? "deployments.apps" : spelt.front().name().ToString())));
     }
     resources = std::move(named);
   }

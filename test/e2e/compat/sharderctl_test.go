@@ -117,6 +117,9 @@ func (s *story) askTheWrongWay() {
 		s.run("the sharder is unreachable", line+" --address="+nobody)
 		s.run("a standby answers", line+" --address="+s.standby.AdminAddress)
 	}
+	for _, line := range toSharder {
+		s.run("the kubeconfig's server is unreachable", line+" --from=kubeconfig --kubeconfig="+noAPIServer)
+	}
 	for _, line := range toAPIServer {
 		s.run("the API server is unreachable", line+" --kubeconfig="+noAPIServer)
 		s.run("a permission is missing", line+" --kubeconfig="+s.powerless)
@@ -147,6 +150,7 @@ func (s *story) lookAtATroubledRing() {
 
 	const situation = "a cluster denies access"
 	s.runUntil(situation, "status troubled", prints("MissingPermission"))
+	s.runUntil(situation, "status troubled", prints("UnknownPin")) // A hint.
 	s.run(situation, "problems troubled")
 	s.run(situation, "plan troubled --add=y")
 	s.run(situation, "clusters")
@@ -161,6 +165,7 @@ func (s *story) steerARing() {
 		"rbac web", "version", "pause web", "resume web"} {
 		s.run(well, line)
 	}
+	s.run("the ring is in a file", "rbac -f "+harness.RepoPath("config", "samples", "ring.yaml"))
 	s.followEvents()
 	s.runUntil("time runs out", "events web --timeout=1s", answered)
 

@@ -20,6 +20,7 @@ func TestWithOwnSharders(t *testing.T) {
 	}{
 		{"mutual TLS", onlyTrustedClientsGetAnswers},
 		{"standby", standbyNamesTheLeader},
+		{"roles", aRoleInEachNamespaceIsEnough}, // Before the next grants a ClusterRole.
 		{"rbac", rbacMakesARingReady},
 		{"stale view", waitIsNotFooledByLaggingWatches},
 		{"slow reader", slowReaderIsToldWhatItLost},
@@ -87,7 +88,7 @@ func rbacMakesARingReady(t *testing.T, cp *harness.ControlPlane) {
 	cp.Kubectl(t, "apply", "-n", harness.SharderNamespace, "-f", harness.RepoPath("deploy", "rbac.yaml"))
 	sharderctl := ctl{t, cp.StartSharder(t, "--kubeconfig="+cp.ServiceAccountKubeconfig(t, harness.SharderNamespace, "sharder"))}
 	ring := cp.NewRing(t, "")
-	asYAML := sharderctl.run(exitOK, "rbac", ring.Name).Stdout
+	asYAML := sharderctl.run(exitOK, "rbac", ring.Name, "--cluster-wide").Stdout
 	join(t, cp, ring, "a")
 	ring.CreateObjects("site", 3)
 	sharderctl.comesToSay(exitNo, words("problems", ring.Name), "MissingPermission", "configmaps")
@@ -97,7 +98,7 @@ func rbacMakesARingReady(t *testing.T, cp *harness.ControlPlane) {
 	sharderctl.settle(ring)
 	sharderctl.says(exitOK, words("problems", ring.Name), "No problems.")
 
-	asJSON := harness.WriteFile(t, "rbac.json", []byte(sharderctl.run(exitOK, "rbac", ring.Name, "-o", "json").Stdout))
+	asJSON := harness.WriteFile(t, "rbac.json", []byte(sharderctl.run(exitOK, "rbac", ring.Name, "--cluster-wide", "-o", "json").Stdout))
 	harness.Must(t, harness.Contains(cp.Kubectl(t, "apply", "-f", asJSON),
 		fmt.Sprintf("clusterrole.rbac.authorization.k8s.io/sharding:controllerring:%s unchanged", ring.Name),
 		fmt.Sprintf("clusterrolebinding.rbac.authorization.k8s.io/sharding:controllerring:%s unchanged", ring.Name)))

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "absl/strings/str_join.h"
+#include "sharder/ctl/catalog.h"
 #include "sharder/ctl/commands.h"
 #include "sharder/ctl/completion.h"
 #include "sharder/ctl/drain_progress.h"
@@ -46,6 +47,23 @@ TEST_CASE("flags go anywhere, in either form") {
   CHECK(ParseInvocation({"explain", "web", "roles", "--", "-x"})->arg(2) == "-x");
 }
 
+TEST_CASE("names may have their type before them, as kubectl prints them") {
+  CHECK(ParseInvocation({"wait", "controllerring.sharding.timebertt.dev/web"})->arg(0) == "web");
+  CHECK(ParseInvocation({"drain", "lease/a", "-n=shop"})->arg(0) == "a");
+  CHECK(ParseInvocation({"drain", "lease/a", "-n=shop"})->ns == "shop");
+  CHECK(ParseInvocation({"wait", "deployment/web"})->arg(0) == "deployment/web");
+}
+
+TEST_CASE("a resource has the spellings that it has for kubectl") {
+  const ApiResource deployments{"apps", "v1", "deployments", "Deployment"};
+  for (const char* text : {"deploy", "Deployment", "deployments.apps", "deploy.v1.apps"}) {
+    CHECK(IsSpelling(text, deployments, {"deploy"}));
+  }
+  for (const char* text : {"", "dep", "deployments.batch", "deployments.v2.apps", ".apps"}) {
+    CHECK_FALSE(IsSpelling(text, deployments, {"deploy", ""}));
+  }
+}
+
 TEST_CASE("a mistake is one line that says what to write") {
   const auto [words, advice] = GENERATE(table<Line, std::string>({
       {{"stauts"}, R"(did you mean "status"?)"},
@@ -63,6 +81,13 @@ TEST_CASE("a mistake is one line that says what to write") {
       {{"unlabel", "a,b"}, "cannot be a ring's name"},
       {{"unlabel", "web", "--flux"}, "needs --resource"},
       {{"rbac", "web", "--service-account=a/b/c"}, "[NAMESPACE/]NAME"},
+      {{"rbac"}, "RING is missing"},
+      {{"rbac", "-f", "a.yaml", "-f", "b.yaml"}, "one file"},
+      {{"rbac", "-f", "/no/ring.yaml"}, "/no/ring.yaml: "},
+      {{"explain", "web", "cm"}, "NAME is missing"},
+      {{"explain", "web", "cm", "a/b", "-n", "c"}, "give the namespace once"},
+      {{"status", "--from=daemon"}, "cluster or leader"},
+      {{"status", "--sharder-namespace=a/b"}, "a namespace's name"},
       {{"completion", "csh"}, "bash, zsh or fish"},
   }));
   std::ostringstream out;
@@ -168,6 +193,11 @@ TEST_CASE("an empty shard is safe to stop once no write can still land on it") {
         .empty();
   };
   SECTION("at once in a settled ring") { CHECK(safe(0, "current: true settled: true")); }
+  SECTION("though not by a count that does not show that the sharder has seen the cordon") {
+    const auto ring = FromText<api::Ring>("current: true settled: true");
+    CHECK_FALSE(progress.Awaited(ring, absl::FromUnixSeconds(0), /*by_sharder=*/false)->empty());
+    CHECK(progress.Awaited(ring, absl::FromUnixSeconds(5), /*by_sharder=*/false)->empty());
+  }
   SECTION("or else after it has stayed empty") {
     CHECK_FALSE(safe(0, "current: true"));
     CHECK_FALSE(safe(3, "current: true", "controlled: 1"));
