@@ -1,12 +1,14 @@
 #include "sharder/admin/call.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "sharder/base/text.h"
+#include "sharder/status/hints.h"
 
 namespace sharder {
 namespace {
@@ -31,6 +33,11 @@ absl::Status StandbyError(absl::string_view leader) {
                      : absl::StrCat("this replica is a standby; ask the leader, ", Quoted(leader)));
   status.SetPayload(kLeaderPayload, absl::Cord(leader));
   return status;
+}
+
+void AddFoundHint(Problem hint, std::vector<Problem>& hints) {
+  hint.age = kUnknownAge;
+  AddExample(std::move(hint), hints);
 }
 
 Instant AnswerDeadline(Env& env, absl::Duration left) {

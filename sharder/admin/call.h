@@ -34,6 +34,8 @@ struct Backend {
 
 // The age of a problem or a watch in a report that was not made by the daemon.
 inline constexpr absl::Duration kUnknownAge = -absl::InfiniteDuration();
+// AddExample, for a hint in such a report.
+void AddFoundHint(Problem hint, std::vector<Problem>& hints);
 
 template <typename Response>
 using Reply = std::function<void(absl::StatusOr<Response>)>;

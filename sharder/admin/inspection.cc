@@ -111,11 +111,6 @@ class Inspector : public Operation {
 
 }  // namespace
 
-void AddFoundHint(Problem hint, std::vector<Problem>& hints) {
-  hint.age = kUnknownAge;
-  AddExample(std::move(hint), hints);
-}
-
 Pending Inspect(const Backend& backend, const InspectionRequest& request,
                 std::function<void(Inspection)> done) {
   const absl::StatusOr<Report> report = LeaderReport(backend, request.ring, request.cluster);

@@ -33,9 +33,6 @@ struct Inspection {
   std::vector<RingInspection> rings;
 };
 
-// AddExample, for a hint that was not found by the daemon.
-void AddFoundHint(Problem hint, std::vector<Problem>& hints);
-
 Pending Inspect(const Backend& backend, const InspectionRequest& request,
                 std::function<void(Inspection)> done);
 

@@ -6,7 +6,6 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/admin/fresh_read.h"
-#include "sharder/admin/inspection.h"
 #include "sharder/base/text.h"
 #include "sharder/ctl/reported.h"
 #include "sharder/kube/discovery.h"
