@@ -99,7 +99,7 @@ bool NothingListens(const absl::Status& status) {
 }
 
 AdminClient::AdminClient(int socket, const std::string& place)
-    : target_{.address = place},
+    : forwarded_to_(place),
       stub_(api::AdminService::NewStub(
           grpc::CreateCustomInsecureChannelFromFd("localhost", socket, QuietChannel()))) {}
 
@@ -147,7 +147,8 @@ void AdminClient::SetTimeout(grpc::ClientContext& context, absl::Duration timeou
 absl::Status AdminClient::Translate(const grpc::Status& status, const grpc::ClientContext& context,
                                     bool begun) const {
   const std::string& message = status.error_message();
-  const std::string sharder = absl::StrCat("the sharder at ", target_.address);
+  const std::string sharder = forwarded_to_.empty() ? "the sharder at " + target_.address
+                                                    : "the leader in " + forwarded_to_;
   const auto& trailers = context.GetServerTrailingMetadata();
   if (const auto leader = trailers.find(std::string(kLeaderTrailer)); leader != trailers.end()) {
     return StandbyError({leader->second.data(), leader->second.size()});
@@ -157,10 +158,12 @@ absl::Status AdminClient::Translate(const grpc::Status& status, const grpc::Clie
       return absl::DeadlineExceededError(absl::StrCat(sharder, " did not answer in time"));
     case grpc::UNIMPLEMENTED:
       return absl::UnavailableError(
-          absl::StrCat(target_.address, " speaks gRPC, but not this version of the admin API"));
+          absl::StrCat(forwarded_to_.empty() ? target_.address : sharder,
+                       " speaks gRPC, but not this version of the admin API"));
     case grpc::UNAVAILABLE:
       if (absl::StartsWith(message, "the ")) break;  // The sharder's own words.
-      if (begun) return absl::UnavailableError(absl::StrCat("lost the connection to ", sharder));
+      if (begun || !forwarded_to_.empty())
+        return absl::UnavailableError(absl::StrCat("lost the connection to ", sharder));
       return absl::UnavailableError(
           absl::StrCat("cannot reach ", sharder, ": ", WhyUnreachable(message, UsesTls(target_))));
     default:

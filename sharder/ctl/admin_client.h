@@ -27,7 +27,7 @@ bool NothingListens(const absl::Status& status);
 class AdminClient {
  public:
   explicit AdminClient(AdminTarget target) : target_(std::move(target)) {}
-  // Takes over a socket that is connected to the sharder in `place`.
+  // Takes over a socket that is connected to the leader in `place`.
   AdminClient(int socket, const std::string& place);
 
   template <typename Request, typename Response>
@@ -53,6 +53,7 @@ class AdminClient {
                          bool begun) const;
 
   const AdminTarget target_;
+  const std::string forwarded_to_;  // In place of `target_`.
   std::unique_ptr<AdminStub> stub_;
 };
 

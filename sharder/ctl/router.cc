@@ -51,7 +51,7 @@ absl::Status Router::Ask(const Question& question) {
   const absl::StatusOr<Leadership> leadership = Leadership::Read(*kube_, *installation_);
   if (!leadership.ok()) return leadership.status();
   absl::Status status = AskCluster(question, *leadership);
-  if (status.ok() && read_cluster_) NoteBasis(question, *leadership);
+  if (status.ok() && read_cluster_ && !question.quiet) NoteBasis(question, *leadership);
   return status;
 }
 

@@ -29,6 +29,7 @@ struct Question {
   std::string ring;  // Empty for all.
   std::optional<std::string> cluster;
   absl::Duration timeout;
+  bool quiet = false;  // It only leads up to another question.
   // Each is given the time that is left. `of_cluster` is empty if only a sharder knows.
   std::function<absl::Status(AdminClient&, absl::Duration)> of_sharder;
   std::function<absl::Status(KubeClient&, const Backend&, absl::Duration)> of_cluster;

@@ -53,7 +53,7 @@ absl::StatusOr<api::GetStatusResponse> Session::GetStatus(const std::string& rin
   const auto needs =
       detail == Detail::kShards ? Question::Needs::kShards : Question::Needs::kObjects;
   return Ask(&AdminStub::GetStatus, sharder::GetStatus, request,
-             {.needs = needs, .ring = ring, .timeout = timeout});
+             {.needs = needs, .ring = ring, .timeout = timeout, .quiet = request.skip_counts()});
 }
 
 void Session::Note(absl::string_view text) {

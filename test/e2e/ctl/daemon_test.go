@@ -22,6 +22,7 @@ func TestWithOwnSharders(t *testing.T) {
 		{"standby", standbyNamesTheLeader},
 		{"roles", aRoleInEachNamespaceIsEnough}, // Before the next grants a ClusterRole.
 		{"rbac", rbacMakesARingReady},
+		{"flux", fluxShardsShowTheirLeases},
 		{"stale view", waitIsNotFooledByLaggingWatches},
 		{"slow reader", slowReaderIsToldWhatItLost},
 	} {

@@ -27,6 +27,7 @@ func TestFromAKubeconfigAlone(t *testing.T) {
 		tell func(*testing.T, *harness.ControlPlane)
 	}{
 		{"default address", theDefaultAddressComesFirst},
+		{"flux", aFluxRingIsReadToo},
 		{"settings", settingsComeFromTheDeployment},
 		{"no leader", thereAreAnswersWhileTheSharderIsDown},
 	} {

@@ -18,7 +18,8 @@ func TestStatusFollowsARebalance(t *testing.T) {
 	moving := ownedBy(ring, objects, "b", "a", "b")
 	childOf(t, cp, moving[0])
 	sharderctl.settle(ring)
-	sharderctl.says(exitOK, words("status", ring.Name),
+	// A ring is unsettled again for a moment, during the sweep that follows each change.
+	sharderctl.comesToSay(exitOK, words("status", ring.Name),
 		"Ready, settled, PAUSED", "grace period 1s, at most 100 drains at once", "41, all in place",
 		"a ready 40 1 "+ring.Namespace+"/a", "configmaps main watching", "secrets controlled watching")
 
@@ -35,8 +36,11 @@ func TestStatusFollowsARebalance(t *testing.T) {
 		a.Acknowledge(object)
 	}
 	sharderctl.settle(ring)
-	status := sharderctl.status(ring.Name)
-	expect(t, status.Settled, true)
+	var status ringStatus
+	harness.Eventually(t, "the status is settled", func() error {
+		status = sharderctl.status(ring.Name)
+		return harness.Equal(status.Settled, true)
+	})
 	expect(t, status.Shards[0].Objects.Main, 40-len(moving))
 	expect(t, status.Shards[1].Objects, struct{ Main, Controlled, Target int }{len(moving), 1, len(moving) + 1})
 
@@ -181,8 +185,9 @@ func TestEventsFollowsOneRing(t *testing.T) {
 	sharderctl.run(exitOK, "events", ring.Name, "--timeout=3s")
 }
 
-func TestFluxShardsShowTheirLeases(t *testing.T) {
-	cp, sharderctl := shared(t)
+// All Flux rings share one label, so no other may be in this cluster.
+func fluxShardsShowTheirLeases(t *testing.T, cp *harness.ControlPlane) {
+	sharderctl := ctl{t, cp.StartSharder(t)}
 	ring := fluxRing(t, cp, "73fdc1be")
 	ours, theirs := ring.CreateObjects("app", 1)[0], ring.ConfigMap("from-git")
 	theirs.Labels = map[string]string{"sharding.fluxcd.io/key": "shard2"}

@@ -75,8 +75,8 @@ func TestTheClusterGivesTheShardersAnswers(t *testing.T) {
 	sharderctl.fails(exitUsage, words("events", fromCluster), "only a sharder knows")
 }
 
-func TestTheClusterGivesTheShardersAnswersForFlux(t *testing.T) {
-	cp, sharderctl := shared(t)
+func aFluxRingIsReadToo(t *testing.T, cp *harness.ControlPlane) {
+	sharderctl := ctl{t, cp.StartSharder(t)}
 	ring := fluxRing(t, cp, "73fdc1be")
 	ring.CreateObjects("app", 5)
 	sharderctl.settle(ring)
@@ -108,8 +108,7 @@ metadata: {namespace: %s, name: loose, ownerReferences: [{apiVersion: v1, kind: 
 		sharderctl.comesToSay(exitOK, words("problems", ring.Name, from), "No problems.\n\nThese may be intended:",
 			"WeightIgnored", "UnknownRing", "UnknownPin", "NoControllerReference")
 		sharderctl.comesToSay(exitOK, words("status", picky.Name, from), ": Ready", "Hint: NothingSelected", "leaves out 3 objects")
-		found := decode[struct{ Problems, Hints []any }](sharderctl, exitOK, "problems", ring.Name, from)
-		expect(t, []int{len(found.Problems), len(found.Hints)}, []int{0, 4})
+		sharderctl.says(exitOK, words("problems", ring.Name, from, "-o=json"), `"problems": []`, `"hints": [`, "WeightIgnored")
 	}
 
 	cp.Patch(t, stray, fmt.Sprintf("{metadata: {labels: {%s: %s}}, spec: {holderIdentity: b_8f3a}}", harness.RingLabel, ring.Name))

@@ -100,8 +100,8 @@ class AdminRig : public Sharder {
     std::vector<ConnectedSite> sites;
     for (const RingClusterReport& cluster : ring.clusters) {
       Site site = Site::Of(std::make_shared<RingView>(spec, shards), cluster.cluster);
-      site.resources = {{spec.resources[0], discovered, sim::ConfigMapResource()},
-                        {spec.resources[1], discovered, SecretResource()}};
+      site.resources = {{spec.resources[0], "", discovered, sim::ConfigMapResource()},
+                        {spec.resources[1], "", discovered, SecretResource()}};
       sites.push_back({std::make_shared<Site>(site), clients.at(cluster.cluster)});
     }
     return sites;

@@ -10,7 +10,7 @@ TEST_CASE("problems are read back from the status that the leader makes of them"
     return ProblemsIn(Summarize({.view = &view, .problems = std::move(problems)}));
   };
   CHECK(read_back({}).empty());
-  CHECK(read_back({{ProblemKind::kMissingPermission, "x"}, {ProblemKind::kInvalidRing, "y"}}) ==
+  CHECK(read_back({{ProblemKind::kNoClusterSelected, "x"}, {ProblemKind::kInvalidRing, "y"}}) ==
         std::vector<Problem>{{ProblemKind::kNotReady, "x"}, {ProblemKind::kNotReady, "y"}});
   // These two have a condition of their own, whose reason is their kind.
   CHECK(read_back({{ProblemKind::kDrainStuck, "x"},
