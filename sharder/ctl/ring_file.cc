@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "sharder/api/names.h"
 #include "sharder/base/encoding.h"
 #include "sharder/base/text.h"
 #include "sharder/protocol/pruning.h"
@@ -41,6 +42,9 @@ void AddRing(const Field& object, const Selector& default_selector, RingFile& fi
     return object["apiVersion"].Fail(absl::StrCat("must be ", RingResource().api_version()));
   }
   CheckShape(object.Known({"apiVersion", "kind", "metadata", "spec", "status"})["spec"]);
+  if (const Field name = object["metadata"]["name"]; !IsDnsSubdomain(name.String())) {
+    name.Fail("must be the ring's name, of lower-case letters, digits, '-' and '.'");
+  }
   const auto json = JsonDocument::Parse(object.ToJson(Field::Scalars::kTyped).text());
   absl::StatusOr<RingSpec> ring =
       json.ok() ? ParseRing(json->root(), default_selector) : json.status();

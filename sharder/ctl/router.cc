@@ -72,8 +72,9 @@ absl::Status Router::Connect() {
   kube_->LimitTo(time_left());
   if (installation_) return absl::OkStatus();
   absl::StatusOr<Installation> found = Installation::Find(*kube_, invocation);
-  if (found.ok()) installation_ = *std::move(found);
-  return installation_ ? absl::OkStatus() : found.status();
+  if (!found.ok()) return found.status();
+  installation_ = *std::move(found);
+  return absl::OkStatus();
 }
 
 absl::Status Router::AskCluster(const Question& question, const Leadership& leadership) {

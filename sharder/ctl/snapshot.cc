@@ -21,12 +21,6 @@ namespace {
 // Stands for all workload clusters. Like "(control)", it is no likely name of one.
 constexpr char kFleetName[] = "(fleet)";
 
-struct StoredRing {
-  RingReport report;
-  absl::StatusOr<RingSpec> spec;
-  RingStatus status;
-};
-
 // For a user who may not list all Leases, there are no such hints.
 void AddHintsAboutLeases(KubeClient& kube, Report& report) {
   std::vector<std::string> names;
@@ -45,6 +39,12 @@ void AddHintsAboutLeases(KubeClient& kube, Report& report) {
 }
 
 }  // namespace
+
+struct Snapshot::StoredRing {
+  RingReport report;
+  absl::StatusOr<RingSpec> spec;
+  RingStatus status;
+};
 
 class Snapshot::RingReader {
  public:

@@ -30,6 +30,7 @@ class Snapshot final : public SharderView {
   bool MayBeRunning(absl::string_view ring, absl::string_view shard) const override;
 
  private:
+  struct StoredRing;
   class RingReader;
 
   Report report_;

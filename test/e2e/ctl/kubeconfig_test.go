@@ -98,9 +98,17 @@ func settingsComeFromTheDeployment(t *testing.T, cp *harness.ControlPlane) {
 	expect(t, strings.Contains(result.Stderr, "Assuming"), false)
 	sharderctl.says(exitOK, words("rbac", ring.Name, fromKubeconfig), `namespace: "platform"`, `["namespaces"]`)
 
-	install(t, cp, "second")
+	install(t, cp, "second", "--set=extraArgs={--leader-elect=false}")
 	sharderctl.fails(exitUsage, explain, "pick one with --sharder-namespace: platform, second")
 	sharderctl.says(exitOK, append(explain, "--sharder-namespace=second"), "Should be on: a")
+
+	// Without an election, whichever Pod is ready leads.
+	status := words("status", fromKubeconfig, "--sharder-namespace=second")
+	harness.Must(t, harness.Contains(sharderctl.run(exitOK, status...).Stderr, "none of its Pods is ready"))
+	cp.Kubectl(t, "run", "only", "-n=second", "--image=sharder",
+		"--labels=app.kubernetes.io/name=controller-sharding,app.kubernetes.io/component=sharder", "--", "--leader-elect=false")
+	cp.Kubectl(t, "patch", "pod", "only", "-n=second", "--subresource=status", "-p", `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
+	expect(t, decode[struct{ Leader string }](sharderctl, exitOK, status...).Leader, "only")
 
 	cp.Kubectl(t, "delete", "configmap", "sharder-config", "-n", "platform")
 	harness.Must(t, harness.Contains(sharderctl.run(exitOK, append(explain, "--sharder-namespace=platform")...).Stderr,

@@ -70,6 +70,7 @@ TEST_CASE("a slip in a ring's file is named, and grants nothing") {
       {RingWith("  resources: [{group: apps/v1, resource: a}]"), "without a version"},
       {RingWith("  paused: true") + RingWith("  paused: true"), "is there twice"},
       {"apiVersion: v1\nkind: ControllerRing", "sharding.timebertt.dev/v1alpha1"},
+      {RingWith("  paused: true", "Café"), "metadata.name: must be"},
       {"kind: Namespace", "no ControllerRing"},
   }));
   CHECK_THAT(std::string(RingFile::Parse(text, Selector()).status().message()),
