@@ -1,12 +1,14 @@
 #include "sharder/admin/call.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "sharder/base/text.h"
+#include "sharder/status/hints.h"
 
 namespace sharder {
 namespace {
@@ -31,6 +33,15 @@ absl::Status StandbyError(absl::string_view leader) {
                      : absl::StrCat("this replica is a standby; ask the leader, ", Quoted(leader)));
   status.SetPayload(kLeaderPayload, absl::Cord(leader));
   return status;
+}
+
+void AddFoundHint(Problem hint, std::vector<Problem>& hints) {
+  hint.age = kUnknownAge;
+  AddExample(std::move(hint), hints);
+}
+
+Instant AnswerDeadline(Env& env, absl::Duration left) {
+  return env.Now() + left - std::min(left / 4, absl::Seconds(1));
 }
 
 absl::StatusOr<Report> LeaderReport(const Backend& backend, absl::string_view ring,
@@ -82,6 +93,13 @@ std::vector<ConnectedSite> SitesWith(const Backend& backend,
                                      const std::shared_ptr<const RingView>& view) {
   std::vector<ConnectedSite> sites = backend.sharder.Sites(view->spec().name);
   for (auto& [site, client] : sites) site = std::make_shared<const Site>(site->WithRing(view));
+  return sites;
+}
+
+std::vector<ConnectedSite> UnsplitSitesWith(const Backend& backend,
+                                            const std::shared_ptr<const RingView>& view) {
+  std::vector<ConnectedSite> sites = SitesWith(backend, view);
+  for (auto& [site, client] : sites) site = std::make_shared<const Site>(site->Unsplit());
   return sites;
 }
 

@@ -20,18 +20,35 @@ namespace api = admin::v1;
 // Used on the loop only. It outlives the calls that are answered from it.
 struct Backend {
   Env& env;
-  Sharder& sharder;
+  const SharderView& sharder;
   std::shared_ptr<ApiClient> control;  // For reads that must not come from the daemon's memory.
   std::string version;
   std::string own_namespace;
   Selector default_namespace_selector;
+  // False in sharderctl, whose view is one reading of the cluster, with no queues and no watches.
+  bool in_daemon = true;
+
+  // Who reads, for messages.
+  const char* reader() const { return in_daemon ? "the sharder" : "sharderctl"; }
 };
+
+// The age of a problem or a watch in a report that was not made by the daemon.
+inline constexpr absl::Duration kUnknownAge = -absl::InfiniteDuration();
+// AddExample, for a hint in such a report.
+void AddFoundHint(Problem hint, std::vector<Problem>& hints);
 
 template <typename Response>
 using Reply = std::function<void(absl::StatusOr<Response>)>;
 
 // An answer that takes time is refused at once, or else replies under the Handle's contract.
 using Pending = absl::StatusOr<Handle>;
+
+// Such as GetStatus.
+template <typename Request, typename Response>
+using Answer = Pending (*)(const Backend&, const Request&, Instant deadline, Reply<Response>);
+
+// Ahead of the time that the caller has left, so that a partial answer still reaches it.
+Instant AnswerDeadline(Env& env, absl::Duration left);
 
 // Fails with StandbyError on a standby, and if a request names a ring or cluster that is unknown.
 absl::StatusOr<Report> LeaderReport(const Backend& backend, absl::string_view ring = "",
@@ -48,6 +65,10 @@ absl::Status CheckCluster(const Report& report, const std::optional<std::string>
 // The ring's sites, all with `view`. In a large fleet, a site can be a moment behind its ring.
 std::vector<ConnectedSite> SitesWith(const Backend& backend,
                                      const std::shared_ptr<const RingView>& view);
+
+// The same with one entry for each resource, for reading single objects in any namespace.
+std::vector<ConnectedSite> UnsplitSitesWith(const Backend& backend,
+                                            const std::shared_ptr<const RingView>& view);
 
 template <typename Request>
 std::optional<std::string> ClusterOf(const Request& request) {

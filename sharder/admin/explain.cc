@@ -64,8 +64,8 @@ absl::StatusOr<size_t> PickResource(const Site& site, const std::string& text) {
                                                       " in ", ClusterPhrase(site.cluster),
                                                       "; see \"sharderctl problems\""));
   }
-  return absl::NotFoundError(absl::StrCat("ring ", Quoted(spec.name), " has no resource ",
-                                          Quoted(text), "; it has: ", FirstFew(names)));
+  return absl::NotFoundError(absl::StrCat("ring ", Quoted(spec.name), kNoSuchResource, Quoted(text),
+                                          "; it has: ", FirstFew(names)));
 }
 
 std::string KindAndName(const OwnerRef& owner) { return absl::StrCat(owner.kind, "/", owner.name); }
@@ -163,7 +163,7 @@ Pending Explain(const Backend& backend, const api::ExplainRequest& request, Inst
   const absl::StatusOr<const RingReport*> ring = FindUsableRing(*report, request.ring());
   if (!ring.ok()) return ring.status();
   absl::StatusOr<ConnectedSite> cluster =
-      PickSite(SitesWith(backend, (*ring)->view), request.ring(), ClusterOf(request));
+      PickSite(UnsplitSitesWith(backend, (*ring)->view), request.ring(), ClusterOf(request));
   if (!cluster.ok()) return cluster.status();
   const absl::StatusOr<size_t> resource = PickResource(*cluster->site, request.resource());
   if (!resource.ok()) return resource.status();

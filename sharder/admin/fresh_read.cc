@@ -21,7 +21,8 @@ class FreshRead : public Operation {
         with_leases_(with_leases),
         done_(std::move(done)) {
     timeout_ = backend.env.After(kClusterTimeout, [this] {
-      Finish(absl::UnavailableError("the control cluster does not answer the sharder"));
+      Finish(absl::UnavailableError(
+          absl::StrCat("the control cluster does not answer ", backend_.reader())));
     });
     if (!IsDnsSubdomain(name_)) {
       timeout_ = backend.env.After(absl::ZeroDuration(), [this] { Finish(NoSuchRing()); });
@@ -53,20 +54,28 @@ class FreshRead : public Operation {
               .uid = ring.meta.uid,
               .created = CreationTime(ring.whole).value_or(absl::InfinitePast())};
     if (!with_leases_) return Finish(std::move(fresh_));
-    pager_ = Pager::Start(*backend_.control, LeaseQuery(fresh_.spec),
+    queries_ =
+        backend_.in_daemon ? std::vector{LeaseQuery(fresh_.spec)} : NarrowLeaseQueries(fresh_.spec);
+    ListLeases();
+  }
+
+  void ListLeases() {
+    if (queries_.empty()) return Finish(std::move(fresh_));
+    pager_ = Pager::Start(*backend_.control, std::move(queries_.back()),
                           [this](const absl::StatusOr<Page>& leases) { OnLeases(leases); });
+    queries_.pop_back();
   }
 
   void OnLeases(const absl::StatusOr<Page>& page) {
     if (!page.ok()) return Fail(page.status());
     for (const Object& lease : page->objects) fresh_.leases.push_back(ParseLease(lease.whole));
     if (!page->last) return pager_->Next();
-    Finish(std::move(fresh_));
+    ListLeases();
   }
 
   void Fail(const absl::Status& status) {
     Finish(absl::UnavailableError(
-        absl::StrCat("the sharder cannot read the control cluster: ", status.message())));
+        absl::StrCat(backend_.reader(), " cannot read the control cluster: ", status.message())));
   }
 
   void Finish(absl::StatusOr<FreshRing> result) {
@@ -80,6 +89,7 @@ class FreshRead : public Operation {
   const bool with_leases_;
   Reply<FreshRing> done_;
   FreshRing fresh_;
+  std::vector<Query> queries_;
   Handle timeout_;
   std::unique_ptr<Pager> pager_;
 };
@@ -105,6 +115,14 @@ std::string UnseenLease(absl::string_view ns, absl::string_view name) {
 }
 
 }  // namespace
+
+std::vector<Query> NarrowLeaseQueries(const RingSpec& ring) {
+  if (ring.flux || ring.lease_namespaces.empty()) return {LeaseQuery(ring)};
+  std::vector<Query> queries;
+  for (const std::string& ns : ring.lease_namespaces)
+    queries.emplace_back(LeaseQuery(ring)).ns = ns;
+  return queries;
+}
 
 Handle ReadRing(const Backend& backend, const std::string& name, Reply<FreshRing> done) {
   return std::make_unique<FreshRead>(backend, name, /*with_leases=*/false, std::move(done));

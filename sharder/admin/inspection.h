@@ -28,7 +28,8 @@ struct RingInspection {
 
 struct Inspection {
   std::string leader;
-  std::vector<Problem> problems;  // Those of no single ring.
+  std::vector<Problem> problems;  // These two are those of no single ring.
+  std::vector<Problem> hints;
   std::vector<RingInspection> rings;
 };
 
