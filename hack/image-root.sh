@@ -30,7 +30,8 @@ for library in $libraries; do
   ln -sfn "usr/$top" "$root/$top"
 done
 mapfile -t paths <<<"$libraries"
-packages=$(dpkg-query --search "${paths[@]/#/*}" | grep -v "^diversion " | cut -d: -f1 | sort -u)
+# A package has each under one of the two names. A pattern for both would take dpkg far longer.
+packages=$({ dpkg-query --search "${paths[@]}" "${paths[@]/#//usr}" 2>/dev/null || true; } | grep -v "^diversion " | cut -d: -f1 | sort -u)
 for package in $packages; do
   add_package "$package"
 done

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "sharder/api/names.h"
 #include "sharder/protocol/labels.h"
 
@@ -57,6 +58,8 @@ void StrayLeases::OnUpdate(const ObjectMeta& lease) {
   const auto known = hints_.find(hint.object);
   if (known == hints_.end() ? hints_.size() >= kMaxStrayLeases : known->second.hint == hint) return;
   hints_.insert_or_assign(hint.object, *stray);
+  // The Leases of a large ring that was deleted must not crowd out other Events.
+  if (!absl::c_linear_search(Hints(stray->nearest_ring), hint)) return;
   events_.Note({LeaseResource(), lease.ns, lease.name, lease.uid}, ProblemName(hint.kind),
                hint.message);
   on_change_();

@@ -57,9 +57,10 @@ bool LeaseView::Confirm(Instant since) {
 }
 
 std::optional<Problem> LeaseView::problem() const {
-  const auto problem = [](const absl::Status& status, absl::string_view what) {
-    return Problem{absl::IsPermissionDenied(status) ? ProblemKind::kMissingPermission
-                                                    : ProblemKind::kStaleWatch,
+  // Until they have been read once, the ring does not work at all.
+  const auto problem = [this](const absl::Status& status, absl::string_view what) {
+    return Problem{absl::IsPermissionDenied(status) || !synced() ? KindOfFailure(status)
+                                                                 : ProblemKind::kStaleWatch,
                    absl::StrCat(what, ": ", Printable(status.message()))};
   };
   const absl::Status status = reflector_->status();

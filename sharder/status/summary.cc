@@ -106,7 +106,12 @@ RingStatus Summarize(const RingFacts& facts) {
       !message.empty()) {
     conditions.push_back({"WebhookRemoved", false, "LeftoverWebhook", std::move(message)});
   }
-  if (facts.view == nullptr) return status;
+  if (facts.view == nullptr) {
+    if (Condition assigned = AssignedCondition(facts.problems); !assigned.status) {
+      conditions.push_back(std::move(assigned));
+    }
+    return status;
+  }
 
   status.shards = static_cast<int64_t>(facts.view->shards().size());
   status.available_shards = static_cast<int64_t>(facts.view->available().size());

@@ -83,7 +83,11 @@ func watchesAreCut(t *testing.T, cp *harness.ControlPlane) {
 	harness.Must(t, harness.Equal(seen.count(listsUnlabelled), 1))
 	for _, resource := range []string{"leases", "controllerrings"} {
 		// On a machine that stalls, the sharder may check the server's version.
-		lists := seen.count(func(r *http.Request) bool { return harness.IsList(r, resource) && r.URL.Query().Get("limit") != "1" })
+		lists := seen.count(func(r *http.Request) bool {
+			selector := r.URL.Query().Get("labelSelector")
+			ofStrayLeases := selector != "" && !strings.HasSuffix(selector, "="+ring.Name)
+			return harness.IsList(r, resource) && r.URL.Query().Get("limit") != "1" && !ofStrayLeases
+		})
 		if lists != 1 {
 			t.Errorf("%s were listed %d times", resource, lists)
 		}

@@ -98,6 +98,7 @@ func leasesCannotBeRead(t *testing.T, cp *harness.ControlPlane) {
 	})
 	sharder := startSharderWith(t, cp, cp.KubeconfigVia("control", proxy.Address+"/"+prefix))
 	ring := ringOfOne(t, cp, "")
+	ring.WaitForShards(1)
 	broken.Store(true)
 	proxy.Cut()
 

@@ -198,6 +198,25 @@ TEST_CASE_METHOD(Story, "a ring whose ClusterRole comes late ends up with one wa
   CHECK(watches() == 2);
 }
 
+TEST_CASE_METHOD(Story, "a ring whose Leases have never been read says so") {
+  const Handle broken = network.Intercept([](const Call& call, Fate& fate) {
+    if (call.is_list() && call.About("/leases")) fate.answer = StatusResponse(500);
+  });
+  CreateRing();
+  StartSharder();
+  world.RunFor(Seconds(15));
+  CHECK_THAT(Condition("Ready"), Contains("False/") && Contains("the shards' Leases"));
+  CHECK_THAT(Condition("ObjectsAssigned"), Contains("False/ClusterUnreachable"));
+}
+
+TEST_CASE_METHOD(Story, "the many Leases of a ring that is gone get a few Events") {
+  for (int i = 0; i < 30; ++i) shard(absl::StrCat("s", i), "gone").Start();
+  world.RunFor(Seconds(1));
+  StartSharder();
+  world.RunFor(Seconds(15));
+  CHECK(control.Events("UnknownRing").size() == 3);
+}
+
 TEST_CASE_METHOD(Story, "a question about permissions that fails is asked again") {
   Handle busy = network.Intercept([](const Call& call, Fate& fate) {
     if (call.About("/selfsubjectaccessreviews")) fate.answer = StatusResponse(500);
