@@ -24,6 +24,7 @@ struct Backend {
   std::shared_ptr<ApiClient> control;  // For reads that must not come from the daemon's memory.
   std::string version;
   std::string own_namespace;
+  std::string own_account;
   Selector default_namespace_selector;
   // False in sharderctl, whose view is one reading of the cluster, with no queues and no watches.
   bool in_daemon = true;

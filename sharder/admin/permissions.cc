@@ -56,6 +56,7 @@ class PermissionSearch : public Operation {
     }
     api::GetPermissionsResponse response = PermissionsFor(spec_, scopes_);
     response.set_namespace_(backend_.own_namespace);
+    response.set_service_account(backend_.own_account);
     std::exchange(reply_, nullptr)(std::move(response));
   }
 

@@ -106,7 +106,7 @@ class Daemon {
     auto server = AdminServer::Start(
         *sharder_,
         {loop_, *sharder_, ApiClient::Create(loop_, options.control_cluster), SHARDER_VERSION,
-         options.own_namespace, options.default_namespace_selector},
+         options.own_namespace, options.own_account, options.default_namespace_selector},
         {address.ToString(), tls.cert_file, tls.key_file, tls.client_ca_file,
          [this](std::function<void()> callback) { loop_.Post(std::move(callback)); }});
     if (absl::IsUnavailable(server.status()))

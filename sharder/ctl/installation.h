@@ -22,7 +22,7 @@ struct Installation {
 
   // Of these, the election, the default selector, the fleet and the admin API are filled in.
   Settings settings;
-  std::string account = "sharder";
+  std::string account = SharderOptions().own_account;
   bool deployed = false;    // A Pod or a Deployment was found.
   std::string why_assumed;  // Empty if the settings were read.
 };

@@ -65,6 +65,12 @@ absl::StatusOr<PermissionsByRing> PermissionsInCluster(Session& session) {
   return PermissionsByRing{{request.ring(), *std::move(permissions)}};
 }
 
+// Neither a file nor an earlier release's answer names it.
+std::string AccountOf(const api::GetPermissionsResponse& permissions) {
+  const std::string& name = permissions.service_account();
+  return name.empty() ? SharderOptions().own_account : name;
+}
+
 // Applies --cluster-scoped, and says what is still a guess.
 absl::Status SettleScopes(Session& session, PermissionsByRing& rings) {
   const Invocation& invocation = session.invocation();
@@ -109,7 +115,7 @@ Outcome RunRbac(Session& session) {
   std::set<std::string> notes;
   for (const auto& [ring, permissions] : *rings) {
     const Account account{given->ns.empty() ? permissions.namespace_() : given->ns,
-                          given->name.empty() ? session.router().account() : given->name};
+                          given->name.empty() ? AccountOf(permissions) : given->name};
     for (Grant& grant : GrantsFor(ring, account, permissions, invocation.cluster_wide)) {
       grants.push_back(std::move(grant));
     }

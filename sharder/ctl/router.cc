@@ -123,6 +123,7 @@ absl::Status Router::Read(const Question& question, const Snapshot& snapshot) {
       .control = kube_->api(),
       .version = session_.version(),
       .own_namespace = installation_->ns(),
+      .own_account = installation_->account,
       .default_namespace_selector = installation_->options().default_namespace_selector,
       .in_daemon = false};
   return question.of_cluster(*kube_, backend, time_left());

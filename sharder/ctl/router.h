@@ -46,8 +46,6 @@ class Router {
   bool UsesAddress();
   // Whether the last answer was read from the cluster.
   bool read_cluster() const { return read_cluster_; }
-  // The sharder's service account, as far as the last answer has shown it.
-  std::string account() const { return installation_ ? installation_->account : "sharder"; }
 
  private:
   absl::Status Connect();

@@ -91,12 +91,13 @@ func settingsComeFromTheDeployment(t *testing.T, cp *harness.ControlPlane) {
 	config := "{kind: SharderConfig, webhook: {config: {namespaceSelector: {matchLabels: {sharded: by-file}}}}}"
 	sharderctl.says(exitOK, append(explain, "--sharder-config", harness.WriteFile(t, "config.yaml", []byte(config))), "NotSelected", "by-file")
 
-	install(t, cp, "platform", "--set=config.webhook.config.namespaceSelector.matchLabels.sharded=by-chart", "--set=config.leaderElection.resourceName=chief")
+	install(t, cp, "platform", "--set=config.webhook.config.namespaceSelector.matchLabels.sharded=by-chart", "--set=config.leaderElection.resourceName=chief",
+		"--set=serviceAccount.name=robot")
 	result := sharderctl.run(exitOK, explain...)
 	harness.Must(t, harness.Contains(result.Stdout, "NotSelected", "by-chart"))
 	harness.Must(t, harness.Contains(result.Stderr, "no sharder leads, as there is no Lease platform/chief"))
 	expect(t, strings.Contains(result.Stderr, "Assuming"), false)
-	sharderctl.says(exitOK, words("rbac", ring.Name, fromKubeconfig), `namespace: "platform"`, `["namespaces"]`)
+	sharderctl.says(exitOK, words("rbac", ring.Name, fromKubeconfig), `name: "robot"`, `namespace: "platform"`, `["namespaces"]`)
 
 	install(t, cp, "second", "--set=extraArgs={--leader-elect=false}")
 	sharderctl.fails(exitUsage, explain, "pick one with --sharder-namespace: platform, second")
