@@ -56,8 +56,11 @@ void Probe::Run() {
         client_, name_, ns_, RingResourceVerbs(),
         [this, api = *std::move(served)](absl::StatusOr<std::vector<std::string>> missing) {
           // A passing failure is no news. If we can never ask, the requests themselves will tell.
-          const bool unanswered = !missing.ok() && IsWorthRetrying(missing.status());
-          if (unanswered && result_) missing = result_->missing_verbs;
+          absl::Status unanswered = missing.status();
+          if (absl::IsPermissionDenied(unanswered) || absl::IsNotFound(unanswered)) {
+            unanswered = absl::OkStatus();
+          }
+          if (!unanswered.ok() && result_) missing = result_->missing_verbs;
           Conclude({.served = api,
                     .missing_verbs = std::move(missing).value_or(std::vector<std::string>())},
                    unanswered);
@@ -76,11 +79,12 @@ bool Probe::RetryQuietly(const absl::Status& error) {
   return true;
 }
 
-void Probe::Conclude(Result result, bool unanswered) {
-  if (!unanswered && result.error.ok() && result.missing_verbs.empty()) {
+void Probe::Conclude(Result result, const absl::Status& unanswered) {
+  if (unanswered.ok() && result.error.ok() && result.missing_verbs.empty()) {
     backoff_.Reset();
   } else {
-    absl::Duration delay = std::max(backoff_.Next(client_.env()), RetryAfterOf(result.error));
+    absl::Duration delay = std::max(
+        {backoff_.Next(client_.env()), RetryAfterOf(result.error), RetryAfterOf(unanswered)});
     if (WasNeverSent(result.error)) delay += stagger_ * kStaggersBetweenConnects;
     alarm_.RingAfter(delay);
   }

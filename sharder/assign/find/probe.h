@@ -39,7 +39,7 @@ class Probe {
  private:
   void Run();
   bool RetryQuietly(const absl::Status& error);
-  void Conclude(Result result, bool unanswered = false);
+  void Conclude(Result result, const absl::Status& unanswered = absl::OkStatus());
 
   ApiClient& client_;
   const GroupResource name_;
