@@ -340,7 +340,8 @@ void Chaos::DeleteLease(const ModelShard& shard) {
   const auto runs = [](const Replica* replica) { return replica->running(); };
   const bool seen =
       lease && !lease->label(kStateLabel).empty() && absl::c_count_if(replicas_, runs) == 1;
-  if (shard.running() && !lost_their_lease_.insert(shard.name()).second && !seen) return;
+  if (lost_their_lease_.contains(shard.name()) && !seen) return;
+  if (shard.running()) lost_their_lease_.insert(shard.name());
   store.Delete(LeaseResource(), ns, shard.name()).IgnoreError();
 }
 
