@@ -139,19 +139,20 @@ std::vector<Problem> ProblemsIn(const RingStatus& status) {
   for (const Condition& condition : status.conditions) {
     const bool is_ready = condition.type == "Ready";
     // The reason is the kind of the first message.
-    std::optional<ProblemKind> kind = ProblemNamed(condition.reason);
-    if (is_ready ? condition.message == kAllIsWell : condition.status || !kind) continue;
+    const std::optional<ProblemKind> named = ProblemNamed(condition.reason);
+    if (is_ready ? condition.message == kAllIsWell : condition.status || !named) continue;
     const ProblemKind unknown =
         is_ready && !condition.status ? ProblemKind::kNotReady : ProblemKind::kReported;
+    ProblemKind kind = named.value_or(unknown);
     for (const absl::string_view line : absl::StrSplit(condition.message, '\n')) {
       const auto same = std::find_if(problems.begin(), problems.end(),
                                      [&](const Problem& known) { return known.message == line; });
       if (same == problems.end()) {
-        problems.push_back({kind.value_or(unknown), std::string(line)});
-      } else if (kind) {
-        same->kind = *kind;
+        problems.push_back({kind, std::string(line)});
+      } else if (kind != unknown) {
+        same->kind = kind;
       }
-      kind.reset();
+      kind = unknown;
     }
   }
   return problems;
