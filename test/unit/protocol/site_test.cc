@@ -15,7 +15,7 @@ struct ShopSite {
   Site Build() const {
     Site site = Site::Of(std::make_shared<RingView>(spec, std::vector<Shard>{{"a"}, {"b"}}), "eu");
     for (size_t index = 0; index < apis.size(); ++index) {
-      site.resources[index] = {spec.resources[index], true, apis[index]};
+      site.resources[index] = {spec.resources[index], "", true, apis[index]};
     }
     return site;
   }
