@@ -45,6 +45,9 @@ type Manager struct {
 //     reconciler creates, if the object being reconciled is its controller. The
 //     sharder labels the others, those of a server-side apply, and those whose
 //     resource is a main one too.
+//
+// The ring must select no object that the cache's own namespaces and selectors
+// leave out, as nothing would acknowledge its drain.
 func NewManager(config *rest.Config, shard Shard, options manager.Options) (*Manager, error) {
 	m, err := prepare(config, shard, &options)
 	if err != nil {

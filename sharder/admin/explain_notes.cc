@@ -50,6 +50,9 @@ class ExplainNotes {
       Note(site_.Covers(own.resource, own.object) ? whose : "Its",
            " namespace does not match the ring's namespaceSelector, ",
            spec.namespace_selector.ToString(), ".");
+      if (!spec.sets_namespace_selector) {
+        Note("That is the default. To change it, set spec.namespaceSelector, to {} for all.");
+      }
     } else if (view_.handover().Exempts(top.object)) {
       Note("Flux's own objects are left alone.");
     } else {

@@ -128,7 +128,7 @@ std::vector<CommandSpec> MakeCommands() {
        {ring, {"RESOURCE", WordKind::kResource, false}, {"NAME", WordKind::kAnything, false}},
        {cluster, {"-n,--namespace", "NAME", "The object's namespace", Into(&Invocation::ns)}},
        "Name the object as RESOURCE [NAMESPACE/]NAME, or as RESOURCE/NAME. With the latter, RING\n"
-       "may be left out if only one ring has the resource.\n"
+       "may be left out if only one ring has the resource, and so it may with RESOURCE NAME -n.\n"
        "Example: sharderctl explain deploy/cart -n shop",
        RunExplain},
       {"problems",

@@ -29,10 +29,17 @@ absl::StatusOr<api::ExplainRequest> ParseObject(const Invocation& invocation) {
   const size_t count = invocation.args.size();
   std::string name = invocation.args.back();
   const std::optional<std::string> head = CutAtSlash(name);
+  // With -n, two words are what they are to kubectl.
+  if (count == 2 && !head && !invocation.ns.empty()) {
+    request.set_resource(invocation.arg(0));
+    request.set_name(name);
+    return request;
+  }
   if (count < 3 && (head.value_or("").empty() || absl::StrContains(name, '/'))) {
     return absl::InvalidArgumentError(absl::StrCat(
         count == 1 ? "RESOURCE is missing" : "NAME is missing",
-        "; usage: sharderctl explain RING RESOURCE [NAMESPACE/]NAME, or [RING] RESOURCE/NAME"));
+        "; usage: sharderctl explain RING RESOURCE [NAMESPACE/]NAME, [RING] RESOURCE/NAME, "
+        "or RESOURCE NAME -n NAMESPACE"));
   }
   if (count == 3 && head) {
     if (!invocation.ns.empty() && invocation.ns != *head) {

@@ -232,8 +232,10 @@ absl::StatusOr<Installation> Installation::Find(KubeClient& kube, const Invocati
     if (!deployment.ok()) return kube.Failure("read the sharder's Deployment", deployment.status());
     Invocation there = invocation;
     there.sharder_ns = ns;
+    const bool searched = ns != installation->ns();
     installation = Assumed(there);
     if (!installation.ok()) return installation;
+    installation->searched = searched;
     ReadPodSpec(kube, deployment->root()["spec"]["template"]["spec"], invocation, *installation);
     leadership = Leadership::Read(kube, *installation);
     if (!leadership.ok()) return leadership.status();

@@ -24,6 +24,7 @@ struct Installation {
   Settings settings;
   std::string account = SharderOptions().own_account;
   bool deployed = false;    // A Pod or a Deployment was found.
+  bool searched = false;    // By its labels alone, in a namespace that nobody had named.
   std::string why_assumed;  // Empty if the settings were read.
 };
 

@@ -109,6 +109,13 @@ Outcome RunRbac(Session& session) {
   absl::StatusOr<PermissionsByRing> rings =
       invocation.file.empty() ? PermissionsInCluster(session) : PermissionsInFile(invocation);
   if (!rings.ok()) return rings.status();
+  // Any tenant can make a Deployment that looks like the sharder's.
+  if (const std::optional<Installation>& found = session.router().installation();
+      found && found->searched && given->ns.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "a Deployment in namespace ", Quoted(found->ns()),
+        " has the sharder's labels; if it is yours, add --sharder-namespace=", found->ns()));
+  }
   if (absl::Status settled = SettleScopes(session, *rings); !settled.ok()) return settled;
 
   std::vector<Grant> grants;

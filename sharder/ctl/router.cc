@@ -32,7 +32,13 @@ bool Router::UsesAddress() {
   session_.loop();  // It must be there before gRPC's threads.
   // With a call, as a connection that is opened and dropped can end a kubectl port-forward.
   const auto info = addressed_.Call(&AdminStub::GetInfo, api::GetInfoRequest(), kLongestKnock);
-  return *(uses_address_ = !NothingListens(info.status()));
+  uses_address_ = !NothingListens(info.status());
+  if (*uses_address_ && !invocation.context.empty()) {
+    session_.Note(
+        absl::StrCat("Asking the sharder at ", invocation.admin.address,
+                     ", whatever its cluster; --from=kubeconfig asks that of --context."));
+  }
+  return *uses_address_;
 }
 
 absl::Status Router::Ask(const Question& question) {
@@ -135,10 +141,10 @@ void Router::NoteBasis(const Question& question, const Leadership& leadership) {
     if (is_new) session_.Note(*text);
   };
   if (question.needs != Needs::kRing && leadership.state == Leadership::State::kNoLeader) {
-    note("Warning: ", leadership.summary, ". Shards keep their objects, but none is assigned or ",
-         "moved, and the ring's status is as the last leader left it.");
+    note("Warning: ", leadership.summary, " (", kube_->server(), "). Shards keep their objects, ",
+         "but none is assigned or moved, and the ring's status is as the last leader left it.");
   } else if (question.needs != Needs::kRing) {
-    note("Read from the cluster; ", leadership.summary,
+    note("Read from the cluster at ", kube_->server(), "; ", leadership.summary,
          ". Only a leader knows its queues and watches (--from=leader).");
   }
   if (!installation_->why_assumed.empty()) {

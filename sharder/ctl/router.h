@@ -46,6 +46,8 @@ class Router {
   bool UsesAddress();
   // Whether the last answer was read from the cluster.
   bool read_cluster() const { return read_cluster_; }
+  // Empty until the kubeconfig has been used.
+  const std::optional<Installation>& installation() const { return installation_; }
 
  private:
   absl::Status Connect();

@@ -107,7 +107,9 @@ RingStatus Summarize(const RingFacts& facts) {
     conditions.push_back({"WebhookRemoved", false, "LeftoverWebhook", std::move(message)});
   }
   if (facts.view == nullptr) {
-    if (Condition assigned = AssignedCondition(facts.problems); !assigned.status) {
+    // Its Leases cannot be read, so it has not got as far as any cluster.
+    Condition assigned = AssignedCondition(facts.problems);
+    if (!assigned.status && facts.selected_clusters == 0) {
       conditions.push_back(std::move(assigned));
     }
     return status;

@@ -88,6 +88,10 @@ func settingsComeFromTheDeployment(t *testing.T, cp *harness.ControlPlane) {
 	explain := words("explain", "cm/site-0", "-n", ring.Namespace, fromKubeconfig)
 	sharderctl.says(exitOK, explain, "Should be on: a")
 
+	sharderctl.says(exitOK, words("explain", "cm", "site-0", "-n", ring.Namespace, fromKubeconfig), "Should be on: a")
+	cp.Kubectl(t, "create", "configmap", "system", "-n", "kube-system")
+	sharderctl.says(exitOK, words("explain", "cm/system", "-n", "kube-system", fromKubeconfig), "That is the default", "set spec.namespaceSelector")
+
 	config := "{kind: SharderConfig, webhook: {config: {namespaceSelector: {matchLabels: {sharded: by-file}}}}}"
 	sharderctl.says(exitOK, append(explain, "--sharder-config", harness.WriteFile(t, "config.yaml", []byte(config))), "NotSelected", "by-file")
 
@@ -97,7 +101,8 @@ func settingsComeFromTheDeployment(t *testing.T, cp *harness.ControlPlane) {
 	harness.Must(t, harness.Contains(result.Stdout, "NotSelected", "by-chart"))
 	harness.Must(t, harness.Contains(result.Stderr, "no sharder leads, as there is no Lease platform/chief"))
 	expect(t, strings.Contains(result.Stderr, "Assuming"), false)
-	sharderctl.says(exitOK, words("rbac", ring.Name, fromKubeconfig), `name: "robot"`, `namespace: "platform"`, `["namespaces"]`)
+	sharderctl.fails(exitUsage, words("rbac", ring.Name, fromKubeconfig), "if it is yours, add --sharder-namespace=platform")
+	sharderctl.says(exitOK, words("rbac", ring.Name, fromKubeconfig, "--sharder-namespace=platform"), `name: "robot"`, `namespace: "platform"`, `["namespaces"]`)
 
 	install(t, cp, "second", "--set=extraArgs={--leader-elect=false}")
 	sharderctl.fails(exitUsage, explain, "pick one with --sharder-namespace: platform, second")

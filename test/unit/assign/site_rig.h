@@ -49,8 +49,8 @@ struct SiteRig : SiteListener {
   void ApplyRing() { context.current = MakeSite(); }
   std::shared_ptr<const Site> MakeSite() const {
     Site site = Site::Of(std::make_shared<const RingView>(spec, membership.all), "");
-    site.resources[kOwners] = {spec.resources[kOwners], true, sim::ConfigMapResource()};
-    site.resources[kChildren] = {spec.resources[kChildren], true, SecretResource()};
+    site.resources[kOwners] = {spec.resources[kOwners], "", true, sim::ConfigMapResource()};
+    site.resources[kChildren] = {spec.resources[kChildren], "", true, SecretResource()};
     return std::make_shared<const Site>(site);
   }
   const LabelKeys& keys() const { return context.ring().keys(); }
