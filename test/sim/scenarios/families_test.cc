@@ -438,9 +438,12 @@ TEST_CASE_METHOD(FamilyStory, "the late reply to a member's drain is not taken f
         call.from == "sharder-1" && absl::EndsWith(call.path(), "/widgets/cart-1");
     if (about_member && call.is_write() && writes++ == 0) fate.reply_delay = Seconds(4);
   });
-  for (const char* shard : {"a", "c", "a"}) {
-    Label("cart", keys.pin, shard);
-    world.RunFor(Milliseconds(500));
+  Label("cart", keys.pin, "a");
+  // Each change of the shards has the move reconsidered, and it starts again with a search.
+  for (const auto& [pin, joins] : {std::pair("c", "d"), std::pair("a", "e")}) {
+    world.RunFor(Milliseconds(400));
+    Label("cart", keys.pin, pin);
+    StartShards({joins});
   }
   Settle();
 }
