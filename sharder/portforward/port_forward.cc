@@ -118,11 +118,16 @@ class Tunnel : public std::enable_shared_from_this<Tunnel> {
     while (true) {
       const size_t size =
           co_await local_.async_read_some(boost::asio::buffer(message) + 1, use_awaitable);
-      co_await stream_.async_write(boost::asio::buffer(message, size + 1), use_awaitable);
+      // A node that has hung up may have said why, so the end is left to the reader.
+      boost::system::error_code ignored;
+      co_await stream_.async_write(boost::asio::buffer(message, size + 1),
+                                   redirect_error(use_awaitable, ignored));
     }
   }
 
   Task<> ReceiveFromPod() {
+    // The API server can hang up before it has passed on the node's own words.
+    complaint_ = absl::StrCat("no answer from its port ", target_.port);
     std::array<bool, 2> begun{};
     for (boost::beast::flat_buffer buffer;; buffer.clear()) {
       co_await stream_.async_read(buffer, use_awaitable);
@@ -131,10 +136,8 @@ class Tunnel : public std::enable_shared_from_this<Tunnel> {
       const bool is_error = bytes[0] == kErrorChannel;
       bytes.remove_prefix(1);
       if (!std::exchange(begun.at(is_error ? 1 : 0), true) || bytes.empty()) continue;
-      if (is_error) {
-        complaint_ = Truncated(bytes, kMaxComplaintBytes);
-        co_return;
-      }
+      complaint_ = is_error ? Truncated(bytes, kMaxComplaintBytes) : "";
+      if (is_error) co_return;
       co_await boost::asio::async_write(local_, boost::asio::buffer(bytes.data(), bytes.size()),
                                         use_awaitable);
     }

@@ -25,7 +25,8 @@ class PortForward : public Operation {
   static std::unique_ptr<PortForward> Open(ApiClient& client, const PodPort& target,
                                            std::function<void(absl::StatusOr<int>)> on_open);
 
-  // What the node has said went wrong, such as that nothing listens on the port; or empty.
+  // What went wrong, such as that nothing listens on the port. Empty once the Pod has answered,
+  // unless the node complains later.
   virtual const std::string& complaint() const = 0;
 };
 

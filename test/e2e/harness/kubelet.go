@@ -76,6 +76,8 @@ func (k *Kubelet) forward(w http.ResponseWriter, r *http.Request) {
 	pod, err := k.dial(fmt.Sprintf("%s/%s:%d", r.PathValue("namespace"), r.PathValue("pod"), port))
 	if err != nil {
 		_, _ = fmt.Fprintf(complaints, "error forwarding port %d to pod %s: %v", port, r.PathValue("pod"), err)
+		// A real one hangs up at once, and its complaint may then be lost on the way.
+		_, _ = io.Copy(io.Discard, data)
 		return
 	}
 	go func() {
