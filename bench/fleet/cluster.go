@@ -54,7 +54,7 @@ type cluster struct {
 	mu         sync.Mutex
 	version    int
 	unlabelled map[string]object
-	watches    map[chan []byte]bool // True for those that match unlabelled objects.
+	watches    map[chan []byte]labels.Selector
 	hang       hang
 	hangEnded  chan struct{}
 }
@@ -67,7 +67,7 @@ func newCluster(t harness.T, name string, shard shardLabels) *cluster {
 	return &cluster{
 		t: t, name: name, shard: shard, ca: ca.PEM, client: ca.ClientCert(t, "sharder"),
 		tls:     &tls.Config{Certificates: []tls.Certificate{certificate}, ClientCAs: ca.Pool(), ClientAuth: tls.RequireAndVerifyClientCert},
-		version: 1, unlabelled: map[string]object{}, watches: map[chan []byte]bool{}, hangEnded: make(chan struct{}),
+		version: 1, unlabelled: map[string]object{}, watches: map[chan []byte]labels.Selector{}, hangEnded: make(chan struct{}),
 	}
 }
 
@@ -77,7 +77,7 @@ func (c *cluster) create(labelled func(after time.Duration)) {
 	c.version++
 	name := "object-" + strconv.Itoa(c.version)
 	c.unlabelled[name] = object{c.version, time.Now(), labelled}
-	c.broadcast(c.event("ADDED", name, c.version))
+	c.broadcast(c.event("ADDED", name, c.version), matchesUnlabelled)
 }
 
 func (c *cluster) setHang(kind hang) {
@@ -98,13 +98,19 @@ func (c *cluster) state() (kind hang, ended <-chan struct{}) {
 	return c.hang, c.hangEnded
 }
 
-// settled is a check that the cluster has nothing left to label, and its two
-// watches: for objects with no shard, and for pinned ones.
+// settled is a check that the cluster has nothing left to label, and its three watches
+// with a selector: for objects with no shard, for pinned ones, and for the counts.
 func (c *cluster) settled() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.watches) != 2 || len(c.unlabelled) > 0 {
-		return fmt.Errorf("%s has %d watches and %d unlabelled objects", c.name, len(c.watches), len(c.unlabelled))
+	watches := 0
+	for _, selector := range c.watches {
+		if !selector.Empty() {
+			watches++
+		}
+	}
+	if watches != 3 || len(c.unlabelled) > 0 {
+		return fmt.Errorf("%s has %d watches and %d unlabelled objects", c.name, watches, len(c.unlabelled))
 	}
 	return nil
 }
@@ -146,7 +152,7 @@ func (c *cluster) list(w io.Writer, r *http.Request) {
 	c.mu.Lock()
 	list := metav1.PartialObjectMetadataList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(c.version)}, Items: []metav1.PartialObjectMetadata{}}
 	for name, o := range c.unlabelled {
-		if matchesUnlabelled(r) {
+		if matchesUnlabelled(selectorOf(r)) {
 			list.Items = append(list.Items, c.metadata(name, o.version))
 		}
 	}
@@ -160,9 +166,9 @@ func (c *cluster) watch(w http.ResponseWriter, r *http.Request) {
 	events := make(chan []byte, 256)
 	var missed []byte
 	c.mu.Lock()
-	c.watches[events] = matchesUnlabelled(r)
+	c.watches[events] = selectorOf(r)
 	for name, o := range c.unlabelled {
-		if o.version > since && c.watches[events] {
+		if o.version > since && matchesUnlabelled(c.watches[events]) {
 			missed = append(missed, c.event("ADDED", name, o.version)...)
 		}
 	}
@@ -204,16 +210,18 @@ func (c *cluster) patch(w http.ResponseWriter, name string, body []byte) {
 	}
 	delete(c.unlabelled, name)
 	c.version++
-	c.broadcast(c.event("DELETED", name, c.version))
 	reply := c.metadata(name, c.version)
 	reply.Labels = patch.Labels
+	matchesNow := func(s labels.Selector) bool { return s.Matches(labels.Set(reply.Labels)) }
+	c.broadcast(c.event("DELETED", name, c.version), func(s labels.Selector) bool { return matchesUnlabelled(s) && !matchesNow(s) })
+	c.broadcast(line(map[string]any{"type": "ADDED", "object": reply}), func(s labels.Selector) bool { return !matchesUnlabelled(s) && matchesNow(s) })
 	w.Write(line(reply))
 }
 
 // broadcast and drop need the lock. As a real server does, they end a watch that falls behind.
-func (c *cluster) broadcast(event []byte) {
-	for watch, matches := range c.watches {
-		if !matches {
+func (c *cluster) broadcast(event []byte, to func(labels.Selector) bool) {
+	for watch, selector := range c.watches {
+		if !to(selector) {
 			continue
 		}
 		select {
@@ -238,10 +246,15 @@ func (c *cluster) event(kind, name string, version int) []byte {
 	return line(map[string]any{"type": kind, "object": c.metadata(name, version)})
 }
 
-func matchesUnlabelled(r *http.Request) bool {
+func selectorOf(r *http.Request) labels.Selector {
 	selector, err := labels.Parse(r.URL.Query().Get("labelSelector"))
-	return err == nil && selector.Matches(labels.Set{})
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
 }
+
+func matchesUnlabelled(selector labels.Selector) bool { return selector.Matches(labels.Set{}) }
 
 func line(value any) []byte {
 	text, _ := json.Marshal(value) // Our own types always marshal.

@@ -52,7 +52,7 @@ Step LooseFamilies::SendChildrenAhead(Item& owner, Decision assignment) {
     if (queue_.Find(child_id) != nullptr) continue;
     queue_.Offer(child_id.resource, child.Take(context_.ring(), child_id), owner.lane());
     queue_.Requeue(*queue_.Find(child_id));
-    ahead_of_[child_id] = id;
+    ahead_of_[child_id] = {id, child.shard()};
     ++unassigned.children_ahead;
   }
   if (unassigned.children_ahead == 0) return Step::Act(std::move(assignment));
@@ -90,7 +90,8 @@ const Item* LooseFamilies::UnassignedOwner(const ObjectId& id) const {
 Step LooseFamilies::GoAheadOrWait(Item& child, const Item& owner) {
   const auto ahead = ahead_of_.find(child.id());
   if (owner.state() != ItemState::kAwaitingChildren || ahead == ahead_of_.end() ||
-      ahead->second != owner.id()) {
+      ahead->second.owner != owner.id() ||
+      ahead->second.from != ShardOf(context_.ring(), child.object())) {
     OnHeldUp(child);
     AwaitOwner(child, owner.id());
     return {Step::Kind::kWaiting};
@@ -184,7 +185,7 @@ void LooseFamilies::OnChildWritten(const Item& item, const std::string& shard) {
 
 void LooseFamilies::OnHeldUp(const Item& item) {
   const auto ahead = ahead_of_.extract(item.id());
-  Item* owner = ahead.empty() ? nullptr : queue_.Find(ahead.mapped());
+  Item* owner = ahead.empty() ? nullptr : queue_.Find(ahead.mapped().owner);
   if (owner == nullptr || owner->state() != ItemState::kAwaitingChildren) return;
   size_t& children_ahead = unassigned_[owner->id()].children_ahead;
   if (children_ahead == 0) return;  // It has come back to wait for a search.

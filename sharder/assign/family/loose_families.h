@@ -68,7 +68,11 @@ class LooseFamilies : public Families {
 
   // Each key of these three has an item in the queue.
   std::map<ObjectId, Unassigned> unassigned_;
-  std::map<ObjectId, ObjectId> ahead_of_;  // From a child that was sent ahead, to its owner.
+  struct Ahead {
+    ObjectId owner;
+    std::string from;  // If the child is elsewhere by its turn, another sharder has sent it there.
+  };
+  std::map<ObjectId, Ahead> ahead_of_;  // By each child that was sent ahead.
   // From a child that is sent to join its owner, to the pin that the owner was read with.
   std::map<ObjectId, std::string> owner_pins_;
 };

@@ -287,6 +287,25 @@ TEST_CASE_METHOD(Story, "drains that another sharder began are not taken for a l
   CHECK(EventsAbout("LabelOverwritten") == "");
 }
 
+TEST_CASE_METHOD(Story, "a child that another sharder has sent ahead is not taken from it") {
+  CreateWidget("cart", {{keys.pin, "a"}});
+  Begin({"a", "b", "c"}, 0);
+  world.RunFor(Seconds(10));
+  int writes = 0;
+  const Handle rival = network.Intercept([&](const Call& call, Fate&) {
+    if (call.from != "sharder-1" || !call.is_write() || !call.About("/cart-child")) return;
+    if (++writes == 1) {
+      const std::string to_c = LabelPatch(keys.shard, "c");
+      control.store().Patch(ConfigMapResource(), "shop", "cart-child", to_c).value();
+    } else if (ShardOf("cart").empty()) {
+      Label("cart", keys.shard, "c");  // The other sharder's write is just ahead of this one.
+    }
+  });
+  Label("cart", keys.pin, "b");
+  Settle();
+  CHECK(writes >= 2);
+}
+
 TEST_CASE_METHOD(Story, "a standby takes over from a leader") {
   options.election = ElectionConfig{"sharding-system", "sharder"};
   Begin({"a"}, 3);
