@@ -12,6 +12,10 @@ namespace sharder {
 namespace {
 
 constexpr absl::Duration kResumeCountingAfter = absl::Seconds(5);
+// A watch with this many changes in a second is busy. With more still, it may be catching up.
+constexpr int kBusyFrom = 50;
+constexpr int kBusyTo = 500;
+constexpr absl::Duration kCountingPause = absl::Seconds(10);
 constexpr size_t kMaxStepsBeforeList = 4'000;
 // Anyone who can label an object can make up a shard's name.
 constexpr size_t kMaxMadeUpShards = 100;
@@ -34,7 +38,8 @@ ShardCounter::ShardCounter(const SiteContext& context, Assigner& assigner, size_
            .on_list_needed = [this](const absl::Status& cause) { OnListNeeded(cause); },
            .on_status = [] {}}),
       resume_(context.env, [this] { StartWatch(watch_.resource_version()); }),
-      recount_(context.env, [this] { context_.listener.OnSweepWanted(); }) {}
+      recount_(context.env, [this] { context_.listener.OnSweepWanted(); }),
+      check_pace_(context.env, [this] { PauseIfBusy(); }) {}
 
 void ShardCounter::OnListAsked() {
   next_.reset();
@@ -46,6 +51,8 @@ void ShardCounter::OnListBegun(const std::string& version) {
   if (!asked_) return;
   if (watching() && WentBack(version_when_asked_, version)) {
     watch_.Stop();
+    paused_ = false;
+    resume_.Cancel();
     asked_->clear();
   }
   if (!watching()) handing_over_.clear();
@@ -71,6 +78,7 @@ void ShardCounter::OnListComplete() {
 }
 
 void ShardCounter::StartWatch(std::string version) {
+  paused_ = false;
   resume_.Cancel();
   recount_.Cancel();
   watch_.set_stagger(stagger_);
@@ -91,6 +99,8 @@ void ShardCounter::OnMoved(const std::string& from, const ObjectMeta& before,
 }
 
 void ShardCounter::OnChange(Change change, const Object& object) {
+  ++recent_changes_;
+  check_pace_.RingWithin(absl::Seconds(1));
   if (change == Change::kFilteredOut) return;
   const ObjectMeta& meta = object.meta;
   const std::string shard(ShardOf(context_.ring(), meta));
@@ -105,6 +115,16 @@ void ShardCounter::OnChange(Change change, const Object& object) {
   } else if (WasTakenFromHome(meta)) {
     context_.listener.OnMisplaced();
   }
+}
+
+// Changes cost the API server and us far less in a batch than one by one, and delay no shard's
+// watch.
+void ShardCounter::PauseIfBusy() {
+  const int changes = std::exchange(recent_changes_, 0);
+  if (changes < kBusyFrom || changes > kBusyTo || !watching()) return;
+  watch_.Stop();
+  paused_ = true;
+  resume_.RingAfter(kCountingPause);
 }
 
 void ShardCounter::OnListNeeded(const absl::Status& cause) {

@@ -53,7 +53,9 @@ class ShardCounter {
   void Take(Step step);
   void Apply(const Step& step, Count& count) const;
   void Add(absl::string_view shard, int change, ShardCounts& counts) const;
-  bool watching() const { return watch_.state() != Watch::State::kStopped; }
+  void PauseIfBusy();
+  // Whether it will show every change, at once or after a pause.
+  bool watching() const { return paused_ || watch_.state() != Watch::State::kStopped; }
 
   const SiteContext& context_;
   Assigner& assigner_;
@@ -62,6 +64,9 @@ class ShardCounter {
   Watch watch_;
   Alarm resume_;
   Alarm recount_;
+  Alarm check_pace_;
+  int recent_changes_ = 0;
+  bool paused_ = false;
 
   std::optional<Count> current_;
   std::optional<Count> next_;              // From a list's first page to its last.

@@ -1,4 +1,6 @@
 // How many objects the sharder says that each shard has.
+#include <algorithm>
+#include <cstdint>
 #include <map>
 #include <string>
 
@@ -97,6 +99,23 @@ TEST_CASE_METHOD(CountStory, "what changes while a sweep counts is counted once"
     world.RunFor(Milliseconds(150));
     REQUIRE(IsRightWithin(Milliseconds(100)));
   }
+}
+
+TEST_CASE_METHOD(CountStory, "a busy ring is counted in batches, at most 12 s behind") {
+  CreateRing(R"({"resources": [{"group": "example.com", "resource": "widgets"}]})");
+  StartShards({"a"});
+  StartSharder();
+  const Handle held = HoldSweeps();
+  int64_t most_behind = 0;
+  for (int i = 1; i <= 900; ++i) {
+    CreateWidget(absl::StrCat("w", i), {{keys.shard, "a"}});
+    world.RunFor(Milliseconds(i <= 100 ? 10 : 20));
+    most_behind = std::max(most_behind, i - Reported()[WidgetResource().name()]["a"]);
+  }
+  CHECK(most_behind > 100);
+  CHECK(most_behind <= 12 * 50);
+  world.RunFor(Seconds(12));
+  CHECK(Reported()[WidgetResource().name()]["a"] == 900);
 }
 
 TEST_CASE_METHOD(CountStory, "a label that someone else changes is counted within seconds") {
