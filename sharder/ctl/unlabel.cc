@@ -161,8 +161,12 @@ class Unlabeller {
         named.push_back(*served);
         continue;
       }
-      // What is written to is named exactly, so other spellings are only suggested.
       const std::vector<ApiResource> spelt = ReadCatalog(kube, {}).value_or(Catalog()).Spelt(name);
+      // The Flux rings that still use the label were looked for by the exact name.
+      if (spelt.size() == 1 && !invocation_.flux) {
+        named.push_back(spelt.front());
+        continue;
+      }
       Fail(absl::NotFoundError(absl::StrCat(
           ClusterPhrase(cluster), " serves no ", Quoted(name), "; write the plural and group, as ",
           spelt.empty() ? "deployments.apps" : spelt.front().name().ToString())));

@@ -127,5 +127,8 @@ func TestUnlabelCleansUpAfterADeletedRing(t *testing.T) {
 		}
 		expect(t, object.Labels, want)
 	}
-	harness.Must(t, harness.Contains(sharderctl.run(exitRefused, "unlabel", ring.Name, "--resource", "deployment").Stderr, `serves no "deployment"`))
+	harness.Must(t, harness.Contains(sharderctl.run(exitRefused, "unlabel", ring.Name, "--resource", "gizmo").Stderr, `serves no "gizmo"`))
+	cp.Kubectl(t, "label", "configmap", objects[0].Name, "-n", ring.Namespace, ring.ShardLabel()+"=a")
+	sharderctl.says(exitOK, words("unlabel", ring.Name, "--resource", "cm"), "configmaps", "Unlabelled 1 object.")
+	harness.Must(t, harness.Contains(sharderctl.run(exitRefused, "unlabel", ring.Name, "--flux", "--resource", "cm").Stderr, "as configmaps"))
 }
