@@ -97,8 +97,8 @@ bool WholeFamilies::NeedsMove(const Item& item, const Decision& decision) const 
 Step WholeFamilies::LeaveToHead(Item& item, const Lineage& lineage,
                                 const std::vector<Decision>& decisions) {
   moves_.Cancel(item.id());
-  drains_.End(
-      item.id());  // If it had set out by itself, its head may need that much of the budget.
+  // If it had set out by itself, its head may need that much of the budget.
+  drains_.End(item.id());
   const RingView& ring = context_.ring();
   const Decision& decision = decisions.front();
   if (ring.IsAvailable(decision.from)) {
@@ -111,9 +111,11 @@ Step WholeFamilies::LeaveToHead(Item& item, const Lineage& lineage,
   const Lineage::Relative& head = lineage.relatives()[top];
   const ObjectId head_id = ObjectId::Of(head.resource, head.object);
   if (moves_.LeaveToSearch(head_id, item.id().resource, top == 1)) return {Step::Kind::kDrop};
-  // The watch has not shown the head yet, so a new object brings it along.
+  // The watch has not shown the head yet, so a new object brings it along. It does so once, since
+  // a head that leaves the queue at once hands the turn back to it.
   if (IsNew(ring, item) && !ring.IsAvailable(decisions[top].from) &&
-      queue_.Find(head_id) == nullptr && context_.site().Concerns(head.resource, head.object)) {
+      queue_.Find(head_id) == nullptr && context_.site().Concerns(head.resource, head.object) &&
+      std::exchange(heads_brought_[item.id()], head.object.uid) != head.object.uid) {
     queue_.Offer(head.resource, head.object, Lane::kBacklog);
   }
   if (queue_.Find(head_id) != nullptr && (IsNew(ring, item) || moves_.IsHead(head_id))) {
@@ -145,6 +147,7 @@ void WholeFamilies::OnWritten(const Item& item, const Decision& decision, const 
 
 void WholeFamilies::OnLeaving(const Item& item) {
   ascents_.erase(item.id());
+  heads_brought_.erase(item.id());
   moves_.OnLeaving(item);
   ReleaseWaitingChildren(item.id());
 }

@@ -56,8 +56,10 @@ class WholeFamilies : public Families {
 
   FamilyMoves moves_;
   SplitFamilies split_;
-  bool undeclared_members_ = false;     // Since the last sweep ended.
-  std::map<ObjectId, Ascent> ascents_;  // Each key has an item in the queue.
+  bool undeclared_members_ = false;  // Since the last sweep ended.
+  // Each key of these two has an item in the queue.
+  std::map<ObjectId, Ascent> ascents_;
+  std::map<ObjectId, std::string> heads_brought_;  // A uid.
 };
 
 }  // namespace sharder

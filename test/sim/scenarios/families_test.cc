@@ -448,6 +448,17 @@ TEST_CASE_METHOD(FamilyStory, "the late reply to a member's drain is not taken f
   Settle();
 }
 
+TEST_CASE_METHOD(FamilyStory, "a new child asks only once for a head that a move has claimed") {
+  BeginWithCart(R"({"childrenLeadTime": "40s"})");
+  shard("b").Stop();
+  world.RunFor(Seconds(35));
+  // To the move, cart-1 is still a member. To the child's reads, it is on a cycle, and a root.
+  network.Silence(WatchesWidgets);
+  SetOwner("cart", Find("cart-1"));
+  control.store().Create(ConfigMapResource(), ChildOf(*Find("cart-2"), "late")).value();
+  Settle(Minutes(4));
+}
+
 TEST_CASE_METHOD(Story, "children are looked for again if their owner has been elsewhere since") {
   Begin({"a"}, 1, R"({"childrenLeadTime": "3s"})");
   Label("w0", keys.next, "a");
