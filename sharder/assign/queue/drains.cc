@@ -119,7 +119,9 @@ Drains::Checks Drains::TakeChecks(const WorkQueue& queue) {
   const Instant now = context_.env.Now();
   Checks checks;
   for (auto& [id, entry] : entries_) {
-    if (const auto item = queue.items().find(id); item != queue.items().end()) {
+    const auto item = queue.items().find(id);
+    // One that another sharder has drained would be waiting for its own part of the budget.
+    if (item != queue.items().end() && item->second.state() != ItemState::kAwaitingBudget) {
       if (item->second.state() != ItemState::kBackingOff) continue;
       if (item->second.failures < kFailuresBeforeSweep) continue;
       if (!std::exchange(entry.failing, true)) checks.failing = true;

@@ -111,9 +111,12 @@ void Assigner::Offer(size_t resource, ObjectMeta object, Lane lane) {
   const ObjectId id = ObjectId::Of(resource, object);
   stalls_.KeepChecking();
   if (queue_.Offer(resource, std::move(object), lane)) return families_->OnChanged(id);
-  // A new pin is no part of a fight.
+  // A new pin is no part of a fight, and a drain that is counted needs no more of the budget.
   Item& item = *queue_.Find(id);
-  if (lane == Lane::kHandover && item.state() == ItemState::kYielding) queue_.Requeue(item);
+  if ((item.state() == ItemState::kYielding && lane == Lane::kHandover) ||
+      (item.state() == ItemState::kAwaitingBudget && drains_.Has(id))) {
+    queue_.Requeue(item);
+  }
 }
 
 bool Assigner::HasRoom(size_t resource, Lane lane) const {

@@ -268,5 +268,29 @@ TEST_CASE_METHOD(Story, "a child joins an owner that a pause holds away from hom
   CHECK(Within(Seconds(10), [&] { return ShardOf("early") == "a"; }));
 }
 
+TEST_CASE_METHOD(Story, "an object that another sharder has drained stops waiting for the budget") {
+  options.sync_period = Seconds(20);
+  Begin({"a", "b"}, 0, R"({"maxConcurrentDrains": 1})");
+  for (const char* name : {"w0", "w1", "w2"}) CreateWidget(name, {{keys.pin, "a"}});
+  Settle();
+  shard("a").behaviour().acknowledges = false;
+  for (const char* name : {"w0", "w1", "w2"}) Label(name, keys.pin, "b");
+  world.RunFor(Seconds(1));
+  REQUIRE(Draining().size() == 1);
+
+  // A sweep counts those drains, and the other sharder completes them unseen.
+  for (const char* name : {"w0", "w1", "w2"}) Label(name, keys.drain, "true");
+  world.RunFor(Seconds(25));
+  for (const char* name : {"w0", "w1", "w2"}) {
+    Label(name, keys.shard, "b");
+    Label(name, keys.drain, nullptr);
+  }
+  shard("a").behaviour().acknowledges = true;
+  CreateWidget("w3", {{keys.pin, "a"}});
+  world.RunFor(Seconds(1));
+  Label("w3", keys.pin, "b");
+  Settle();
+}
+
 }  // namespace
 }  // namespace sharder::sim
