@@ -39,12 +39,12 @@ class NativeMembership : public LeaseMembership {
 
   bool IsFenced(const std::string& shard) const override {
     const std::vector<LeaseKeeper*> keepers = KeepersOf(shard);
-    return !outdated_ && missing_.IsGone(shard) &&
+    return KnowsAllLeases() && missing_.IsGone(shard) &&
            std::all_of(keepers.begin(), keepers.end(), std::mem_fn(&LeaseKeeper::IsFenced));
   }
 
   bool RequestFence(const std::string& shard, const std::string& cluster) override {
-    if (outdated_ || !missing_.ConfirmGone(shard)) {
+    if (!KnowsAllLeases() || !missing_.ConfirmGone(shard)) {
       list_awaited_ = true;
       return false;
     }
@@ -100,6 +100,9 @@ class NativeMembership : public LeaseMembership {
                         Quoted(QualifiedName(key.second, key.first)),
                         ", so no shard can fail over: ", Printable(failure.message()));
   }
+
+  // A fence can be renewed with no view, but says nothing of a new Lease in another namespace.
+  bool KnowsAllLeases() const { return !outdated_ && view_.current(); }
 
   Keepers::const_iterator FirstOf(const std::string& shard) const {
     return keepers_.lower_bound({shard, ""});

@@ -275,6 +275,16 @@ TEST_CASE_METHOD(ReleasedShard, "rule 9: between fences with no move, the shard 
   CHECK(asking_until(true) == 10);
 }
 
+TEST_CASE_METHOD(MoveOffShard, "rule 7: nothing leaves while another Lease could go unseen") {
+  End(500);
+  for (const char* verb : {"list", "watch"}) server.Deny(verb, "leases.coordination.k8s.io");
+  network.Break();
+  world.RunFor(absl::Seconds(1));
+  WriteLease("a", "a", 15, "elsewhere");
+  CHECK(IsRefusedFor(absl::Seconds(30), "a"));
+  CHECK(LeaseIsFence());
+}
+
 TEST_CASE_METHOD(RunningShard, "rule 7: a name with no Lease is given up after two lists") {
   CHECK(AwaitFence("never-seen") == 15);
 
