@@ -116,8 +116,4 @@ std::string FirstFew(const std::vector<std::string>& names) {
   return text;
 }
 
-std::string CountOf(int64_t count, absl::string_view noun) {
-  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
-}
-
 }  // namespace sharder

@@ -79,8 +79,6 @@ std::optional<std::string> ClusterOf(const Request& request) {
 
 // `the control cluster`, or `cluster "eu-1"`.
 std::string ClusterPhrase(absl::string_view cluster);
-// "1 object", "2 objects".
-std::string CountOf(int64_t count, absl::string_view noun);
 // The first few of `names`, and how many more there are.
 std::string FirstFew(const std::vector<std::string>& names);
 

@@ -82,6 +82,10 @@ std::string Truncated(absl::string_view text, size_t max_bytes) {
   return absl::StrCat(text.substr(0, end), "...");
 }
 
+std::string CountOf(int64_t count, absl::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
 uint64_t Fingerprint(absl::string_view text) {
   return std::hash<std::string_view>()({text.data(), text.size()});
 }

@@ -27,6 +27,9 @@ std::string Quoted(absl::string_view text);
 // At most `max_bytes` (3 or more) long. What is cut, at a character's boundary, ends in "...".
 std::string Truncated(absl::string_view text, size_t max_bytes);
 
+// "1 object", "2 objects".
+std::string CountOf(int64_t count, absl::string_view noun);
+
 // Stands for a text in memory. Unlike absl::Hash it is the same in each run, as the simulation
 // needs. It is not for storing, as another build may differ.
 uint64_t Fingerprint(absl::string_view text);

@@ -1,6 +1,7 @@
 // sharderctl wait.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "sharder/base/text.h"
 #include "sharder/ctl/poller.h"
 #include "sharder/ctl/print.h"
 

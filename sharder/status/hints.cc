@@ -38,10 +38,6 @@ std::optional<std::string> DescribeOwners(const Site& site, const ObjectMeta& ch
   return std::nullopt;
 }
 
-std::string Objects(int64_t count) {
-  return absl::StrCat(count, count == 1 ? " object" : " objects");
-}
-
 std::string DescribeNamespaces(const RingSpec& ring) {
   const std::string selector = ring.namespace_selector.ToString();
   return ring.sets_namespace_selector
@@ -125,10 +121,12 @@ std::optional<Problem> Selection::Hint(const RingSpec& ring) const {
   std::string message = "the ring selects none of its resources' objects: ";
   if (other_labels > 0) {
     absl::StrAppend(&message, "spec.objectSelector (", ring.object_selector.ToString(),
-                    ") leaves out ", Objects(other_labels), other_namespace > 0 ? ", and " : "");
+                    ") leaves out ", CountOf(other_labels, "object"),
+                    other_namespace > 0 ? ", and " : "");
   }
   if (other_namespace > 0) {
-    absl::StrAppend(&message, DescribeNamespaces(ring), " leaves out ", Objects(other_namespace));
+    absl::StrAppend(&message, DescribeNamespaces(ring), " leaves out ",
+                    CountOf(other_namespace, "object"));
   }
   absl::StrAppend(&message, other_labels > 0 || ring.sets_namespace_selector
                                 ? "; correct the selector, or the labels that it asks for"
