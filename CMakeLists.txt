@@ -40,7 +40,7 @@ add_subdirectory(proto)
 foreach(folder
     base yaml cli api pki
     kube
-    placement protocol fleet
+    placement protocol fleet/access fleet
     status membership admission
     assign/queue assign/family assign/write assign/find assign
     control config

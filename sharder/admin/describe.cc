@@ -162,7 +162,9 @@ absl::StatusOr<api::ListClustersResponse> ListClusters(const Backend& backend,
     out->set_source(Printable(cluster.source));
     for (const auto& [key, value] : cluster.labels) (*out->mutable_labels())[key] = value;
     out->set_state(ClusterState(cluster));
-    out->set_error(Printable(cluster.error));
+    out->set_error(
+        Printable(cluster.plugin_failure.empty() ? cluster.error : cluster.plugin_failure));
+    for (const std::string& note : cluster.notes) out->add_notes(Printable(note));
     if (cluster.credential_expiry) {
       *out->mutable_credential_expire_time() = DescribeTime(*cluster.credential_expiry);
     }

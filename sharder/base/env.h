@@ -23,10 +23,16 @@ namespace sharder {
 struct Command {
   std::string program;  // Looked up in PATH unless it contains a slash.
   std::vector<std::string> args;
-  std::vector<std::pair<std::string, std::string>> env;  // Added to our own.
+  std::vector<std::pair<std::string, std::string>> env;  // Added to our own, in this order.
   absl::Duration timeout = absl::Seconds(30);
   size_t max_output_bytes = size_t{1} << 20;
+  // It is one of a fleet's many. It waits for its turn, whatever it has started ends with it, and
+  // its standard error is no part of an error's message, but its payload kStandardError.
+  bool of_fleet = false;
+  bool was_slow = false;  // Its last run failed with kDeadlineExceeded.
 };
+
+inline constexpr absl::string_view kStandardError = "sharder/standard-error";
 
 // Used from the loop's thread only. It outlives everything that is built on it.
 class Env {

@@ -60,6 +60,14 @@ std::optional<bool> JsonView::boolean() const {
   return value_->GetBool();
 }
 
+std::string JsonView::literal() const {
+  if (value_ == nullptr || !(value_->IsNumber() || value_->IsBool())) return "";
+  rapidjson::StringBuffer buffer;
+  rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
+  value_->Accept(writer);
+  return {buffer.GetString(), buffer.GetSize()};
+}
+
 std::vector<JsonView> JsonView::elements() const {
   std::vector<JsonView> elements;
   if (!is_array()) return elements;

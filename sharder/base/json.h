@@ -35,6 +35,8 @@ class JsonView {
   std::string string() const { return std::string(view()); }
   std::optional<int64_t> integer() const;
   std::optional<bool> boolean() const;
+  // A number or a boolean as JSON spells it.
+  std::string literal() const;
   std::vector<JsonView> elements() const;
   std::vector<std::pair<absl::string_view, JsonView>> members() const;
 

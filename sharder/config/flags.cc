@@ -17,6 +17,12 @@ constexpr ProgramFlag kFlagSpecs[] = {
     {"", "--workload-secrets", "NAMESPACE",
      "Serve the clusters that multicluster-runtime and\nArgo CD Secrets in NAMESPACE describe."},
     {"", "--workload-secrets-cluster-api", "", "Also use Cluster API's admin kubeconfigs there."},
+    {"", "--workload-cluster-profiles", "NAMESPACE", "Serve each ClusterProfile in NAMESPACE."},
+    {"", "--clusterprofile-provider-file", "FILE",
+     "The credential plugins that those Secrets and\nClusterProfiles may name."},
+    {"", "--workload-allowed-servers", "LIST",
+     "The servers that a plugin may run for, and the\nproxies: host:port with *, and commas "
+     "between."},
     {"Endpoints (the address 0 turns one off)", "--health-probe-bind-address", "ADDRESS",
      "/healthz and /readyz. Default: :8081."},
     {"", "--metrics-bind-address", "ADDRESS", "/metrics. Default: :8080."},

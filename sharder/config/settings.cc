@@ -9,6 +9,7 @@
 #include "sharder/base/text.h"
 #include "sharder/config/config_file.h"
 #include "sharder/config/flags.h"
+#include "sharder/fleet/access/provider_file.h"
 #include "sharder/kube/config/identity.h"
 #include "sharder/kube/config/kubeconfig.h"
 #include "sharder/kube/config/proxy.h"
@@ -42,6 +43,14 @@ class FlagReader {
     const auto parsed = ParseBindAddress(Text(name));
     Check(name, parsed.status());
     target = parsed.value_or(target);
+  }
+
+  std::string Namespace(const std::string& name) const {
+    std::string ns = Text(name);
+    if (!ns.empty() && !IsDnsLabel(ns)) {
+      Fail(name, absl::StrCat(Quoted(ns), " is not a namespace; name exactly one"));
+    }
+    return ns;
   }
 
   template <typename T>
@@ -174,18 +183,39 @@ absl::Status CheckWorkloadKubeconfig(const Host& host, const std::string& path) 
 
 void ApplyFleetFlags(const FlagReader& flags, const Host& host, FleetConfig& fleet) {
   fleet.kubeconfig_path = flags.Text("--workload-kubeconfig");
-  fleet.secrets_namespace = flags.Text("--workload-secrets");
+  fleet.secrets_namespace = flags.Namespace("--workload-secrets");
+  fleet.profiles_namespace = flags.Namespace("--workload-cluster-profiles");
   fleet.proxy_variables = ProxyVariables(host);
   flags.Bool("--workload-secrets-cluster-api", fleet.cluster_api);
-  if (!fleet.secrets_namespace.empty() && !IsDnsLabel(fleet.secrets_namespace)) {
-    flags.Fail("--workload-secrets", absl::StrCat(Quoted(fleet.secrets_namespace),
-                                                  " is not a namespace; name exactly one"));
-  }
   if (fleet.cluster_api && fleet.secrets_namespace.empty()) {
     flags.Fail("--workload-secrets-cluster-api", "needs --workload-secrets=NAMESPACE beside it");
   }
   if (!fleet.kubeconfig_path.empty()) {
     flags.Check("--workload-kubeconfig", CheckWorkloadKubeconfig(host, fleet.kubeconfig_path));
+  }
+}
+
+void ApplyPluginFlags(const FlagReader& flags, const Host& host, Settings& settings) {
+  const std::string file_flag = "--clusterprofile-provider-file";
+  const std::string servers_flag = "--workload-allowed-servers";
+  FleetConfig& fleet = settings.sharder.fleet;
+  const auto servers = AllowedServers::Parse(flags.Text(servers_flag));
+  flags.Check(servers_flag, servers.status());
+  fleet.allowed_servers = servers.value_or(AllowedServers());
+  fleet.provider_file = flags.Text(file_flag);
+  if (!fleet.provider_file.empty()) {
+    const auto bytes = host.read_file(fleet.provider_file, kMaxProviderFileBytes);
+    flags.Check(file_flag,
+                Within(fleet.provider_file,
+                       bytes.ok() ? ParseProviderFile(*bytes).status() : bytes.status()));
+    if (fleet.allowed_servers.empty()) {
+      settings.notes.push_back(absl::StrCat(file_flag, " has no effect without ", servers_flag));
+    }
+  }
+  for (const std::string& name : {file_flag, servers_flag}) {
+    if (flags.Text(name).empty() || fleet.has_objects()) continue;
+    settings.notes.push_back(absl::StrCat(
+        name, " has no effect without --workload-secrets or --workload-cluster-profiles"));
   }
 }
 
@@ -226,6 +256,7 @@ absl::StatusOr<Settings> LoadSettings(const std::vector<std::string>& args, cons
   ApplyEndpointFlags(flags, settings);
   ApplyAdminTlsFlags(flags, host, settings);
   ApplyFleetFlags(flags, host, options.fleet);
+  ApplyPluginFlags(flags, host, settings);
   if (!error.ok()) return error;
 
   const std::string kubeconfig = flags.Text("--kubeconfig");

@@ -19,7 +19,9 @@ ClusterReport ReportOn(const Cluster& cluster) {
           .server = cluster.spec.config.endpoint.url,
           .source = cluster.spec.source,
           .labels = cluster.spec.labels,
-          .credential_expiry = cluster.client->credential_expiry()};
+          .credential_expiry = cluster.client->credential_expiry(),
+          .plugin_failure = cluster.client->credentials().DescribePluginFailure(),
+          .notes = cluster.spec.notes};
 }
 
 // A cluster is as reachable as the rings have found it.
@@ -195,7 +197,9 @@ void Leader::OnClusterUpdated(const ClusterSpec& spec) {
   } else {
     env_.log().Info(cluster == nullptr ? "A cluster joined" : "A cluster has new credentials",
                     {{"cluster", spec.name}, {"source", spec.source}});
-    cluster = std::make_shared<Cluster>(spec, Connect(spec.config), context_.options);
+    RestConfig config = spec.config;
+    if (config.exec) config.exec->of_fleet = true;
+    cluster = std::make_shared<Cluster>(spec, Connect(config), context_.options);
     Track(*cluster);
   }
   OnFleetChanged();

@@ -100,7 +100,7 @@ Handle RingRunner::Search(const std::string& shard, std::function<void(ShardObje
   }
   std::vector<SearchArea> areas;
   for (ConnectedSite& site : Sites()) areas.push_back({.where = std::move(site)});
-  if (sites_->secrets() != nullptr) areas.push_back(sites_->secrets()->Area());
+  for (const auto& [name, source] : sites_->sources()) areas.push_back(source.Area());
   return SearchShard(context_.env, std::move(areas), shard, std::move(done));
 }
 
@@ -171,7 +171,7 @@ RingFacts RingRunner::GatherFacts() const {
     facts.policy_active = facts.policy_active && site->policy_active();
   }
   Append(sites_->twins().Problems(), problems);
-  if (const SecretSite* secrets = sites_->secrets()) Append(secrets->Problems(), problems);
+  for (const auto& [name, source] : sites_->sources()) Append(source.Problems(), problems);
   if (sites.empty() && context_.fleet_synced && !sites_->catching_up()) {
     problems.push_back({ProblemKind::kNoClusterSelected,
                         "no cluster is selected; provide one that matches spec.clusterSelector, or "
@@ -283,8 +283,8 @@ RingReport RingRunner::MakeReport() const {
     report.clusters.push_back(site->runner().MakeReport());
     report.settled = report.settled && report.clusters.back().settled;
   }
-  if (const SecretSite* secrets = sites_->secrets()) {
-    report.settled = report.settled && secrets->runner().MakeReport().settled;
+  for (const auto& [name, source] : sites_->sources()) {
+    report.settled = report.settled && source.runner().MakeReport().settled;
   }
   return report;
 }

@@ -21,16 +21,16 @@ RingSites::RingSites(LeaderContext& context, std::string ring_uid, Membership& m
       reconsider_(context.env,
                   [this] {
                     for (auto& [name, site] : sites_) site.runner().Reconsider();
-                    if (secrets_) secrets_->runner().Reconsider();
+                    for (auto& [name, source] : sources_) source.runner().Reconsider();
                   }),
-      sweep_secrets_(context.env,
+      sweep_sources_(context.env,
                      [this] {
-                       if (secrets_) secrets_->OnClusterSwept();
+                       for (auto& [name, source] : sources_) source.OnClusterSwept();
                      }),
       next_batch_(context.env,
                   [this] {
                     Sync(view_);
-                    sweep_secrets_.RingSoon();
+                    sweep_sources_.RingSoon();
                   }),
       budget_([this] { Reconsider(); }),
       shared_{.membership = membership,
@@ -52,7 +52,7 @@ void RingSites::Sync(std::shared_ptr<const RingView> view) {
     site = stays ? std::next(site) : sites_.erase(site);
   }
   if (!next_batch_.pending()) UpdateBatch(selected);
-  SyncSecrets();
+  SyncSources();
 }
 
 // Starting a runner or changing its shards opens connections. A whole fleet's TLS handshakes at
@@ -71,7 +71,7 @@ void RingSites::UpdateBatch(const Clusters& selected) {
       site->second.runner().SetView(view_);
     } else {
       sites_.try_emplace(name, shared_, cluster, view_, ring_uid_, context_.options.count_objects,
-                         [this] { sweep_secrets_.RingSoon(); });
+                         [this] { sweep_sources_.RingSoon(); });
     }
   }
 }
@@ -133,15 +133,23 @@ void RingSites::RetirePolicy(ClusterSite& site) {
   }
 }
 
-void RingSites::SyncSecrets() {
+void RingSites::SyncSources() {
   const RingSpec& ring = view_->spec();
-  const std::string& ns = context_.options.fleet.secrets_namespace;
-  if (ring.partition_by != PartitionBy::kCluster || ns.empty() || ring.flux) {
-    secrets_.reset();
-    return;
+  std::map<GroupResource, std::pair<ApiResource, std::string>> wanted;  // Each with its namespace.
+  if (ring.partition_by == PartitionBy::kCluster && !ring.flux) {
+    const std::string& ns = context_.options.fleet.secrets_namespace;
+    if (!ns.empty()) wanted[SecretResource().name()] = {SecretResource(), ns};
+    // ClusterProfiles need not even be served while the ring has no cluster from one.
+    for (const auto& [name, site] : sites_) {
+      const std::optional<EventSubject>& object = site.cluster()->spec.object;
+      if (object) wanted.try_emplace(object->resource.name(), object->resource, object->ns);
+    }
   }
-  if (secrets_ == nullptr) secrets_ = std::make_unique<SecretSite>(shared_, *context_.control, ns);
-  secrets_->Sync(view_, clusters());
+  std::erase_if(sources_, [&](const auto& source) { return !wanted.contains(source.first); });
+  for (const auto& [name, where] : wanted) {
+    sources_.try_emplace(name, shared_, *context_.control, where.second)
+        .first->second.Sync(view_, where.first, clusters());
+  }
 }
 
 }  // namespace sharder

@@ -8,7 +8,7 @@
 
 #include "sharder/control/cluster_site.h"
 #include "sharder/control/leader_context.h"
-#include "sharder/control/secret_site.h"
+#include "sharder/control/source_site.h"
 #include "sharder/control/twin_filter.h"
 
 namespace sharder {
@@ -33,8 +33,8 @@ class RingSites {
 
   // In the order of their clusters' names.
   std::vector<const ClusterSite*> clusters() const;
-  // Null if the ring needs none.
-  const SecretSite* secrets() const { return secrets_.get(); }
+  // Empty unless the ring labels its clusters' Secrets or ClusterProfiles.
+  const std::map<GroupResource, SourceSite>& sources() const { return sources_; }
   const TwinFilter& twins() const { return twins_; }
   void AddHints(std::vector<Problem>& hints) const;
   // See RingReport::objects.
@@ -46,21 +46,21 @@ class RingSites {
   Clusters Selected() const;
   void UpdateBatch(const Clusters& selected);
   void RetirePolicy(ClusterSite& site);
-  void SyncSecrets();
+  void SyncSources();
 
   LeaderContext& context_;
   const std::string ring_uid_;
   TwinFilter twins_{context_};
   std::shared_ptr<const RingView> view_;
   Alarm reconsider_;
-  Alarm sweep_secrets_;
+  Alarm sweep_sources_;
   Alarm next_batch_;
   DrainBudget budget_;
   SiteRunner::Shared shared_;
   std::map<std::string, ClusterSite> sites_;
   size_t selected_ = 0;       // Clusters, which get their sites batch by batch.
   std::string last_updated_;  // The next batch starts after this cluster.
-  std::unique_ptr<SecretSite> secrets_;
+  std::map<GroupResource, SourceSite> sources_;
 };
 
 }  // namespace sharder

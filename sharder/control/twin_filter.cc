@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "sharder/base/text.h"
-#include "sharder/fleet/secret_provider.h"
 
 namespace sharder {
 namespace {
@@ -78,8 +77,8 @@ void TwinFilter::NoteTwin(const std::string& ring, const Cluster& twin, const Cl
   const std::string& message = twins[twin.name()] = absl::StrCat(
       "cluster ", NameAndSource(twin), " is ignored: it is the same cluster as ",
       NameAndSource(served), "; remove one, or leave one out with spec.clusterSelector");
-  if (twin.spec.secret && !twins_.contains(twin.name())) {
-    context_.events.Warn(SubjectOf(*twin.spec.secret), "DuplicateCluster",
+  if (twin.spec.object && !twins_.contains(twin.name())) {
+    context_.events.Warn(*twin.spec.object, "DuplicateCluster",
                          absl::StrCat("ring ", Quoted(ring), ": ", message));
   }
 }

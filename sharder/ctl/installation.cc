@@ -91,6 +91,7 @@ class PodReader {
     if (elects && !options.election) options.election = ConfigFile().election;
     options.fleet.kubeconfig_path = flags["--workload-kubeconfig"];
     options.fleet.secrets_namespace = flags["--workload-secrets"];
+    options.fleet.profiles_namespace = flags["--workload-cluster-profiles"];
     settings.admin = ParseBindAddress(flags["--admin-bind-address"]).value_or(settings.admin);
     if (!flags["--admin-tls-cert-file"].empty()) settings.admin_tls.emplace();
   }

@@ -179,6 +179,14 @@ void Print(const api::ListClustersResponse& clusters, std::ostream& out, absl::T
                "SERVER", "ERROR?"});
   for (const api::Cluster& cluster : clusters.clusters()) table.Add(ClusterRow(cluster, now));
   table.Print(out);
+  // In a fleet, many clusters have the same ones.
+  std::map<std::string, std::vector<std::string>> notes;
+  for (const api::Cluster& cluster : clusters.clusters()) {
+    for (const std::string& note : cluster.notes()) notes[note].push_back(cluster.name());
+  }
+  for (const auto& [note, names] : notes) {
+    out << Printable(absl::StrCat("Note on ", FirstFew(names), ": ", note, ".")) << "\n";
+  }
 }
 
 void Print(const api::Event& event, std::ostream& out) {

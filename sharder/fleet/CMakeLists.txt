@@ -1,3 +1,3 @@
 sharder_library(fleet
-  PUBLIC sharder_api sharder_base sharder_kube sharder_kube_config
+  PUBLIC sharder_api sharder_base sharder_fleet_access sharder_kube sharder_kube_config
   PRIVATE sharder_protocol sharder_yaml)

@@ -4,10 +4,9 @@
 #include "absl/strings/str_cat.h"
 #include "sharder/base/encoding.h"
 #include "sharder/base/text.h"
-#include "sharder/fleet/cluster_spec.h"
+#include "sharder/fleet/argo_secret.h"
 #include "sharder/kube/config/connection.h"
 #include "sharder/kube/config/kubeconfig.h"
-#include "sharder/yaml/field.h"
 
 namespace sharder {
 namespace {
@@ -31,44 +30,15 @@ absl::StatusOr<std::string> SecretLine(JsonView secret, absl::string_view key) {
   return text;
 }
 
-absl::StatusOr<SecretCluster> FromKubeconfigKey(JsonView secret, absl::string_view key,
-                                                std::string name) {
+absl::StatusOr<DescribedCluster> FromKubeconfigKey(JsonView secret, absl::string_view key,
+                                                   std::string name) {
   const auto bytes = SecretBytes(secret, key);
   auto config = bytes.ok() ? ParseInlineKubeconfig(*bytes) : bytes.status();
   if (!config.ok()) return Within(absl::StrCat("data.", key), config.status());
-  return SecretCluster{std::move(name), *std::move(config)};
+  return DescribedCluster{std::move(name), {*std::move(config)}};
 }
 
-absl::Status ReadArgoConfig(absl::string_view bytes, RestConfig& config) {
-  const auto document = ParseDocument(bytes);
-  if (!document.ok()) return document.status();
-  absl::Status error;
-  const Field root(*document, error);
-  const Field tls = root.InAnyCase("tlsClientConfig");
-  RefuseInSecret(root.InAnyCase("execProviderConfig"), "exec plugins");
-  RefuseInSecret(root.InAnyCase("awsAuthConfig"), "auth providers");
-  RefuseInSecret(root.InAnyCase("proxyUrl"), "proxies");
-  if (tls.InAnyCase("insecure").Bool() == true)
-    RefuseInSecret(tls.InAnyCase("insecure"), "skipped TLS checks");
-  for (const char* key : {"caFile", "certFile", "keyFile"})
-    RefuseInSecret(tls.InAnyCase(key), "file paths");
-
-  const auto pem = [&tls](const char* key) {
-    return ReadPem(tls.InAnyCase(key), tls.InAnyCase(key).Base64());
-  };
-  config.endpoint.tls_server_name = ReadServerName(tls.InAnyCase("serverName"));
-  config.endpoint.ca_pem = pem("caData");
-  config.endpoint.client_cert_pem = pem("certData");
-  config.endpoint.client_key_pem = pem("keyData");
-  if (tls.InAnyCase("certData").given() != tls.InAnyCase("keyData").given()) {
-    tls.Fail("has only one of certData and keyData; add the other");
-  }
-  config.token = ReadHeaderValue(root.InAnyCase("bearerToken"));
-  ReadBasicAuth(root, root.InAnyCase("username"), root.InAnyCase("password"), config);
-  return error;
-}
-
-absl::StatusOr<SecretCluster> FromArgoCd(JsonView secret) {
+absl::StatusOr<DescribedCluster> FromArgoCd(JsonView secret) {
   // Argo CD does not insist on a name.
   auto name = SecretLine(secret, "name");
   if (absl::IsNotFound(name.status())) name = secret["metadata"]["name"].string();
@@ -78,16 +48,17 @@ absl::StatusOr<SecretCluster> FromArgoCd(JsonView secret) {
   const auto url = server.ok() ? ParseApiServerUrl(*server, "https") : server.status();
   if (!url.ok()) return Within("data.server", url.status());
 
-  RestConfig config{.endpoint = {.url = url->ToString()}};
+  AccessRequest request{.config = {.endpoint = {.url = url->ToString()}}};
+  std::vector<std::string> notes;
   const auto bytes = SecretBytes(secret, "config");
-  if (auto status = bytes.ok() ? ReadArgoConfig(*bytes, config) : bytes.status(); !status.ok()) {
-    return Within("data.config", status);
-  }
-  if (auto status = CheckSelfContained(config); !status.ok()) return status;
-  return SecretCluster{*std::move(name), std::move(config)};
+  const absl::Status read = bytes.ok() ? ReadArgoConfig(*bytes, request, notes) : bytes.status();
+  if (!read.ok()) return Within("data.config", read);
+  if (auto status = CheckSelfContained(request); !status.ok()) return status;
+  NoteUnheededArgoFields(secret, notes);
+  return DescribedCluster{*std::move(name), {std::move(request)}, std::move(notes)};
 }
 
-absl::StatusOr<SecretCluster> FromAnyFormat(SecretFormat format, JsonView secret) {
+absl::StatusOr<DescribedCluster> FromAnyFormat(SecretFormat format, JsonView secret) {
   const JsonView metadata = secret["metadata"];
   switch (format) {
     case SecretFormat::kMulticlusterRuntime:
@@ -131,7 +102,7 @@ std::optional<SecretFormat> FormatOf(JsonView secret) {
   return std::nullopt;
 }
 
-absl::StatusOr<SecretCluster> ParseClusterSecret(SecretFormat format, JsonView secret) {
+absl::StatusOr<DescribedCluster> ParseClusterSecret(SecretFormat format, JsonView secret) {
   auto cluster = FromAnyFormat(format, secret);
   if (!cluster.ok()) return cluster;
   if (auto status = CheckClusterName(cluster->name); !status.ok()) return Within("name", status);

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "sharder/base/json.h"
-#include "sharder/kube/config/rest_config.h"
+#include "sharder/fleet/cluster_spec.h"
 #include "sharder/kube/query.h"
 
 namespace sharder {
@@ -19,13 +19,9 @@ Query SecretQuery(SecretFormat format, const std::string& ns);
 // The first format that fits, if any.
 std::optional<SecretFormat> FormatOf(JsonView secret);
 
-struct SecretCluster {
-  std::string name;
-  RestConfig config;
-};
-
-// Takes inline credentials for a verified TLS server, and nothing else. An error names the field
-// and the fix, and never quotes a credential. Certificates are left to CheckInlineCredentials.
-absl::StatusOr<SecretCluster> ParseClusterSecret(SecretFormat format, JsonView secret);
+// Takes inline credentials or a provider's name, for a verified TLS server. An error names the
+// field and the fix, and never quotes a credential. Certificates are left to
+// CheckInlineCredentials.
+absl::StatusOr<DescribedCluster> ParseClusterSecret(SecretFormat format, JsonView secret);
 
 }  // namespace sharder

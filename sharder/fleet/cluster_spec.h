@@ -3,30 +3,33 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "sharder/api/object.h"
+#include "sharder/kube/config/access_request.h"
 #include "sharder/kube/config/rest_config.h"
+#include "sharder/kube/event_recorder.h"
 
 namespace sharder {
 
-struct SecretRef {
-  std::string ns;
+// What a Secret or a ClusterProfile says of its cluster.
+struct DescribedCluster {
   std::string name;
-  std::string uid;
-
-  friend bool operator==(const SecretRef&, const SecretRef&) = default;
+  std::vector<AccessRequest> ways;  // At least one. If there are more, each names a provider.
+  std::vector<std::string> notes;   // The fields that are not heeded, one sentence each.
 };
 
 struct ClusterSpec {
   std::string name;  // Never empty.
-  // Includes kClusterNameLabel, and leaves out the shard and drain labels of the Secret.
+  // Includes kClusterNameLabel, and leaves out the shard and drain labels of its object.
   Labels labels;
   RestConfig config;
   std::string source;  // For people: `Secret fleet/eu-1`, `context "eu-1" of /etc/fleet.yaml`.
-  std::optional<SecretRef> secret;
+  std::optional<EventSubject> object;       // The Secret or the ClusterProfile.
   absl::Time since = absl::InfinitePast();  // When the source was created, if that is known.
+  std::vector<std::string> notes;           // What its source asks for in vain.
 
   friend bool operator==(const ClusterSpec&, const ClusterSpec&) = default;
 };

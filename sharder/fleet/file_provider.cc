@@ -1,12 +1,11 @@
 #include "sharder/fleet/file_provider.h"
 
 #include <map>
-#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "sharder/base/alarm.h"
 #include "sharder/base/text.h"
+#include "sharder/fleet/followed_file.h"
 #include "sharder/kube/config/identity.h"
 #include "sharder/kube/config/kubeconfig.h"
 #include "sharder/yaml/field.h"
@@ -14,9 +13,6 @@
 namespace sharder {
 namespace {
 
-constexpr absl::Duration kFilePollPeriod = absl::Seconds(1);
-// A change counts once it is read twice, so that a file is not taken in the middle of a write.
-constexpr absl::Duration kFileSettleTime = absl::Milliseconds(200);
 // A context may be broken because of another file, whose repair the kubeconfig does not show.
 constexpr absl::Duration kBrokenContextRetry = absl::Seconds(30);
 
@@ -28,11 +24,9 @@ class FileProvider final : public ClusterProvider {
         path_(config.kubeconfig_path),
         queue_(queue),
         registry_(registry),
-        poll_(env, [this] { Poll(); }) {
-    poll_.RingSoon();
-  }
+        file_(env, path_, kMaxDocumentBytes, [this](const auto& bytes) { OnFile(bytes); }) {}
 
-  bool synced() const override { return applied_.has_value(); }
+  bool synced() const override { return file_.synced(); }
 
   std::vector<std::string> problems() const override {
     std::vector<std::string> problems;
@@ -49,15 +43,7 @@ class FileProvider final : public ClusterProvider {
     std::string fault;
   };
 
-  void Poll() {
-    const auto bytes = host_.read_file(path_, kMaxDocumentBytes);
-    const size_t digest = bytes.ok() ? Fingerprint(*bytes) : 0;
-    const bool settled = std::exchange(seen_, digest) == digest || !synced();
-    poll_.RingAfter(settled ? kFilePollPeriod : kFileSettleTime);
-    if (!settled || (digest == applied_ && env_.Now() < retry_at_)) return;
-    applied_ = digest;
-    retry_at_ = Instant::Future();
-
+  void OnFile(const absl::StatusOr<std::string>& bytes) {
     const auto contexts =
         bytes.ok() ? ParseAllContexts(host_, path_, *bytes) : Within(path_, bytes.status());
     if (!contexts.ok()) {
@@ -103,7 +89,7 @@ class FileProvider final : public ClusterProvider {
     if (!context.config.ok()) return context.config.status();
     if (auto status = CheckClusterName(context.name); !status.ok()) return Within(path_, status);
     const absl::Status status = CheckCredentials(host_, *context.config);
-    if (!status.ok()) retry_at_ = env_.Now() + kBrokenContextRetry;
+    if (!status.ok()) file_.RepeatAfter(kBrokenContextRetry);
     return Within(path_, status);
   }
 
@@ -122,11 +108,7 @@ class FileProvider final : public ClusterProvider {
   const std::string path_;
   ClusterQueue& queue_;
   ClusterRegistry& registry_;
-  Alarm poll_;
-  // Digests of the file, or 0 where it could not be read.
-  size_t seen_ = 0;
-  std::optional<size_t> applied_;
-  Instant retry_at_ = Instant::Future();
+  FollowedFile file_;
   std::string fault_;  // Of the file as a whole.
   std::map<std::string, Entry> entries_;
 };

@@ -10,8 +10,7 @@
 
 namespace sharder {
 
-// Polls the file by its path, which sees edits, renames and a volume's symlink swap alike. While
-// the file or a context is broken, what it last described stays in service.
+// While the file or a context is broken, what it last described stays in service.
 std::unique_ptr<ClusterProvider> NewFileProvider(Env& env, const FleetConfig& config,
                                                  ClusterQueue& queue, ClusterRegistry& registry);
 

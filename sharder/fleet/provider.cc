@@ -6,7 +6,8 @@
 #include "sharder/base/alarm.h"
 #include "sharder/fleet/cluster_registry.h"
 #include "sharder/fleet/file_provider.h"
-#include "sharder/fleet/secret_provider.h"
+#include "sharder/fleet/object_provider.h"
+#include "sharder/fleet/source_objects.h"
 
 namespace sharder {
 namespace {
@@ -23,8 +24,8 @@ class CombinedProvider final : public ClusterProvider {
     if (!config.kubeconfig_path.empty()) {
       providers_.push_back(NewFileProvider(env_, config, queue_, registry_));
     }
-    if (!config.secrets_namespace.empty()) {
-      providers_.push_back(NewSecretProvider(config, control, events, queue_, registry_));
+    if (config.has_objects()) {
+      providers_.push_back(NewObjectProvider(config, control, events, queue_, registry_));
     }
   }
 
@@ -48,8 +49,8 @@ class CombinedProvider final : public ClusterProvider {
  private:
   void ReportDuplicates() {
     for (const ClusterRegistry::Duplicate& duplicate : registry_.Duplicates()) {
-      if (const auto& secret = duplicate.ignored->secret) {
-        events_.Warn(SubjectOf(*secret), "DuplicateCluster", duplicate.message);
+      if (const auto& object = duplicate.ignored->object) {
+        events_.Warn(*object, "DuplicateCluster", duplicate.message);
       } else {
         env_.log().Warning("A cluster has two sources", {{"error", duplicate.message}});
       }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "sharder/fleet/access/allowed_servers.h"
 #include "sharder/fleet/cluster_spec.h"
 #include "sharder/kube/api_client.h"
 #include "sharder/kube/event_recorder.h"
@@ -32,13 +33,17 @@ class ClusterProvider {
 };
 
 struct FleetConfig {
-  std::string kubeconfig_path;                         // --workload-kubeconfig
-  std::string secrets_namespace;                       // --workload-secrets
-  bool cluster_api = false;                            // --workload-secrets-cluster-api
-  std::map<std::string, std::string> proxy_variables;  // For the kubeconfig, never for Secrets.
-  absl::Duration relist_period = absl::InfiniteDuration();  // Of the Secrets.
+  std::string kubeconfig_path;                              // --workload-kubeconfig
+  std::string secrets_namespace;                            // --workload-secrets
+  bool cluster_api = false;                                 // --workload-secrets-cluster-api
+  std::string profiles_namespace;                           // --workload-cluster-profiles
+  std::string provider_file;                                // --clusterprofile-provider-file
+  AllowedServers allowed_servers;                           // --workload-allowed-servers
+  std::map<std::string, std::string> proxy_variables;       // For the kubeconfig alone.
+  absl::Duration relist_period = absl::InfiniteDuration();  // Of Secrets and ClusterProfiles.
 
-  bool enabled() const { return !kubeconfig_path.empty() || !secrets_namespace.empty(); }
+  bool has_objects() const { return !secrets_namespace.empty() || !profiles_namespace.empty(); }
+  bool enabled() const { return !kubeconfig_path.empty() || has_objects(); }
 };
 
 // All configured providers as one, with distinct names: of two sources for one name, the first

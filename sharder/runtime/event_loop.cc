@@ -22,6 +22,7 @@
 #include "sharder/net/resolver.h"
 #include "sharder/net/tls.h"
 #include "sharder/net/transport.h"
+#include "sharder/runtime/program_queue.h"
 #include "sharder/runtime/subprocess.h"
 
 namespace sharder {
@@ -80,7 +81,10 @@ class Signals final : public Operation {
 }  // namespace
 
 struct EventLoop::State {
-  State(Env& env, const std::string& name_server) : resolver(env, name_server), programs(env) {}
+  State(Env& env, const std::string& name_server)
+      : resolver(env, name_server),
+        programs(env),
+        fleet_programs(env, std::bind_front(&Subprocesses::Run, &programs)) {}
 
   void RunPosted() {
     if (!has_posted) return;
@@ -146,6 +150,7 @@ struct EventLoop::State {
   std::mt19937_64 random{(uint64_t{std::random_device()()} << 32) | std::random_device()()};
   Resolver resolver;
   Subprocesses programs;
+  ProgramQueue fleet_programs;
 };
 
 EventLoop::EventLoop(Logger& log, Metrics& metrics, const std::string& name_server)
@@ -222,6 +227,7 @@ absl::StatusOr<std::string> EventLoop::ReadFile(const std::string& path, size_t 
 }
 
 Handle EventLoop::Run(Command command, std::function<void(absl::StatusOr<std::string>)> done) {
+  if (command.of_fleet) return state_->fleet_programs.Run(std::move(command), std::move(done));
   return state_->programs.Run(command, std::move(done));
 }
 

@@ -17,6 +17,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "sharder/base/host.h"
 #include "sharder/base/text.h"
@@ -28,6 +29,7 @@ namespace {
 
 constexpr size_t kMaxStderrBytes = 512;
 constexpr absl::Duration kExitPollPeriod = absl::Milliseconds(10);
+constexpr absl::Duration kEarlyExitPollPeriod = absl::Milliseconds(250);
 constexpr absl::Duration kComplaintWait = absl::Seconds(1);
 
 std::vector<std::string> ChildEnvironment(const Command& command) {
@@ -85,6 +87,7 @@ class Subprocesses::Child final : public Operation {
       : owner_(owner),
         name_(Quoted(command.program)),
         max_output_bytes_(command.max_output_bytes),
+        of_fleet_(command.of_fleet),
         done_(std::move(done)),
         exit_poll_(owner.env_, [this] { CheckExit(); }) {
     if (const int error = Start(command); error != 0) {
@@ -98,6 +101,7 @@ class Subprocesses::Child final : public Operation {
                                    absl::FormatDuration(command.timeout), " and was killed")));
     Read(out_);
     Read(err_);
+    if (of_fleet_) exit_poll_.RingAfter(kEarlyExitPollPeriod);
   }
   ~Child() override { Stop(); }
 
@@ -145,27 +149,39 @@ class Subprocesses::Child final : public Operation {
         });
   }
 
-  // The output has ended, so the exit is at hand.
+  // Once the output has ended, the exit is at hand. A fleet's program is looked at before that, as
+  // what it has left running may keep its output open.
   void CheckExit() {
     if (pid_ != 0) {
-      if (waitpid(pid_, &wait_status_, WNOHANG) == 0) return exit_poll_.RingAfter(kExitPollPeriod);
+      if (waitpid(pid_, &wait_status_, WNOHANG) == 0) {
+        return exit_poll_.RingAfter(out_->ended ? kExitPollPeriod : kEarlyExitPollPeriod);
+      }
+      if (of_fleet_) owner_.Kill(pid_);
       pid_ = 0;
-      // The rest of a complaint may be on its way. But the program may also have left an agent
-      // running that keeps its standard error open.
-      if (wait_status_ != 0 && !err_->ended) return exit_poll_.RingAfter(kComplaintWait);
+    }
+    if (!out_->ended) return;
+    // The rest of a complaint may be on its way. But the program may also have left an agent
+    // running that keeps its standard error open.
+    if (wait_status_ != 0 && !err_->ended && !std::exchange(complaint_awaited_, true)) {
+      return exit_poll_.RingAfter(kComplaintWait);
     }
     const int status = wait_status_;
     if (status == 0) {
       Finish(std::move(out_->text));
       return;
     }
-    std::string message = WIFEXITED(status)
-                              ? absl::StrCat(name_, " exited with status ", WEXITSTATUS(status))
-                              : absl::StrCat(name_, " was ended by signal ", WTERMSIG(status));
-    if (const auto complaint = absl::StripAsciiWhitespace(err_->text); !complaint.empty()) {
-      absl::StrAppend(&message, ": ", Printable(Truncated(complaint, kMaxStderrBytes)));
-    }
-    Finish(absl::UnavailableError(message));
+    Finish(Failure(WIFEXITED(status) ? absl::StrCat(" exited with status ", WEXITSTATUS(status))
+                                     : absl::StrCat(" was ended by signal ", WTERMSIG(status))));
+  }
+
+  absl::Status Failure(absl::string_view how) const {
+    const std::string complaint =
+        Printable(Truncated(absl::StripAsciiWhitespace(err_->text), kMaxStderrBytes));
+    const bool quoted = !of_fleet_ && !complaint.empty();
+    absl::Status status =
+        absl::UnavailableError(absl::StrCat(name_, how, quoted ? ": " + complaint : ""));
+    if (of_fleet_) status.SetPayload(kStandardError, absl::Cord(complaint));
+    return status;
   }
 
   void FailAfter(absl::Duration delay, const absl::Status& status) {
@@ -190,11 +206,13 @@ class Subprocesses::Child final : public Operation {
   Subprocesses& owner_;
   std::string name_;
   size_t max_output_bytes_;
+  bool of_fleet_;
   Callback done_;
   pid_t pid_ = 0;
   std::shared_ptr<Pipe> out_ = std::make_shared<Pipe>();
   std::shared_ptr<Pipe> err_ = std::make_shared<Pipe>();
   int wait_status_ = 0;
+  bool complaint_awaited_ = false;
   std::shared_ptr<bool> running_ = std::make_shared<bool>();  // Handlers watch it expire.
   Handle failure_;
   Alarm exit_poll_;
@@ -213,8 +231,13 @@ void Subprocesses::Kill(pid_t pid) {
   reaper_.RingWithin(kExitPollPeriod);
 }
 
+// As a container's first process, we also inherit what the program had started.
 void Subprocesses::Reap() {
-  std::erase_if(killed_, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
+  std::erase_if(killed_, [](pid_t group) {
+    pid_t reaped = 1;
+    while (reaped > 0) reaped = waitpid(-group, nullptr, WNOHANG);
+    return reaped < 0;
+  });
   if (!killed_.empty()) reaper_.RingAfter(absl::Seconds(1));
 }
 

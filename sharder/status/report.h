@@ -141,8 +141,11 @@ struct ClusterReport {
   std::string source;
   Labels labels;
   std::optional<absl::Time> credential_expiry;
-  std::optional<bool> reachable;  // Unknown until a ring has used the cluster.
-  std::string error;              // Why it is not.
+  // May quote what the plugin printed, so it goes to the admin API and nowhere else.
+  std::string plugin_failure;
+  std::vector<std::string> notes;  // What its source asks for in vain.
+  std::optional<bool> reachable;   // Unknown until a ring has used the cluster.
+  std::string error;               // Why it is not.
 };
 
 // A standby reports only the first four fields.

@@ -262,4 +262,26 @@ absl::StatusOr<Document> ParseDocument(absl::string_view bytes) {
   }
 }
 
+absl::StatusOr<Document> DocumentOf(JsonView value, size_t max_depth) {
+  if (max_depth == 0) return absl::InvalidArgumentError("is nested too deeply");
+  auto node = std::make_shared<DocumentNode>();
+  if (value.is_null()) return node;
+  node->kind = NodeKind::kScalar;
+  if (value.is_array()) node->kind = NodeKind::kList;
+  if (value.is_object()) node->kind = NodeKind::kMap;
+  node->quoted = value.is_string();
+  node->text = value.is_string() ? value.string() : value.literal();
+  for (const JsonView element : value.elements()) {
+    auto child = DocumentOf(element, max_depth - 1);
+    if (!child.ok()) return child;
+    node->elements.push_back(*std::move(child));
+  }
+  for (const auto& [key, member] : value.members()) {
+    auto child = DocumentOf(member, max_depth - 1);
+    if (!child.ok()) return child;
+    node->members[std::string(key)] = *std::move(child);
+  }
+  return node;
+}
+
 }  // namespace sharder

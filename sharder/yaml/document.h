@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "sharder/base/json.h"
 
 namespace sharder {
 
@@ -35,5 +36,8 @@ struct DocumentNode {
 // The only document in `bytes` that is not empty, or else a node of kind kNull. Errors give the
 // line and never quote the text.
 absl::StatusOr<Document> ParseDocument(absl::string_view bytes);
+
+// A part of an API object, for the readers of files. It has no lines.
+absl::StatusOr<Document> DocumentOf(JsonView value, size_t max_depth = kMaxDocumentDepth);
 
 }  // namespace sharder

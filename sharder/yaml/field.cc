@@ -83,7 +83,7 @@ bool Field::Is(DocumentNode::Kind kind) const {
   return false;
 }
 
-Field Field::operator[](absl::string_view key) const {
+Field Field::Member(absl::string_view key) const {
   Document member;
   if (Is(DocumentNode::Kind::kMap)) {
     const auto found = node_->members.find(std::string(key));
@@ -92,12 +92,23 @@ Field Field::operator[](absl::string_view key) const {
   return Child(member, absl::StrCat(path_, path_.empty() ? "" : ".", Truncated(key, 64)));
 }
 
-Field Field::InAnyCase(absl::string_view key) const {
-  if ((*this)[key].given()) return (*this)[key];
+Field Field::operator[](absl::string_view key) const {
+  Field exact = Member(key);
+  if (!any_case_ || exact.given()) return exact;
   for (const std::string& other : Keys()) {
-    if (other != key && absl::EqualsIgnoreCase(other, key)) return (*this)[other];
+    if (other != key && SameKey(other, key)) return Member(other);
   }
-  return (*this)[key];
+  return exact;
+}
+
+Field Field::InAnyCase() const {
+  Field field = *this;
+  field.any_case_ = true;
+  return field;
+}
+
+bool Field::SameKey(absl::string_view a, absl::string_view b) const {
+  return any_case_ ? absl::EqualsIgnoreCase(a, b) : a == b;
 }
 
 std::vector<Field> Field::Elements() const {
@@ -118,8 +129,9 @@ std::vector<std::string> Field::Keys() const {
 
 Field Field::Known(const std::vector<std::string>& keys) const {
   for (const std::string& key : Keys()) {
-    if (std::find(keys.begin(), keys.end(), key) != keys.end()) continue;
-    (*this)[key].Fail(absl::StrCat("unknown field; ", Suggestion(key, keys)));
+    const auto is_it = [&](const std::string& known) { return SameKey(known, key); };
+    if (std::any_of(keys.begin(), keys.end(), is_it)) continue;
+    Member(key).Fail(absl::StrCat("unknown field; ", Suggestion(key, keys)));
     break;
   }
   return *this;

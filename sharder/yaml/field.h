@@ -26,8 +26,11 @@ class Field {
   Field(const Document& document, absl::Status& error);
 
   Field operator[](absl::string_view key) const;
-  // As Go's encoding/json finds a member: by `key` if it is there, or else in any case.
-  Field InAnyCase(absl::string_view key) const;
+  // This Field, whose members at any depth are found as Go's encoding/json finds them: by their key
+  // if it is there, or else in any case.
+  Field InAnyCase() const;
+  // By exactly this key, for maps whose keys are data.
+  Field Member(absl::string_view key) const;
   std::vector<Field> Elements() const;
   std::vector<std::string> Keys() const;
   // Fails for any other key, and suggests the nearest. Returns this Field.
@@ -55,6 +58,7 @@ class Field {
 
  private:
   Field Child(Document node, std::string path) const;
+  bool SameKey(absl::string_view a, absl::string_view b) const;
   // False if the value is null, or if it is of another kind, which is a fault.
   bool Is(DocumentNode::Kind kind) const;
 
@@ -62,6 +66,7 @@ class Field {
   size_t line_;
   std::string path_;
   absl::Status* error_;
+  bool any_case_ = false;
 };
 
 }  // namespace sharder

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "sharder/base/assert.h"
 #include "sharder/base/text.h"
 #include "sharder/kube/auth/exec_credential.h"
@@ -14,10 +16,21 @@ namespace {
 constexpr absl::Duration kFileRereadPeriod = absl::Minutes(1);
 // A plugin whose clock differs from ours must not be run for each request.
 constexpr absl::Duration kShortestExecLifetime = absl::Seconds(5);
+constexpr absl::Duration kMaxRenewalLead = absl::Minutes(5);
+constexpr absl::Duration kPluginOverdue = absl::Seconds(5);
 
 struct Waiter final : Operation {
   std::shared_ptr<Credentials::Callback> done;
 };
+
+// A plugin may repeat what it was given. A short value is no credential, but a region or a mode.
+std::string WithoutValues(const PluginVariables& variables, std::string text) {
+  constexpr size_t kShortestCredential = 16;
+  for (const auto& [name, value] : variables) {
+    if (value.size() >= kShortestCredential) absl::StrReplaceAll({{value, "$" + name}}, &text);
+  }
+  return text;
+}
 
 }  // namespace
 
@@ -58,6 +71,16 @@ void Credentials::Invalidate() {
   issued_ = nullptr;
 }
 
+std::string Credentials::DescribePluginFailure() const {
+  if (!plugin_error_.ok()) {
+    return absl::StrCat(plugin_error_.message(), plugin_complaint_.empty() ? "" : ": ",
+                        plugin_complaint_);
+  }
+  if (!config_.exec || run_ == nullptr || env_.Now() < asked_at_ + kPluginOverdue) return "";
+  return absl::StrCat("exec plugin ", Quoted(config_.exec->command), ": no answer after ",
+                      absl::ToInt64Seconds(env_.Now() - asked_at_), "s");
+}
+
 void Credentials::ReadStoredIfDue() {
   if (env_.Now() < read_at_) return;
   read_at_ = env_.Now() + kFileRereadPeriod;
@@ -93,7 +116,10 @@ void Credentials::RunPlugin(const ExecPlugin& plugin) {
     if (!status.ok()) return OnPluginFailure(plugin, status);
     Notify(status);
   };
-  run_ = env_.Run(ExecCommand(plugin, stored_->endpoint), on_exit);
+  Command command = ExecCommand(plugin, stored_->endpoint);
+  command.was_slow = absl::IsDeadlineExceeded(plugin_error_);
+  asked_at_ = env_.Now();
+  run_ = env_.Run(std::move(command), on_exit);
 }
 
 absl::Status Credentials::Adopt(const ExecPlugin& plugin, absl::string_view output) {
@@ -106,7 +132,12 @@ absl::Status Credentials::Adopt(const ExecPlugin& plugin, absl::string_view outp
   if (auto status = InspectIdentity(*identity); !status.ok()) return status;
 
   expires_at_ = env_.Now() + lifetime;
-  renew_at_ = expires_at_ - std::min(lifetime / 5, absl::Minutes(1));
+  // A fleet's credentials are all issued at its start, and must not all be renewed at once.
+  const absl::Duration lead = std::min(lifetime / 2, kMaxRenewalLead);
+  renew_at_ = expires_at_ - RandomBetween(env_, lead / 2, lead);
+  // One that is born expired is renewed only if it is used.
+  renew_.RingAt(lifetime > kShortestExecLifetime ? renew_at_ : Instant::Future());
+  plugin_error_ = absl::OkStatus();
   if (state_ == Issued::kRejected) trusted_until_ = env_.Now() + rejections_.Next(env_);
   failures_.Reset();
   state_ = Issued::kHeld;
@@ -120,7 +151,10 @@ void Credentials::OnPluginFailure(const ExecPlugin& plugin, const absl::Status& 
     plugin_error_ = absl::NotFoundError(absl::StrCat(
         plugin_error_.message(), "; ", Printable(Truncated(plugin.install_hint, 300))));
   }
+  plugin_complaint_ = WithoutValues(
+      plugin.env, std::string(status.GetPayload(kStandardError).value_or(absl::Cord())));
   retry_at_ = env_.Now() + failures_.Next(env_);
+  if (retry_at_ < expires_at_) renew_.RingAt(retry_at_);
   if (waiters_.empty()) env_.log().Warning("Cannot renew credentials", {{"error", plugin_error_}});
   Notify(plugin_error_);
 }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -17,7 +18,10 @@ class Credentials {
   using Callback = std::function<void(absl::Status)>;
 
   Credentials(Env& env, RestConfig config)
-      : env_(env), config_(std::move(config)), answer_(env, [this] { Answer(); }) {}
+      : env_(env),
+        config_(std::move(config)),
+        answer_(env, [this] { Answer(); }),
+        renew_(env, [this] { Current(); }) {}
 
   // Null if Refresh must come first. Cheap, and the same pointer for as long as nothing changes.
   std::shared_ptr<const Identity> Current();
@@ -27,6 +31,9 @@ class Credentials {
   void Invalidate();
 
   const RestConfig& config() const { return config_; }
+  // Why the plugin gives no new credentials; empty if it does. Unlike an error, it quotes the
+  // standard error of a fleet's plugin, so it must not be logged.
+  std::string DescribePluginFailure() const;
 
  private:
   // What there is of an exec plugin's credentials. `issued_` is null in the first two states.
@@ -48,6 +55,7 @@ class Credentials {
   const RestConfig config_;
   std::vector<std::weak_ptr<Callback>> waiters_;
   Alarm answer_;
+  Alarm renew_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
 
   // The last good inline credentials and files; null if there have never been any.
@@ -59,9 +67,11 @@ class Credentials {
   Issued state_ = Issued::kNone;
   std::shared_ptr<const Identity> issued_;
   Instant renew_at_;
-  Instant expires_at_;
+  Instant expires_at_ = Instant::Past();
   Handle run_;
-  absl::Status plugin_error_;
+  Instant asked_at_;
+  absl::Status plugin_error_;  // Of the last run.
+  std::string plugin_complaint_;
   Backoff failures_{absl::Seconds(1), absl::Seconds(30)};
   Instant retry_at_ = Instant::Past();
   Backoff rejections_{absl::Seconds(1), absl::Seconds(30)};

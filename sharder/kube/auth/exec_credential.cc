@@ -28,7 +28,10 @@ Json ClusterInfo(const ExecPlugin& plugin, const Endpoint& endpoint) {
 Command ExecCommand(const ExecPlugin& plugin, const Endpoint& endpoint) {
   Json::Members spec = {{"interactive", false}};
   if (plugin.provide_cluster_info) spec.emplace_back("cluster", ClusterInfo(plugin, endpoint));
-  Command command{.program = plugin.command, .args = plugin.args, .env = plugin.env};
+  Command command{.program = plugin.command,
+                  .args = plugin.args,
+                  .env = plugin.env,
+                  .of_fleet = plugin.of_fleet};
   command.env.emplace_back("KUBERNETES_EXEC_INFO", Json::Object({{"apiVersion", plugin.api_version},
                                                                  {"kind", "ExecCredential"},
                                                                  {"spec", Json::Object(spec)}})
@@ -47,8 +50,8 @@ absl::StatusOr<Identity> ParseExecCredential(const ExecPlugin& plugin, const End
   const Field root(*document, error);
   if (root["kind"].String() != "ExecCredential") root["kind"].Fail("must be ExecCredential");
   if (root["apiVersion"].String() != plugin.api_version) {
-    root["apiVersion"].Fail(
-        absl::StrCat("must be ", plugin.api_version, ", or change the one in the kubeconfig"));
+    root["apiVersion"].Fail(absl::StrCat("must be ", plugin.api_version,
+                                         ", or change the one that is set for the plugin"));
   }
   const Field status = root["status"];
   const Field certificate = status["clientCertificateData"];

@@ -87,25 +87,50 @@ void ReadBasicAuth(const Field& user, const Field& name, const Field& password,
   config.headers.emplace_back("Authorization", "Basic " + absl::Base64Escape(pair));
 }
 
+std::vector<std::string> ReadPluginArguments(const Field& list) {
+  std::vector<std::string> args;
+  for (const Field& arg : list.Elements()) args.push_back(arg.Verbatim());
+  return args;
+}
+
+PluginVariables ReadPluginVariables(const Field& map) {
+  PluginVariables variables;
+  for (const std::string& name : map.Keys()) {
+    CheckVariableName(map, name);
+    variables.emplace_back(name, map.Member(name).Verbatim());
+  }
+  return variables;
+}
+
+void CheckVariableName(const Field& field, absl::string_view name) {
+  if (!name.empty() && IsOneLine(name) && !absl::StrContains(name, '=')) return;
+  field.Fail("a variable's name must be one line with no \"=\", and may not be empty");
+}
+
 void RefuseInSecret(const Field& field, absl::string_view what) {
   if (!field.given()) return;
   field.Fail(absl::StrCat(what,
-                          " are not allowed in a Secret; use an inline CA with an inline token or "
-                          "client certificate"));
+                          " are not allowed in a Secret or a ClusterProfile; use an inline CA, "
+                          "with inline credentials or a provider's plugin"));
 }
 
-absl::Status CheckSelfContained(const RestConfig& config) {
-  if (!absl::StartsWith(config.endpoint.url, "https://")) {
-    return absl::InvalidArgumentError(
-        "server: plain HTTP is not allowed in a Secret; use https://");
-  }
+absl::Status CheckUsesTls(const RestConfig& config) {
+  if (absl::StartsWith(config.endpoint.url, "https://")) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "server: plain HTTP is not allowed in a Secret or a ClusterProfile; use https://");
+}
+
+absl::Status CheckSelfContained(const AccessRequest& request) {
+  const RestConfig& config = request.config;
+  if (auto status = CheckUsesTls(config); !status.ok()) return status;
   const bool basic =
       std::any_of(config.headers.begin(), config.headers.end(),
                   [](const auto& header) { return header.first == "Authorization"; });
-  if (config.token.empty() && config.endpoint.client_cert_pem.empty() && !basic) {
+  if (config.token.empty() && config.endpoint.client_cert_pem.empty() && !basic &&
+      request.provider.empty()) {
     return absl::InvalidArgumentError(
-        "has no credentials, and the sharder's own are never used; add a token or a client "
-        "certificate");
+        "has no credentials, and the sharder's own are never used; add a token, a client "
+        "certificate or a provider's plugin");
   }
   return absl::OkStatus();
 }

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "sharder/base/url.h"
+#include "sharder/kube/config/access_request.h"
 #include "sharder/kube/config/rest_config.h"
 #include "sharder/yaml/field.h"
 
@@ -23,9 +25,15 @@ std::string ReadPem(const Field& field, absl::string_view bytes);
 // Reads these two fields of `user`, once the config's token has been read.
 void ReadBasicAuth(const Field& user, const Field& name, const Field& password, RestConfig& config);
 
-// Fails if the field is there at all. `what` is a plural: "exec plugins".
+std::vector<std::string> ReadPluginArguments(const Field& list);
+// From a map of names to values.
+PluginVariables ReadPluginVariables(const Field& map);
+void CheckVariableName(const Field& field, absl::string_view name);
+
+// Fails if the field is there at all. `what` is a plural: "file paths".
 void RefuseInSecret(const Field& field, absl::string_view what);
-// What a config from a Secret must have beside that: TLS, and credentials of its own.
-absl::Status CheckSelfContained(const RestConfig& config);
+// What a Secret or a ClusterProfile must have beside that: TLS, and credentials or a provider.
+absl::Status CheckUsesTls(const RestConfig& config);
+absl::Status CheckSelfContained(const AccessRequest& request);
 
 }  // namespace sharder

@@ -69,7 +69,7 @@ class Kubeconfig {
     if (user == nullptr) return config;
     ReadUserEntry(user->body, *user->origin, config);
     if (!error_.ok()) return In(*user->origin, TakeError());
-    if (config.exec && config.exec->provide_cluster_info) {
+    if (config.exec && (config.exec->provide_cluster_info || host_ == nullptr)) {
       config.exec->config_json = ReadExecExtension(cluster->body);
     }
     if (!error_.ok()) return In(*cluster->origin, TakeError());
@@ -233,15 +233,23 @@ absl::StatusOr<std::vector<KubeContext>> ParseAllContexts(const Host& host, cons
   return contexts;
 }
 
-absl::StatusOr<RestConfig> ParseInlineKubeconfig(absl::string_view bytes) {
+absl::StatusOr<AccessRequest> ParseInlineKubeconfig(absl::string_view bytes) {
   Kubeconfig kubeconfig(nullptr);
   if (auto status = kubeconfig.Add("", bytes); !status.ok()) return status;
   const auto name = kubeconfig.Choose("");
   if (!name.ok()) return name.status();
   auto config = kubeconfig.Resolve(*name);
-  if (!config.ok()) return config;
-  if (auto status = CheckSelfContained(*config); !status.ok()) return status;
-  return config;
+  if (!config.ok()) return config.status();
+  ExecPlugin named = std::exchange(config->exec, std::nullopt).value_or(ExecPlugin());
+  AccessRequest request{.config = *std::move(config),
+                        .provider = std::move(named.command),
+                        .args = std::move(named.args),
+                        .env = std::move(named.env),
+                        .config_json = std::move(named.config_json),
+                        .api_version = std::move(named.api_version),
+                        .provide_cluster_info = named.provide_cluster_info};
+  if (auto status = CheckSelfContained(request); !status.ok()) return status;
+  return request;
 }
 
 }  // namespace sharder

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "sharder/base/host.h"
+#include "sharder/kube/config/access_request.h"
 #include "sharder/kube/config/rest_config.h"
 
 namespace sharder {
@@ -38,8 +39,8 @@ struct KubeContext {
 absl::StatusOr<std::vector<KubeContext>> ParseAllContexts(const Host& host, const std::string& path,
                                                           absl::string_view bytes);
 
-// The current or only context of a kubeconfig from a source that may not use our files, programs,
-// proxies or identity: anything but inline credentials for a verified TLS server is refused.
-absl::StatusOr<RestConfig> ParseInlineKubeconfig(absl::string_view bytes);
+// The current or only context of a kubeconfig from a source that may not use our files, programs
+// or identity. Its server must have verified TLS, and its `exec` only names a provider.
+absl::StatusOr<AccessRequest> ParseInlineKubeconfig(absl::string_view bytes);
 
 }  // namespace sharder

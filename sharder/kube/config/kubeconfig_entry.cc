@@ -36,31 +36,6 @@ void ReadFileOrData(const Field& parent, absl::string_view name, const EntryOrig
   }
 }
 
-ExecPlugin ReadExecPlugin(const Field& exec, const EntryOrigin& origin) {
-  ExecPlugin plugin{.api_version = exec["apiVersion"].String(),
-                    .command = exec["command"].String(),
-                    .provide_cluster_info = exec["provideClusterInfo"].Bool().value_or(false),
-                    .install_hint = exec["installHint"].String()};
-  if (plugin.command.empty()) exec["command"].Fail("is missing; name the program to run");
-  if (absl::StrContains(plugin.command, '/')) plugin.command = ReadPath(exec["command"], origin);
-  if (plugin.api_version != "client.authentication.k8s.io/v1" &&
-      plugin.api_version != "client.authentication.k8s.io/v1beta1") {
-    exec["apiVersion"].Fail("must be client.authentication.k8s.io/v1 or v1beta1 of that group");
-  }
-  if (exec["interactiveMode"].String() == "Always") {
-    exec["interactiveMode"].Fail("plugins get no terminal here; use IfAvailable or Never");
-  }
-  for (const Field& arg : exec["args"].Elements()) plugin.args.push_back(arg.Verbatim());
-  for (const Field& variable : exec["env"].Elements()) {
-    const std::string name = variable["name"].String();
-    if (name.empty() || absl::StrContains(name, '=')) {
-      variable["name"].Fail("must be a variable's name, with no \"=\"");
-    }
-    plugin.env.emplace_back(name, variable["value"].Verbatim());
-  }
-  return plugin;
-}
-
 void ReadImpersonation(const Field& user, RestConfig& config) {
   const auto add = [&](const std::string& header, const Field& value) {
     if (!value.given()) return;
@@ -79,13 +54,33 @@ void ReadImpersonation(const Field& user, RestConfig& config) {
 
 }  // namespace
 
+ExecPlugin ReadExecPlugin(const Field& exec, const EntryOrigin& origin) {
+  ExecPlugin plugin{.api_version = exec["apiVersion"].String(),
+                    .command = exec["command"].String(),
+                    .args = ReadPluginArguments(exec["args"]),
+                    .provide_cluster_info = exec["provideClusterInfo"].Bool().value_or(false),
+                    .install_hint = exec["installHint"].String()};
+  if (plugin.command.empty()) exec["command"].Fail("is missing; name the program to run");
+  for (const Field& variable : exec["env"].Elements()) {
+    plugin.env.emplace_back(variable["name"].String(), variable["value"].Verbatim());
+    CheckVariableName(variable["name"], plugin.env.back().first);
+  }
+  // A Secret's command is only a name.
+  if (origin.host == nullptr) return plugin;
+  if (absl::StrContains(plugin.command, '/')) plugin.command = ReadPath(exec["command"], origin);
+  if (plugin.api_version != "client.authentication.k8s.io/v1" &&
+      plugin.api_version != "client.authentication.k8s.io/v1beta1") {
+    exec["apiVersion"].Fail("must be client.authentication.k8s.io/v1 or v1beta1 of that group");
+  }
+  return plugin;
+}
+
 void ReadClusterEntry(const Field& cluster, const EntryOrigin& origin, RestConfig& config) {
   Endpoint& endpoint = config.endpoint;
   const Field insecure = cluster["insecure-skip-tls-verify"];
   endpoint.insecure_skip_tls_verify = insecure.Bool().value_or(false);
-  if (origin.host == nullptr) {
-    if (endpoint.insecure_skip_tls_verify) RefuseInSecret(insecure, "skipped TLS checks");
-    RefuseInSecret(cluster["proxy-url"], "proxies");
+  if (origin.host == nullptr && endpoint.insecure_skip_tls_verify) {
+    RefuseInSecret(insecure, "skipped TLS checks");
   }
   endpoint.tls_server_name = ReadServerName(cluster["tls-server-name"]);
   ReadFileOrData(cluster, "certificate-authority", origin, config.ca_file, endpoint.ca_pem);
@@ -100,8 +95,8 @@ void ReadClusterEntry(const Field& cluster, const EntryOrigin& origin, RestConfi
   if (!url.ok()) return;
   endpoint.url = url->ToString();
 
-  if (origin.host == nullptr) return;
   const Field own_proxy = cluster["proxy-url"];
+  if (origin.host == nullptr && !own_proxy.given()) return;
   const auto proxy =
       own_proxy.given() ? ParseProxyUrl(own_proxy.String()) : ProxyFor(*origin.host, *url);
   (own_proxy.given() ? own_proxy : cluster).Check(proxy.status());
@@ -109,10 +104,7 @@ void ReadClusterEntry(const Field& cluster, const EntryOrigin& origin, RestConfi
 }
 
 void ReadUserEntry(const Field& user, const EntryOrigin& origin, RestConfig& config) {
-  if (origin.host == nullptr) {
-    RefuseInSecret(user["exec"], "exec plugins");
-    RefuseInSecret(user["auth-provider"], "auth providers");
-  }
+  if (origin.host == nullptr) RefuseInSecret(user["auth-provider"], "auth providers");
   ReadImpersonation(user, config);
   // Like kubectl, we send no credentials in the clear.
   if (absl::StartsWith(config.endpoint.url, "http://")) return;
@@ -148,6 +140,9 @@ void ReadUserEntry(const Field& user, const EntryOrigin& origin, RestConfig& con
   if (has_other) return;
   if (user["exec"].given()) {
     config.exec = ReadExecPlugin(user["exec"], origin);
+    if (const Field mode = user["exec"]["interactiveMode"]; mode.String() == "Always") {
+      mode.Fail("plugins get no terminal here; use IfAvailable or Never");
+    }
   } else if (has_key) {
     user.Fail("has a client key but no certificate; add client-certificate-data");
   }

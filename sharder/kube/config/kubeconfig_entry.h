@@ -11,12 +11,13 @@ namespace sharder {
 
 // Where an entry comes from.
 struct EntryOrigin {
-  const Host* host = nullptr;  // Null for a Secret, which may use nothing of ours.
+  const Host* host = nullptr;  // Null for a Secret or a ClusterProfile, which is not trusted.
   std::string path;            // Of the kubeconfig. Relative paths start from its folder.
 };
 
 void ReadClusterEntry(const Field& cluster, const EntryOrigin& origin, RestConfig& config);
 void ReadUserEntry(const Field& user, const EntryOrigin& origin, RestConfig& config);
+ExecPlugin ReadExecPlugin(const Field& exec, const EntryOrigin& origin);
 
 // What a cluster's extensions hold for exec plugins, as JSON; empty for nothing.
 std::string ReadExecExtension(const Field& cluster);

@@ -10,14 +10,17 @@
 
 namespace sharder {
 
+using PluginVariables = std::vector<std::pair<std::string, std::string>>;
+
 struct ExecPlugin {
   std::string api_version;
   std::string command;
   std::vector<std::string> args;
-  std::vector<std::pair<std::string, std::string>> env;
+  PluginVariables env;
   bool provide_cluster_info = false;
   std::string install_hint;
   std::string config_json;  // The cluster's extension for plugins; may be empty.
+  bool of_fleet = false;    // See Command.
 
   friend bool operator==(const ExecPlugin&, const ExecPlugin&) = default;
 };

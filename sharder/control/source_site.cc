@@ -1,4 +1,4 @@
-#include "sharder/control/secret_site.h"
+#include "sharder/control/source_site.h"
 
 #include <set>
 #include <utility>
@@ -7,13 +7,15 @@
 
 namespace sharder {
 
-void SecretSite::Sync(std::shared_ptr<const RingView> view,
+void SourceSite::Sync(std::shared_ptr<const RingView> view, const ApiResource& resource,
                       const std::vector<const ClusterSite*>& sites) {
   view_ = std::move(view);
+  resource_ = resource;
   std::map<std::string, Provided> provided;
   for (const ClusterSite* site : sites) {
     const ClusterSpec& cluster = site->cluster()->spec;
-    if (cluster.secret) provided[cluster.secret->uid] = {cluster.name, &site->runner()};
+    if (!cluster.object || cluster.object->resource.name() != resource.name()) continue;
+    provided[cluster.object->uid] = {cluster.name, &site->runner()};
   }
   const bool changed = provided != provided_;
   provided_ = std::move(provided);
@@ -21,15 +23,15 @@ void SecretSite::Sync(std::shared_ptr<const RingView> view,
   const RingSpec& ring = view_->spec();
   auto own_view =
       std::make_shared<const RingView>(RingSpec{.name = ring.name,
-                                                .resources = {{SecretResource().name()}},
+                                                .resources = {{resource_.name()}},
                                                 .partition_by = ring.partition_by,
                                                 .algorithm = ring.algorithm,
                                                 .failover_grace_period = ring.failover_grace_period,
                                                 .paused = ring.paused},
                                        view_->shards(), view_.get());
   if (runner_ == nullptr) {
-    const auto decide = [this](const Site& site, size_t /*resource*/, const ObjectMeta& secret) {
-      return Decide(site.ring(), secret);
+    const auto decide = [this](const Site& site, size_t /*resource*/, const ObjectMeta& source) {
+      return Decide(site.ring(), source);
     };
     Site site = Site::Of(std::move(own_view), control_.name());
     site.resources.front().ns = ns_;
@@ -45,7 +47,7 @@ void SecretSite::Sync(std::shared_ptr<const RingView> view,
 }
 
 // Most sweeps find nothing new, and in a fleet there is one every moment.
-void SecretSite::OnClusterSwept() {
+void SourceSite::OnClusterSwept() {
   decltype(holders_) holders;
   for (const auto& [uid, cluster] : provided_) holders[uid] = cluster.runner->holders();
   if (!std::exchange(put_off_, false) && holders == holders_) return;
@@ -53,34 +55,33 @@ void SecretSite::OnClusterSwept() {
   runner_->SweepSoon();
 }
 
-std::vector<Problem> SecretSite::Problems() const {
+std::vector<Problem> SourceSite::Problems() const {
   std::vector<Problem> problems = runner_->Problems(control_.user());
   // The control cluster need not be one of the ring's.
   for (Problem& problem : problems) problem.cluster.reset();
   return problems;
 }
 
-SearchArea SecretSite::Area() const {
-  // Secrets are there, whether or not discovery has answered yet.
+SearchArea SourceSite::Area() const {
+  // The objects are there, whether or not our own discovery has answered yet.
   Site site = *runner_->site();
   site.resources.front().served = true;
-  site.resources.front().api = SecretResource();
+  site.resources.front().api = resource_;
   std::set<std::string> uids;
   for (const auto& [uid, cluster] : provided_) uids.insert(uid);
   return {{std::make_shared<Site>(std::move(site)), control_.client}, std::move(uids)};
 }
 
-// A shard that has let go of a cluster's Secret cannot acknowledge a drain there. So the Secret is
+// A shard that has let go of a cluster's source cannot acknowledge a drain there. So the source is
 // with whichever live shard still has objects to hand over, and goes home last.
-Decision SecretSite::Decide(const RingView& ring, const ObjectMeta& secret) {
-  const auto found = provided_.find(secret.uid);
+Decision SourceSite::Decide(const RingView& ring, const ObjectMeta& source) {
+  const auto found = provided_.find(source.uid);
   if (found == provided_.end()) return {.reason = Reason::kNotSelected};
   const SiteRunner& cluster = *found->second.runner;
-  const std::string key =
-      MainKey(ring, found->second.name, SecretResource(), secret.ns, secret.name);
-  Decision decision = DecideMain(ring, secret, key, /*pin=*/"");
+  const std::string key = MainKey(ring, found->second.name, resource_, source.ns, source.name);
+  Decision decision = DecideMain(ring, source, key, /*pin=*/"");
 
-  const bool draining = IsDraining(ring, secret);
+  const bool draining = IsDraining(ring, source);
   const bool on_live_shard = ring.IsAvailable(decision.from);
   const auto instead = [&](Action action, Reason reason, const std::string& to) {
     return Decision{action, reason, decision.from, to};

@@ -1,5 +1,4 @@
-// With `partitionBy: Cluster`, labels each Secret that provides a cluster with that cluster's
-// shard.
+// With `partitionBy: Cluster`, labels each Secret or ClusterProfile with its cluster's shard.
 #pragma once
 
 #include <map>
@@ -15,14 +14,17 @@
 
 namespace sharder {
 
-class SecretSite {
+// One for each of those two resources.
+class SourceSite {
  public:
-  // `ns` holds the Secrets. The first two arguments must outlive the site.
-  SecretSite(SiteRunner::Shared& shared, Cluster& control, std::string ns)
+  // `ns` holds the objects. The first two arguments must outlive the site.
+  SourceSite(SiteRunner::Shared& shared, Cluster& control, std::string ns)
       : shared_(shared), control_(control), ns_(std::move(ns)) {}
 
-  // `sites` are those of the ring's clusters, and must live until the next call.
-  void Sync(std::shared_ptr<const RingView> view, const std::vector<const ClusterSite*>& sites);
+  // `sites` are those of the ring's clusters, and must live until the next call. `resource` may
+  // differ from call to call in its version only.
+  void Sync(std::shared_ptr<const RingView> view, const ApiResource& resource,
+            const std::vector<const ClusterSite*>& sites);
 
   // These four only after the first Sync.
   void OnClusterSwept();
@@ -38,16 +40,17 @@ class SecretSite {
     friend bool operator==(const Provided& a, const Provided& b) { return a.name == b.name; }
   };
 
-  Decision Decide(const RingView& ring, const ObjectMeta& secret);
+  Decision Decide(const RingView& ring, const ObjectMeta& source);
 
   SiteRunner::Shared& shared_;
   Cluster& control_;
   const std::string ns_;
+  ApiResource resource_;
   std::shared_ptr<const RingView> view_;      // The ring's own, not the runner's.
-  std::map<std::string, Provided> provided_;  // By the Secret's uid.
-  // What the clusters' sweeps had found when the Secrets were last swept for that, by uid.
+  std::map<std::string, Provided> provided_;  // By the object's uid.
+  // What the clusters' sweeps had found when the objects were last swept for that, by uid.
   std::map<std::string, std::optional<std::set<std::string>>> holders_;
-  bool put_off_ = false;  // A Secret has since had to wait for its cluster's sweep.
+  bool put_off_ = false;  // An object has since had to wait for its cluster's sweep.
   std::unique_ptr<SiteRunner> runner_;
 };
 

@@ -1,0 +1,1 @@
+sharder_library(fleet_access PUBLIC sharder_base sharder_kube_config PRIVATE sharder_yaml)
