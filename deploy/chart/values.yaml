@@ -19,6 +19,7 @@ serviceAccount:
   create: true
   # Defaults to "sharder". Each ring's role must be bound to this account.
   name: ""
+  # Such as those for a cloud's workload identity. Azure's needs a label in podLabels too.
   annotations: {}
   labels: {}
 
@@ -27,7 +28,7 @@ rbac:
   create: true
 
 replicas: 2
-# Replaces the default: requests of 50m and 64Mi, and a limit of 512Mi.
+# Replaces the default: requests of 50m and 64Mi, and a limit of 512Mi, or 1Gi with providers.
 resources: {}
 extraArgs: []
 extraEnv: []
@@ -84,6 +85,29 @@ workloadSecrets:
   clusterAPI: false
   # Let rings with "partitionBy: Cluster" label those Secrets.
   partitionByCluster: false
+
+workloadClusterProfiles:
+  # An existing namespace with one ClusterProfile for each workload cluster. Needs providers.
+  namespace: ""
+  # Let rings with "partitionBy: Cluster" label those profiles.
+  partitionByCluster: false
+
+# The servers that may get a plugin's credential, and the proxies that a Secret or a profile may
+# name, as host:port patterns such as "*.eu-west-1.eks.amazonaws.com:443".
+workloadAllowedServers: []
+
+# docs/fleets.md has the values for EKS, GKE and AKS.
+credentialPlugins:
+  # The plugins that a Secret or a profile may name: the list "providers" of a provider file. A
+  # change reaches the running pods. Needs workloadAllowedServers. Read SECURITY.md first.
+  providers: []
+  # Or a ConfigMap of your own, with a provider file under the key "providers".
+  existingConfigMap: ""
+  # Static programs, each copied to /plugins/NAME by an init container. The image must have "cp".
+  # - name: argocd-k8s-auth
+  #   image: registry.example.com/argocd:v3.5.1
+  #   path: /usr/local/bin/argocd
+  binaries: []
 
 admissionPolicy:
   # The permissions for rings with "admissionPolicy: true". Read SECURITY.md first.

@@ -26,6 +26,8 @@ user. .edit may name a template that changes each object first, and drops it by 
         {{- $_ := set $holder "namespace" $root.Release.Namespace }}
       {{- else if eq (get $holder "namespace") "sharding-clusters" }}
         {{- $_ := set $holder "namespace" $root.Values.workloadSecrets.namespace }}
+      {{- else if eq (get $holder "namespace") "sharding-profiles" }}
+        {{- $_ := set $holder "namespace" $root.Values.workloadClusterProfiles.namespace }}
       {{- end }}
     {{- end }}
     {{- $labels := include "sharder.labels" (dict "root" $root "labels" $.labels) | fromYaml }}
@@ -73,6 +75,17 @@ user. .edit may name a template that changes each object first, and drops it by 
 {{- if $config }}
   {{- merge $config (dict "apiVersion" "config.sharding.timebertt.dev/v1alpha1" "kind" "SharderConfig") | toYaml }}
 {{- end }}
+{{- end }}
+
+{{/* The name of the ConfigMap with the provider file, if there is one. */}}
+{{- define "sharder.providersConfigMap" }}
+{{- if (.Values.credentialPlugins).providers }}sharder-providers
+{{- else }}{{ (.Values.credentialPlugins).existingConfigMap | default "" }}{{ end }}
+{{- end }}
+
+{{/* The pod's spec in the patch of the component .name. */}}
+{{- define "sharder.componentPod" }}
+{{- (.root.Files.Get (printf "files/components/%s/deployment.yaml" .name) | fromYaml).spec.template.spec | toYaml }}
 {{- end }}
 
 {{/* Lets the election Role follow a Lease that the config renames. */}}
@@ -132,6 +145,25 @@ user. .edit may name a template that changes each object first, and drops it by 
 {{- end }}
 {{- end }}
 
+{{/* Gives .pod an init container like .model for each plugin's binary. */}}
+{{- define "sharder.addCopiers" }}
+{{- $values := .root.Values }}
+{{- $copiers := list }}
+{{- range $values.credentialPlugins.binaries }}
+  {{- $copier := deepCopy $.model }}
+  {{- $_ := set $copier "name" (print "copy-" (regexReplaceAll "[._]" (lower .name) "-")) }}
+  {{- range $copiers }}
+    {{- if eq .name $copier.name }}{{ fail (printf "credentialPlugins.binaries: two would have the init container %q; rename one" .name) }}{{ end }}
+  {{- end }}
+  {{- $_ := set $copier "image" .image }}
+  {{- $_ := set $copier "command" (list "cp" "-f" .path (print "/plugins/" .name)) }}
+  {{- with $values.resources }}{{ $_ := set $copier "resources" . }}{{ end }}
+  {{- include "sharder.overlay" (dict "into" $copier.securityContext "from" $values.securityContext) }}
+  {{- $copiers = append $copiers $copier }}
+{{- end }}
+{{- $_ := set .pod "initContainers" $copiers }}
+{{- end }}
+
 {{- define "sharder.editDeployment" }}
 {{- $values := .root.Values }}
 {{- $template := .object.spec.template }}
@@ -141,6 +173,13 @@ user. .edit may name a template that changes each object first, and drops it by 
 {{- $volumes := list }}
 {{- $annotations := deepCopy $values.podAnnotations }}
 
+{{- if ($values.credentialPlugins).binaries }}
+  {{- $patch := include "sharder.componentPod" (dict "root" .root "name" "argocd-k8s-auth") | fromYaml }}
+  {{- $mounts = (first $patch.containers).volumeMounts }}
+  {{- $volumes = $patch.volumes }}
+  {{- include "sharder.addCopiers" (dict "root" .root "pod" $template.spec "model" (first $patch.initContainers)) }}
+{{- end }}
+
 {{- $config := include "sharder.config" .root }}
 {{- if or $config $values.existingConfigMap }}
   {{- $args = append $args "--config=/etc/sharder/config/config" }}
@@ -149,6 +188,18 @@ user. .edit may name a template that changes each object first, and drops it by 
 {{- end }}
 {{- /* The config is read at start, so a new one must replace the pods. */}}
 {{- with $config }}{{ $_ := set $annotations "checksum/config" (sha256sum .) }}{{ end }}
+
+{{- with include "sharder.providersConfigMap" .root }}
+  {{- $patch := first (include "sharder.componentPod" (dict "root" $.root "name" "credential-plugins") | fromYaml).containers }}
+  {{- $args = append $args "--clusterprofile-provider-file=/etc/sharder/providers/providers" }}
+  {{- $mounts = concat $patch.volumeMounts $mounts }}
+  {{- $volumes = prepend $volumes (dict "name" "providers" "configMap" (dict "name" .)) }}
+  {{- include "sharder.overlay" (dict "into" $container.resources "from" $patch.resources) }}
+  {{- /* A cloud's webhook reads the account's annotations only when a pod is created. */}}
+  {{- with ($values.serviceAccount).annotations }}{{ $_ := set $annotations "checksum/service-account" (toYaml . | sha256sum) }}{{ end }}
+{{- end }}
+{{- with $values.workloadAllowedServers }}{{ $args = append $args (print "--workload-allowed-servers=" (join "," .)) }}{{ end }}
+{{- with ($values.workloadClusterProfiles).namespace }}{{ $args = append $args (print "--workload-cluster-profiles=" .) }}{{ end }}
 
 {{- with $values.workloadKubeconfig.secretName }}
   {{- $args = append $args "--workload-kubeconfig=/etc/sharder/workload/kubeconfig" }}

@@ -10,6 +10,14 @@
 {{- include "sharder.objects" (dict "root" . "rbac" true "file" "components/partition-by-cluster/rbac.yaml") }}
 {{- end }}
 
+{{- if (.Values.workloadClusterProfiles).namespace }}
+{{- include "sharder.objects" (dict "root" . "rbac" true "file" "components/workload-cluster-profiles/rbac.yaml") }}
+{{- end }}
+
+{{- if (.Values.workloadClusterProfiles).partitionByCluster }}
+{{- include "sharder.objects" (dict "root" . "rbac" true "file" "components/partition-by-cluster-profiles/rbac.yaml") }}
+{{- end }}
+
 {{- if .Values.admissionPolicy.enabled }}
 {{- include "sharder.objects" (dict "root" . "rbac" true "file" "components/admission-policy/rbac.yaml") }}
 {{- end }}

@@ -17,3 +17,16 @@ data:
   config: |
     {{- nindent 4 . }}
 {{- end }}
+{{- with (.Values.credentialPlugins).providers }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: sharder-providers
+  namespace: {{ quote $.Release.Namespace }}
+  labels:
+    {{- include "sharder.labels" (dict "root" $) | nindent 4 }}
+data:
+  providers: |
+    {{- dict "providers" . | toPrettyJson | nindent 4 }}
+{{- end }}

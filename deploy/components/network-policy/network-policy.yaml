@@ -1,5 +1,6 @@
 # The kubelet's probes and "kubectl port-forward" are not subject to network policies. Egress stays
-# open, because the addresses and ports of API servers differ from one installation to the next.
+# open, because the addresses and ports of API servers differ from one installation to the next,
+# and credential plugins call their cloud's token service.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -20,9 +20,14 @@ const everything = `
 admissionPolicy: {enabled: true}
 alerts: {enabled: true}
 existingConfigMap: sharder-config
+credentialPlugins:
+  existingConfigMap: sharder-providers
+  binaries: [{name: argocd-k8s-auth, image: "argocd:v3.5.1", path: /usr/local/bin/argocd}]
 dashboard: {enabled: true}
 networkPolicy: {enabled: true}
 serviceMonitor: {enabled: true}
+workloadAllowedServers: ["a.example.com:443", "*.example.org:*"]
+workloadClusterProfiles: {namespace: sharding-profiles, partitionByCluster: true}
 workloadKubeconfig: {secretName: sharder-workload-kubeconfig}
 workloadSecrets: {namespace: sharding-clusters, partitionByCluster: true}`
 
@@ -38,7 +43,9 @@ func allComponents(t *testing.T) (names []string) {
 func TestTheChartAndKustomizeAgree(t *testing.T) {
 	withEachHelm(t, func(t *testing.T, helm helm) {
 		for values, components := range map[string][]string{"": nil, everything: allComponents(t)} {
-			want := parse(t, kustomize(t, overlay(t, components...)))
+			// Kustomize takes the allowed servers through a variable, and the chart writes them out.
+			want := parse(t, strings.Replace(kustomize(t, overlay(t, components...)), "$(ALLOWED_SERVERS)", "a.example.com:443,*.example.org:*", 1))
+			delete(containerField("").in(t, want).(map[string]any), "env")
 			maps.DeleteFunc(want, func(_ string, object *unstructured.Unstructured) bool { return object.GetKind() == "Namespace" })
 			got := helm.render(t, values)
 			for _, object := range got {
@@ -75,10 +82,7 @@ func TestTheChartRefusesValuesThatCannotWork(t *testing.T) {
 			"extraVolumeMounts: [{name: ca, mountPath: /ca}]":            `no volume named "ca"; add it to extraVolumes`,
 			"topologySpreadConstraints: [{topologyKey: rack}]":           "maxSkew",
 		} {
-			result := harness.RunCommand(t, helm.template(t, harness.SharderNamespace, values))
-			if result.Code == 0 || !strings.Contains(result.Stderr, message) {
-				t.Errorf("%s: want a failure with %q, got code %d: %s", values, message, result.Code, result.Stderr)
-			}
+			helm.expectRefusal(t, values, message)
 		}
 	})
 }

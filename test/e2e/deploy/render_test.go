@@ -60,6 +60,14 @@ func (h helm) render(t *testing.T, values string) manifests {
 	return parse(t, harness.Output(t, h.template(t, harness.SharderNamespace, values)))
 }
 
+func (h helm) expectRefusal(t *testing.T, values, message string) {
+	t.Helper()
+	result := harness.RunCommand(t, h.template(t, harness.SharderNamespace, values))
+	if result.Code == 0 || !strings.Contains(result.Stderr, message) {
+		t.Errorf("%s: want a failure with %q, got code %d: %s", values, message, result.Code, result.Stderr)
+	}
+}
+
 // manifests holds objects under "Kind namespace/name".
 type manifests map[string]*unstructured.Unstructured
 

@@ -99,6 +99,11 @@ func TestValuesReachTheirFields(t *testing.T) {
 			{"PrometheusRule sharding-system/sharder", ".metadata.labels.team"}: "alerts",
 		},
 	}
+	expectFields(t, cases)
+}
+
+// expectFields renders each set of values, and compares fields with their YAML.
+func expectFields(t *testing.T, cases map[string]map[field]string) {
 	withEachHelm(t, func(t *testing.T, helm helm) {
 		for values, fields := range cases {
 			objects := helm.render(t, values)
@@ -121,6 +126,7 @@ func decode[Value any](t *testing.T, text string) (value Value) {
 func TestCommonLabelsAreOnEveryObjectAndThePods(t *testing.T) {
 	withEachHelm(t, func(t *testing.T, helm helm) {
 		values := strings.Replace(everything, "existingConfigMap: sharder-config", "config: {gracefulShutDown: 5s}", 1)
+		values = strings.Replace(values, "existingConfigMap: sharder-providers", "providers: ["+provider("/bin/login")+"]", 1)
 		want := helm.render(t, values)
 		for _, object := range want {
 			harness.Must(t, unstructured.SetNestedField(object.Object, "0123", "metadata", "labels", "cost-center"))
