@@ -17,6 +17,7 @@ import (
 
 const (
 	installGuide   = "docs/install.md"
+	fleetGuide     = "docs/fleets.md"
 	migrationGuide = "docs/migration.md"
 	applyTheirs    = "kubectl apply --server-side -k kubernetes-controller-sharding/config/default"
 )
@@ -47,6 +48,7 @@ func newReader(t *testing.T, helm helm) reader {
 	r := reader{harness.StartControlPlane(t, harness.Options{Bare: true}), t, harness.TempDir(t)}
 	for link, target := range map[string]string{
 		"deploy":      harness.RepoPath("deploy"),
+		"sharder":     harness.RepoPath(),
 		"bin/helm":    harness.Tool(t, string(helm)),
 		"bin/kubectl": harness.Tool(t, "kubectl"),
 	} {

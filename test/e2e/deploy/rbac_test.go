@@ -191,6 +191,50 @@ func TestTheFleetRolesAreNeededAndEnough(t *testing.T) {
 	workload.checkRoles(parse(t, inWorkload), "ClusterRole /sharding:sharder:workload-cluster")
 }
 
+func TestTheProfileRolesAreNeededAndEnough(t *testing.T) {
+	t.Parallel()
+	control, workload := startAudited(t), harness.StartControlPlane(t, harness.Options{Bare: true})
+	rendered := kustomize(t, overlay(t, "argocd-k8s-auth", "credential-plugins", "workload-cluster-profiles", "partition-by-cluster-profiles"))
+	control.Apply(t, rendered)
+	control.Kubectl(t, "-n", harness.SharderNamespace, "create", "configmap", "sharder-allowed-servers", "--from-literal=servers="+workload.Address)
+	control.Kubectl(t, "-n", harness.SharderNamespace, "create", "configmap", "sharder-providers",
+		"--from-literal=providers=providers: ["+provider("/plugins/argocd-k8s-auth")+"]")
+	workload.Apply(t, kustomize(t, harness.RepoPath("deploy", "workload-cluster")))
+	grantRing(t, workload, harness.SharderNamespace)
+	profile := control.Apply(t, fmt.Sprintf(`
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterprofiles.multicluster.x-k8s.io
+  annotations: {api-approved.kubernetes.io: "unapproved, a stand-in"}
+spec:
+  group: multicluster.x-k8s.io
+  scope: Namespaced
+  names: {kind: ClusterProfile, plural: clusterprofiles}
+  versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+---
+apiVersion: multicluster.x-k8s.io/v1alpha1
+kind: ClusterProfile
+metadata: {name: eu-1, namespace: sharding-profiles}
+status: {accessProviders: [{name: login, cluster: {server: "https://%s", certificate-authority-data: %s}}]}`,
+		workload.Address, base64.StdEncoding.EncodeToString(workload.CA.PEM)))[1]
+
+	objects := parse(t, rendered)
+	plugin := standIn(t, "", workload.Token(t, harness.SharderNamespace, "sharder"))
+	deployment := as[appsv1.Deployment](t, objects[deploymentKey])
+	runPod(t, control.ControlPlane, deployment, preparePod(t, control.ControlPlane, deployment, plugin)...)
+	ring := control.NewRing(t, "partitionBy: Cluster")
+	workload.CreateNamespace(t, ring.Namespace, nil)
+	workload.CreateConfigMaps(t, ring.Namespace, "object", 3)
+
+	conflictOnce(t, control.ControlPlane, profile)
+	ring.ManualShard("a")
+	ring.WaitUntilOn("a", profile)
+	harness.Eventually(t, "the objects follow", func() error { return ring.Settled(workload, func(string) string { return "a" }) })
+	control.checkRoles(objects, "Role sharding-profiles/sharding:sharder:workload-cluster-profiles",
+		"Role sharding-profiles/sharding:sharder:partition-by-cluster-profiles")
+}
+
 func TestTheAdmissionPolicyRoleIsNeededAndEnough(t *testing.T) {
 	t.Parallel()
 	cp := startAudited(t)
@@ -213,8 +257,8 @@ func TestTheAdmissionPolicyRoleIsNeededAndEnough(t *testing.T) {
 	cp.checkRoles(objects, "ClusterRole /sharding:sharder:admission-policy")
 }
 
-// conflictOnce makes the API server answer the next update of secret with a conflict.
-func conflictOnce(t *testing.T, cp *harness.ControlPlane, secret *corev1.Secret) {
+// conflictOnce makes the API server answer the next update of object with a conflict.
+func conflictOnce(t *testing.T, cp *harness.ControlPlane, object client.Object) {
 	var refused atomic.Bool
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
@@ -242,11 +286,11 @@ metadata: {name: conflict}
 webhooks:
 - name: conflict.example.com
   clientConfig: {url: %q, caBundle: %s}
-  rules: [{apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [UPDATE]}]
+  rules: [{apiGroups: ["", multicluster.x-k8s.io], apiVersions: ["*"], resources: [secrets, clusterprofiles], operations: [UPDATE]}]
   admissionReviewVersions: [v1]
   sideEffects: None`, server.URL, base64.StdEncoding.EncodeToString(cp.CA.PEM)))
 	harness.Eventually(t, "the webhook is called", func() error {
-		err := cp.Client.Patch(context.Background(), secret, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll)
+		err := cp.Client.Patch(context.Background(), object, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll)
 		return harness.Equal(apierrors.IsConflict(err), true)
 	})
 }
