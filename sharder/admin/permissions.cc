@@ -92,7 +92,8 @@ api::GetPermissionsResponse PermissionsFor(const RingSpec& spec, const Scopes& s
   }
   if (spec.partition_by == PartitionBy::kCluster) {
     out.add_notes("Clusters from Secrets also need deploy/components/partition-by-cluster.");
-    out.add_notes("Those from ClusterProfiles need deploy/components/partition-by-cluster-profiles.");
+    out.add_notes(
+        "Those from ClusterProfiles need deploy/components/partition-by-cluster-profiles.");
   }
   return out;
 }

@@ -12,6 +12,9 @@
 namespace sharder {
 namespace {
 
+// For commands that were slow before: with and without others waiting.
+constexpr size_t kLeastPlacesForSlow = 2;
+constexpr size_t kMostPlacesForSlow = 6;
 constexpr size_t kNeverStopped = 2;
 constexpr absl::Duration kLeastPatience = absl::Seconds(2);
 constexpr absl::Duration kMostPatience = absl::Seconds(10);
@@ -78,7 +81,8 @@ Handle ProgramQueue::Run(Command command, Callback done) {
 // Takes one step, which brings on the next. Starting a program holds the loop for a moment.
 void ProgramQueue::Advance() {
   const auto slow = static_cast<size_t>(absl::c_count_if(running_, std::mem_fn(&Job::slow)));
-  const Jobs& next = !waiting_slow_.empty() && slow < kPlacesForSlow ? waiting_slow_ : waiting_;
+  const size_t places_for_slow = waiting_.empty() ? kMostPlacesForSlow : kLeastPlacesForSlow;
+  const Jobs& next = !waiting_slow_.empty() && slow < places_for_slow ? waiting_slow_ : waiting_;
   if (!next.empty() && running_.size() < kPlaces) return next.front()->Start();
   if (waiting_.empty() && waiting_slow_.empty()) return;
   if (Job* overdue = FindOverdue(/*slow_only=*/next.empty())) return overdue->Stop();

@@ -21,7 +21,6 @@ class ProgramQueue {
   using Runner = std::function<Handle(const Command&, Callback)>;
 
   static constexpr size_t kPlaces = 12;
-  static constexpr size_t kPlacesForSlow = 6;  // Of those, for commands that were slow before.
 
   ProgramQueue(Env& env, Runner run);
 

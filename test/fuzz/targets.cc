@@ -12,6 +12,8 @@
 #include "sharder/base/text.h"
 #include "sharder/config/config_file.h"
 #include "sharder/config/flags.h"
+#include "sharder/fleet/access/access_policy.h"
+#include "sharder/fleet/cluster_profile.h"
 #include "sharder/fleet/cluster_secret.h"
 #include "sharder/kube/auth/exec_credential.h"
 #include "sharder/kube/config/identity.h"
@@ -44,16 +46,32 @@ void ExpectSendable(const RestConfig& config) {
   Expect(!absl::EndsWith(endpoint.url, "/"), "a server's URL has no trailing slash");
 }
 
-void ExpectSelfContained(const RestConfig& config) {
+// Whether it is granted, with one provider that heeds all and a domain of allowed servers.
+bool Granted(const std::vector<AccessRequest>& ways) {
+  const AccessPolicy policy{AllowedServers::Parse("*.test:443").value(),
+                            {{"login",
+                              {.command = "/bin/login", .provide_cluster_info = true},
+                              PluginProvider::ArgsPolicy::kAppend,
+                              PluginProvider::EnvPolicy::kReplace}}};
+  const absl::StatusOr<Access> access = policy.Grant(ways);
+  if (!Accepted(access)) return false;
+  const RestConfig& config = access->config;
   Expect(IsOneLine(CheckInlineCredentials(config).message()), "an error is one line");
   ExpectSendable(config);
-  Expect(!config.exec && config.endpoint.proxy_url.empty() &&
-             (config.ca_file + config.client_cert_file + config.client_key_file + config.token_file)
-                 .empty(),
-         "a Secret uses no program, proxy or file");
+  Expect((config.ca_file + config.client_cert_file + config.client_key_file + config.token_file)
+             .empty(),
+         "a Secret uses no file");
   Expect(absl::StartsWith(config.endpoint.url, "https://") &&
              !config.endpoint.insecure_skip_tls_verify,
          "a Secret's server is verified");
+  const auto allowed = [](const std::string& url) {
+    return absl::EndsWith(ServerUrl::Parse(url, "").value().HostAndPort(), ".test:443");
+  };
+  Expect(!config.exec || (config.exec->command == "/bin/login" && allowed(config.endpoint.url)),
+         "only a provider's plugin runs, and only for an allowed server");
+  Expect(config.endpoint.proxy_url.empty() || allowed(config.endpoint.proxy_url),
+         "only an allowed proxy is used");
+  return true;
 }
 
 void ExpectWellFormed(const Selector& selector) {
@@ -105,9 +123,7 @@ bool FuzzYaml(absl::string_view input) {
 }
 
 bool FuzzKubeconfig(absl::string_view input) {
-  if (const auto config = ParseInlineKubeconfig(input); Accepted(config)) {
-    ExpectSelfContained(*config);
-  }
+  if (const auto request = ParseInlineKubeconfig(input); Accepted(request)) Granted({*request});
   const auto contexts = ParseAllContexts({.variables = {{"HTTPS_PROXY", "proxy"}}}, "f", input);
   if (!Accepted(contexts)) return false;
   bool any = false;
@@ -157,13 +173,19 @@ bool FuzzClusterSecret(absl::string_view input) {
   bool any = false;
   for (const SecretFormat format : {SecretFormat::kArgoCd, SecretFormat::kMulticlusterRuntime}) {
     const auto cluster = ParseClusterSecret(format, secret.value().root());
-    if (!Accepted(cluster)) continue;
-    ExpectSelfContained(cluster->config);
+    if (!Accepted(cluster) || !Granted(cluster->ways)) continue;
     Expect(!cluster->name.empty() && Printable(cluster->name) == cluster->name, "a name is text");
     any = true;
   }
   return any;
 }
+
+bool FuzzClusterProfile(JsonView profile) {
+  const auto cluster = ParseClusterProfile(profile);
+  return Accepted(cluster) && Granted(cluster->ways);
+}
+
+bool FuzzProviderFile(absl::string_view input) { return Accepted(ParseProviderFile(input)); }
 
 bool FuzzExecCredential(absl::string_view input) {
   auto identity =
@@ -241,6 +263,7 @@ bool FuzzWatch(absl::string_view input) {
 
 const std::map<std::string, Target>& Targets() {
   static const std::map<std::string, Target> targets = {
+      {"cluster-profile", OnJson<FuzzClusterProfile>},
       {"cluster-secret", FuzzClusterSecret},
       {"config", FuzzConfig},
       {"exec-credential", FuzzExecCredential},
@@ -251,6 +274,7 @@ const std::map<std::string, Target>& Targets() {
       {"manifests", FuzzManifests},
       {"metadata-json", FuzzMetadata},
       {"metadata-protobuf", FuzzMetadata},
+      {"provider-file", FuzzProviderFile},
       {"proxy", FuzzProxy},
       {"relayed-body", FuzzRelayedBody},
       {"relayed-reply", FuzzRelayedReply},

@@ -20,10 +20,13 @@ constexpr size_t kMaxAddedBytes = size_t{64} << 10;
 
 // With these, a loader, a shell or an interpreter runs code of the caller's choice before the
 // plugin's own. What a plugin makes of its own variables is for the administrator to judge.
-constexpr const char* kCodeVariables[] = {
-    "LD_*",   "GCONV_PATH", "GLIBC_TUNABLES", "PATH",        "ENV",       "BASH*",   "SHELLOPTS",
-    "PS4",    "IFS",        "ZDOTDIR",        "BROWSER",     "*PAGER",    "PYTHON*", "*_PYTHON*",
-    "NODE_*", "PERL*",      "RUBY*",          "*JAVA_*OPT*", "OPENSSL_*", "DOTNET_*", "ARGOCD_BINARY_NAME"};
+constexpr const char* kCodeVariables[] = {"LD_*",      "GCONV_PATH", "GLIBC_TUNABLES",
+                                          "PATH",      "ENV",        "BASH*",
+                                          "SHELLOPTS", "PS4",        "IFS",
+                                          "ZDOTDIR",   "BROWSER",    "*PAGER",
+                                          "PYTHON*",   "*_PYTHON*",  "NODE_*",
+                                          "PERL*",     "RUBY*",      "*JAVA_*OPT*",
+                                          "OPENSSL_*", "DOTNET_*",   "ARGOCD_BINARY_NAME"};
 
 absl::Status CheckAllowed(const AllowedServers& servers, absl::string_view what,
                           const std::string& url) {
@@ -51,6 +54,7 @@ absl::Status AddArguments(const PluginProvider& provider, const AccessRequest& r
                           ExecPlugin& plugin, std::vector<std::string>& notes) {
   if (request.args.ok() && request.args->empty()) return absl::OkStatus();
   if (provider.args_policy == PluginProvider::ArgsPolicy::kIgnore) {
+    if (request.args.ok() && *request.args == plugin.args) return absl::OkStatus();
     notes.push_back(
         Unheeded("the plugin's arguments are", provider, "profileSourcedCLIArgsPolicy: Ignore"));
     return absl::OkStatus();

@@ -27,9 +27,8 @@ bool IsPortPattern(absl::string_view port) {
   return absl::StrContains(port, '*') || HostPort::Parse(absl::StrCat(":", port));
 }
 
-// Or else `10.0.0.*` would let in `10.0.0.example.com`.
-bool IsForAddressesOnly(absl::string_view host) {
-  return HasOnly("0123456789.*", host) && !HasOnly("*", host);
+bool LooksLikeIpv4(absl::string_view host) {
+  return HasOnly("0123456789.*", host) && !HasOnly("*.", host);
 }
 
 bool Matches(const std::string& pattern, const std::string& text) {
@@ -55,7 +54,7 @@ absl::StatusOr<AllowedServers> AllowedServers::Parse(absl::string_view text) {
           shown, " is not host:port; write it with a port and with no scheme or path, ",
           "like *.example.com:443, and put commas between several"));
     }
-    allowed.patterns_.push_back({std::string(host), port});
+    allowed.patterns_.push_back({std::string(host), port, bracketed || LooksLikeIpv4(host)});
   }
   return allowed;
 }
@@ -64,7 +63,7 @@ bool AllowedServers::Allows(const ServerUrl& server) const {
   const std::string& host = server.address.host;
   return absl::c_any_of(patterns_, [&](const Pattern& pattern) {
     return Matches(pattern.host, host) && Matches(pattern.port, absl::StrCat(server.port())) &&
-           (!IsForAddressesOnly(pattern.host) || IsIpAddress(host));
+           (!pattern.addresses_only || IsIpAddress(host));
   });
 }
 

@@ -22,6 +22,7 @@ class AllowedServers {
   struct Pattern {
     std::string host;
     std::string port;
+    bool addresses_only;  // Or else `10.0.0.*` would let in `10.0.0.example.com`.
   };
 
   std::vector<Pattern> patterns_;

@@ -252,5 +252,23 @@ TEST_CASE_METHOD(Launch, "only a workload kubeconfig with no usable context stop
   CHECK(With("--workload-kubeconfig=/fleet").value().sharder.fleet.kubeconfig_path == "/fleet");
 }
 
+TEST_CASE_METHOD(Launch, "the flags for plugins are checked at the start") {
+  files["/providers"] = "providers: []";
+  const std::string file = " --clusterprofile-provider-file=/providers";
+  const std::string servers = " --workload-allowed-servers=a:1,b:*";
+  const Settings settings = With("--workload-cluster-profiles=fleet" + file + servers).value();
+  CHECK(settings.sharder.fleet.enabled());
+  CHECK(settings.notes.empty());
+  CHECK_THAT(With("--workload-secrets=fleet" + file).value().notes.at(0),
+             Catch::EndsWith("has no effect without --workload-allowed-servers"));
+  CHECK_THAT(With(servers).value().notes.at(0), Catch::Contains("without --workload-secrets"));
+
+  CHECK_THAT(ErrorOf(With("--workload-allowed-servers=a")), Catch::Contains("is not host:port"));
+  CHECK_THAT(ErrorOf(With("--workload-cluster-profiles=a,b")), Catch::Contains("exactly one"));
+  files["/providers"] = "provider: []";
+  CHECK_THAT(ErrorOf(With(file)),
+             Catch::StartsWith("--clusterprofile-provider-file: /providers: line 1: provider: "));
+}
+
 }  // namespace
 }  // namespace sharder

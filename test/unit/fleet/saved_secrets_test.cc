@@ -77,7 +77,7 @@ TEST_CASE_METHOD(FleetRig, "the keys of Argo CD's config may be in any case, as 
 
   CHECK(Tokens() == "eu=abc");
   CHECK(clusters.at("eu").config.endpoint.ca_pem == ca);
-  CHECK_THAT(Problems(), Catch::Contains("ProxyURL: proxies are not allowed"));
+  CHECK_THAT(Problems(), Catch::Contains("the proxy proxy.test:80 is not allowed"));
 }
 
 }  // namespace

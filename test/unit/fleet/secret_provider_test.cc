@@ -68,21 +68,22 @@ TEST_CASE_METHOD(FleetRig, "a cluster follows its Secret's credentials and label
   CHECK(clusters.empty());
 }
 
-TEST_CASE_METHOD(FleetRig,
-                 "a Secret with anything but inline credentials is refused with an Event") {
+TEST_CASE_METHOD(
+    FleetRig, "by default, a Secret with more than inline credentials is refused with an Event") {
   const auto kubeconfig = [](const std::string& cluster, const std::string& user) {
     return SecretDraft::Multicluster("bad", samples::KubeconfigWith(cluster, user));
   };
   const auto argo = [](const std::string& config) { return SecretDraft::Argo("bad", "b", config); };
   const std::string server = "server: https://eu.test";
   const auto [secret, message] = GENERATE_COPY(table<SecretDraft, std::string>({
-      {kubeconfig(server, "token: SECRET, exec: {command: login}"), "user.exec: exec plugins are"},
+      {kubeconfig(server, "exec: {command: login}"), "--workload-allowed-servers"},
       {kubeconfig(server, "auth-provider: {name: gcp}"), "auth providers are not allowed"},
       {kubeconfig(server, "tokenFile: /token"), "tokenFile: file paths are not allowed"},
       {kubeconfig(server, "client-key: /token"), "client-key: file paths"},
       {kubeconfig(server, "client-certificate: /token"), "client-certificate: file paths"},
       {kubeconfig(server + ", certificate-authority: /token", "token: SECRET"), "file paths"},
-      {kubeconfig(server + ", proxy-url: http://proxy.test", "token: SECRET"), "proxies are not"},
+      {kubeconfig(server + ", proxy-url: http://proxy.test", "token: SECRET"),
+       "the proxy proxy.test:80 is not allowed"},
       {kubeconfig(server + ", insecure-skip-tls-verify: yes", "token: SECRET"), "skipped TLS"},
       {kubeconfig("server: http://eu.test", "token: SECRET"), "plain HTTP is not allowed"},
       {kubeconfig(server, "as: admin"), "the sharder's own are never used"},
@@ -90,9 +91,10 @@ TEST_CASE_METHOD(FleetRig,
        "holds no certificate or a damaged one"},
       {SecretDraft::Multicluster("bad", ""), "data.kubeconfig: is missing"},
       {SecretDraft::Multicluster("bad", "SECRET"), "data.kubeconfig: line 1: must be a map"},
-      {argo(R"({"execProviderConfig":{"command":"login"}})"), "data.config: line 1: execProvider"},
-      {argo(R"({"awsAuthConfig":{"clusterName":"a"}})"), "auth providers are not allowed"},
-      {argo(R"({"bearerToken":"SECRET","proxyUrl":"http://proxy.test"})"), "proxies are not"},
+      {argo(R"({"execProviderConfig":{"command":"login"}})"), R"(no provider named "login")"},
+      {argo(R"({"awsAuthConfig":{"clusterName":"a"}})"), "argocd-k8s-auth"},
+      {argo(R"({"bearerToken":"SECRET","proxyUrl":"http://proxy.test"})"),
+       "the proxy proxy.test:80 is not allowed"},
       {argo(R"({"bearerToken":"SECRET","tlsClientConfig":{"insecure":true}})"), "skipped TLS"},
       {argo(R"({"bearerToken":"SECRET","tlsClientConfig":{"caFile":"/token"}})"), "file paths"},
       {argo(R"({"tlsClientConfig":{"insecure":false}})"), "the sharder's own are never used"},

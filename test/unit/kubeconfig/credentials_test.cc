@@ -1,5 +1,8 @@
 #include "sharder/kube/auth/credentials.h"
 
+#include <set>
+
+#include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
 #include "sharder/base/json.h"
 #include "sharder/base/text.h"
@@ -133,17 +136,46 @@ TEST_CASE_METHOD(CredentialsRig, "a caller may destroy the credentials when it i
   CHECK(world.RunUntil([&] { return credentials == nullptr; }));
 }
 
-TEST_CASE_METHOD(CredentialsRig, "a token in use is renewed before it expires") {
+TEST_CASE_METHOD(CredentialsRig,
+                 "a token is renewed ahead of its expiry, used or not, with jitter") {
+  UsePlugin(absl::Minutes(1));
+  CHECK(Token() == "token-1");
+  std::set<int64_t> ages;
+  for (size_t issued = 1; issued < 20; ++issued) {
+    const absl::Duration since = world.now();
+    REQUIRE(world.RunUntil([&] { return runs.size() > issued; }, absl::Seconds(46)));
+    ages.insert(absl::ToInt64Seconds(world.now() - since));
+  }
+  CHECK(*ages.begin() >= 29);
+  CHECK(ages.size() > 5);
+}
+
+TEST_CASE_METHOD(CredentialsRig, "a renewal that fails is tried again while the token lasts") {
   UsePlugin(absl::Minutes(10));
   CHECK(Token() == "token-1");
-  for (int i = 0; i < 60; ++i) {
-    world.RunFor(absl::Seconds(10));
-    REQUIRE(credentials->Current() != nullptr);
-  }
-  CHECK(Token() == "token-2");
-  world.RunFor(absl::Hours(1));
-  CHECK(credentials->Current() == nullptr);
-  CHECK(Token() == "token-3");
+  output = absl::DeadlineExceededError("too slow");
+  REQUIRE(world.RunUntil([&] { return runs.size() == 4; }, absl::Minutes(9)));
+  CHECK(Token() == "token-1");
+  CHECK(runs.back().was_slow);
+  CHECK(credentials->DescribePluginFailure() == R"(exec plugin "login": too slow)");
+
+  output.reset();
+  world.RunFor(absl::Seconds(30));
+  CHECK(credentials->Current()->bearer_token == "token-5");
+  CHECK(credentials->DescribePluginFailure().empty());
+}
+
+TEST_CASE_METHOD(CredentialsRig, "a fleet's plugin is quoted for the admin API, and in no error") {
+  UsePlugin(absl::Minutes(10));
+  RestConfig config = credentials->config();
+  config.exec.value().env = {{"KEY", "0123456789abcdef"}, {"REGION", "eu"}};
+  Use(config);
+  absl::Status failure = absl::UnavailableError("exited");
+  failure.SetPayload(kStandardError, absl::Cord("0123456789abcdef is unknown in eu"));
+  output = failure;
+  CHECK(Token() == R"(exec plugin "login": exited)");
+  CHECK(credentials->DescribePluginFailure() ==
+        R"(exec plugin "login": exited: $KEY is unknown in eu)");
 }
 
 TEST_CASE_METHOD(CredentialsRig, "rejections run the plugin again, but ever less often") {
@@ -165,6 +197,8 @@ TEST_CASE_METHOD(CredentialsRig,
   UsePlugin(-absl::Hours(1));
   CHECK(Token() == "token-1");
   CHECK(Token() == "token-1");
+  world.RunFor(absl::Hours(1));
+  CHECK(runs.size() == 1);
 }
 
 TEST_CASE_METHOD(CredentialsRig, "a plugin may issue a client certificate") {

@@ -1,1 +1,1 @@
-sharder_test(runtime sharder_loopback sharder_net)
+sharder_test(runtime sharder_loopback sharder_net sharder_sim)

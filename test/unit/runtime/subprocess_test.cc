@@ -81,5 +81,24 @@ TEST_CASE_METHOD(ProgramFixture, "Cancelling kills a program and its children") 
   RunUntil([&] { return loop.ReadFile("/proc/" + child + "/cmdline", 100).value_or("").empty(); });
 }
 
+TEST_CASE_METHOD(ProgramFixture, "What a fleet's program has started ends with it") {
+  // The child keeps the output open.
+  Command command = Shell("sleep 600 & printf $!");
+  command.of_fleet = true;
+  const std::string child = Run(command);
+  REQUIRE_THAT(child, Catch::Matches("[0-9]+"));
+  RunUntil([&] { return loop.ReadFile("/proc/" + child + "/cmdline", 100).value_or("").empty(); });
+}
+
+TEST_CASE_METHOD(ProgramFixture, "The standard error of a fleet's program is in no message") {
+  Command command = Shell("sleep 600 & echo secret >&2; exit 3");
+  command.of_fleet = true;
+  absl::Status status;
+  const Handle run = loop.Run(command, [&](const auto& output) { status = output.status(); });
+  RunUntil([&] { return !status.ok(); });
+  CHECK(status.message() == R"("sh" exited with status 3)");
+  CHECK(status.GetPayload(kStandardError).value() == "secret");
+}
+
 }  // namespace
 }  // namespace sharder
