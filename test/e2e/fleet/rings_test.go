@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"sharder/test/e2e/harness"
 )
@@ -91,13 +92,18 @@ func TestAClustersSecretIsHandedOverLast(t *testing.T) {
 	ring := newRing(t, "partitionBy: Cluster")
 	secret := kubeconfigSecret(t, secretsNamespace(t, ring), admin("eu", eu))
 	control.StartSharder(t, "--workload-secrets="+secret.Namespace)
-	a := ring.ManualShard("a")
+	expectHandoverOfCluster(t, ring, ring.ManualShard("a"), secret)
+}
+
+// expectHandoverOfCluster moves "eu" off the ring's only shard. source is the
+// cluster's Secret or ClusterProfile.
+func expectHandoverOfCluster(t *testing.T, ring *harness.Ring, a *harness.ManualShard, source client.Object) {
 	object := newObject(t, eu, ring)
 	waitUntilAllOn(t, ring, eu, "a")
-	ring.WaitUntilOn("a", secret)
-	secretIs := func(shard, drain string) func() error {
+	ring.WaitUntilOn("a", source)
+	sourceIs := func(shard, drain string) func() error {
 		return func() error {
-			labels := control.Metadata(t, secret).Labels
+			labels := control.Metadata(t, source).Labels
 			return harness.Equal([]string{labels[ring.ShardLabel()], labels[ring.DrainLabel()]}, []string{shard, drain})
 		}
 	}
@@ -106,14 +112,14 @@ func TestAClustersSecretIsHandedOverLast(t *testing.T) {
 	harness.Eventually(t, "the object is being drained", func() error {
 		return harness.Equal(eu.Metadata(t, object).Labels[ring.DrainLabel()], "true")
 	})
-	harness.Consistently(t, 2*time.Second, "the shard keeps the cluster while it has an object there", secretIs("a", ""))
+	harness.Consistently(t, 2*time.Second, "the shard keeps the cluster while it has an object there", sourceIs("a", ""))
 
 	eu.Patch(t, object, fmt.Sprintf("metadata: {labels: {%s: null, %s: null}}", ring.ShardLabel(), ring.DrainLabel()))
-	harness.Eventually(t, "the Secret is being drained", secretIs("a", "true"))
-	harness.Consistently(t, 2*time.Second, "nobody gets the cluster before the shard lets go", secretIs("a", "true"))
+	harness.Eventually(t, "the source is being drained", sourceIs("a", "true"))
+	harness.Consistently(t, 2*time.Second, "nobody gets the cluster before the shard lets go", sourceIs("a", "true"))
 
-	a.Acknowledge(secret)
-	ring.WaitUntilOn(b.Name, secret)
+	a.Acknowledge(source)
+	ring.WaitUntilOn(b.Name, source)
 	waitUntilAllOn(t, ring, eu, b.Name)
 }
 
