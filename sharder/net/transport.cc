@@ -38,6 +38,8 @@ class ConnectionPool {
     while (!idle_.empty()) {
       Idle last = std::move(idle_.back());
       idle_.pop_back();
+      // The spare must outlive a watch's connection that is put back and taken again.
+      if (!idle_.empty()) idle_.back().until = idle_.back().since + kIdleTimeout;
       if (env.Now() < last.until && last.connection->Reusable()) return std::move(last.connection);
     }
     return nullptr;
@@ -48,7 +50,7 @@ class ConnectionPool {
       const Instant soon = env.Now() + kCrowdedIdleTimeout;
       for (Idle& spare : idle_) spare.until = std::min(spare.until, soon);
     }
-    idle_.push_back({std::move(connection), env.Now() + kIdleTimeout});
+    idle_.push_back({std::move(connection), env.Now(), env.Now() + kIdleTimeout});
     expiry_.RingBy(idle_.front().until);
   }
 
@@ -62,6 +64,7 @@ class ConnectionPool {
  private:
   struct Idle {
     std::unique_ptr<Connection> connection;
+    Instant since;
     Instant until;
   };
 

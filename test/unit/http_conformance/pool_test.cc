@@ -68,6 +68,30 @@ TEST_CASE_METHOD(LoopFixture, "With connections as many as in a fleet, a client 
   CHECK(server.accepted() == 20);
 }
 
+TEST_CASE_METHOD(LoopFixture, "In a fleet, a watch that is renewed does not cost the spare") {
+  const LoopbackPort silent;
+  const auto fleet = loop.NewHttpClient({.url = silent.Url("http")});
+  std::list<Pending> watches(320);
+  for (Pending& watch : watches) watch.handle = fleet->Send({.target = "/"}, watch.Callback());
+  const auto server = Serve("http", AnswerOk);
+  const auto client = loop.NewHttpClient(EndpointOf(server, "http"));
+  const auto other_server = Serve("http", AnswerOk);
+  const auto other = loop.NewHttpClient(EndpointOf(other_server, "http"));
+  const auto send_two = [this](HttpClient& to) {
+    std::list<Pending> both(2);
+    for (Pending& pending : both) pending.handle = to.Send(Patch(), pending.Callback());
+    for (Pending& pending : both) CHECK(BodyOf(Await(pending)) == "ok");
+  };
+
+  send_two(*client);
+  client->Send(Patch(), [](const Outcome&) {}).reset();  // It takes one of the two for good.
+  // The other client's second spare expires later than the remaining one would have.
+  send_two(*other);
+  RunUntil([&] { return other_server.closed() == 1; });
+  CHECK(BodyOf(Send(*client, Patch())) == "ok");
+  CHECK(server.accepted() == 2);
+}
+
 TEST_CASE_METHOD(LoopFixture, "A write does not go to a connection that the server has closed") {
   const std::string scheme = GENERATE("http", "https");
   const std::string headers = GENERATE("", "Connection: close\r\n");
