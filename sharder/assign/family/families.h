@@ -52,7 +52,7 @@ class Families {
 
   // What becomes of objects in the queue.
   virtual void OnChanged(const ObjectId& id) { reads_.Invalidate(id); }
-  void OnLeftWatch(const ObjectId& id) { reads_.InvalidateUnlessLive(id); }
+  virtual void OnLeftWatch(const ObjectId& id) { reads_.InvalidateUnlessLive(id); }
   // The owner may have gone straight to its next shard, past the watch.
   virtual void OnHandedOver(const ObjectId& /*id*/) {}
   virtual void OnRead(const ObjectId& /*id*/, const ObjectMeta& /*object*/, Instant /*sent*/) {}

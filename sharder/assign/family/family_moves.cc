@@ -182,6 +182,18 @@ void FamilyMoves::OnChanged(const ObjectId& id) {
   if (const auto head = moves_.find(id); head != moves_.end()) head->second.head_changed = true;
 }
 
+// Another sharder may have given a member a live shard, from which its children must not be taken.
+void FamilyMoves::OnLeftWatch(const ObjectId& id) {
+  const auto found = members_.find(id);
+  if (found == members_.end()) return;
+  const Member& member = found->second;
+  const bool may_have_children = member.level + 1 < member.move->levels.size();
+  if (member.place == Place::kFree && member.turn == Turn::kNone && may_have_children &&
+      context_.site().IsMain(id.resource)) {
+    SetBack(*member.move);
+  }
+}
+
 void FamilyMoves::OnWritten(const Item& item, const Decision& decision) {
   advance_.RingWithin(kAdvanceDelay);
   if (const auto head = moves_.find(item.id()); head != moves_.end()) {

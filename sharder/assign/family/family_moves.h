@@ -49,6 +49,7 @@ class FamilyMoves {
   std::string WhyWaiting(const Item& head) const;
   bool empty() const { return moves_.empty(); }
   void OnChanged(const ObjectId& id);
+  void OnLeftWatch(const ObjectId& id);
   void OnWritten(const Item& item, const Decision& decision);
   void OnHeldUp(const Item& item);
   void OnLeaving(const Item& item);

@@ -29,6 +29,10 @@ class WholeFamilies : public Families {
     Families::OnChanged(id);
     moves_.OnChanged(id);
   }
+  void OnLeftWatch(const ObjectId& id) override {
+    Families::OnLeftWatch(id);
+    moves_.OnLeftWatch(id);
+  }
   void OnWritten(const Item& item, const Decision& decision, const ObjectMeta& object,
                  uint64_t asked) override;
   void OnHeldUp(const Item& item) override { moves_.OnHeldUp(item); }

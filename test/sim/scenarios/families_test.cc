@@ -459,6 +459,19 @@ TEST_CASE_METHOD(FamilyStory, "a new child asks only once for a head that a move
   Settle(Minutes(4));
 }
 
+TEST_CASE_METHOD(FamilyStory, "a child stays with a member that another sharder has just placed") {
+  CreateChain("cart", 4, {{keys.pin, "b"}});
+  Begin({"a", "b"}, 0, kFamilies);
+  world.RunFor(Seconds(10));
+  Label("cart", keys.pin, "a");
+  REQUIRE(Within(Seconds(10), [&] { return ShardOf("cart-3-child") == "a"; }));
+  // The other sharder has not seen the new pin.
+  Label("cart-1", keys.shard, "b");
+  REQUIRE(Within(Minutes(1), [&] { return ShardOf("cart-1-child") == "a"; }));
+  CHECK(ShardOf("cart-1") != "b");
+  Settle();
+}
+
 TEST_CASE_METHOD(Story, "children are looked for again if their owner has been elsewhere since") {
   Begin({"a"}, 1, R"({"childrenLeadTime": "3s"})");
   Label("w0", keys.next, "a");
