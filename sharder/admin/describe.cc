@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "sharder/base/text.h"
 #include "sharder/protocol/flux.h"
 
@@ -23,6 +25,15 @@ const char* WatchState(const RingReport& ring, const std::string& cluster,
     return p.kind == ProblemKind::kResourceNotServed && Concerns(p, cluster);
   });
   return absent ? "not-served" : "down";
+}
+
+// A plugin may be failing while its last credential is good, and the cluster has another fault.
+std::string ClusterError(const ClusterReport& cluster) {
+  if (cluster.plugin_failure.empty()) return cluster.error;
+  if (cluster.error.empty() || absl::StrContains(cluster.error, "exec plugin")) {
+    return cluster.plugin_failure;
+  }
+  return absl::StrCat(cluster.plugin_failure, "; ", cluster.error);
 }
 
 const char* ClusterState(const ClusterReport& cluster) {
@@ -162,8 +173,7 @@ absl::StatusOr<api::ListClustersResponse> ListClusters(const Backend& backend,
     out->set_source(Printable(cluster.source));
     for (const auto& [key, value] : cluster.labels) (*out->mutable_labels())[key] = value;
     out->set_state(ClusterState(cluster));
-    out->set_error(
-        Printable(cluster.plugin_failure.empty() ? cluster.error : cluster.plugin_failure));
+    out->set_error(Printable(ClusterError(cluster)));
     for (const std::string& note : cluster.notes) out->add_notes(Printable(note));
     if (cluster.credential_expiry) {
       *out->mutable_credential_expire_time() = DescribeTime(*cluster.credential_expiry);

@@ -19,6 +19,13 @@
 
 namespace sharder {
 
+// How the runs of one cluster's plugin have gone. The Env that runs them keeps it up to date.
+struct RunHistory {
+  absl::Duration last_success;  // How long it took.
+  int overruns = 0;             // Runs in a row that were stopped for taking too long.
+  Instant running_since = Instant::Future();
+};
+
 // A program to run, such as a kubeconfig's exec plugin.
 struct Command {
   std::string program;  // Looked up in PATH unless it contains a slash.
@@ -26,10 +33,10 @@ struct Command {
   std::vector<std::pair<std::string, std::string>> env;  // Added to our own, in this order.
   absl::Duration timeout = absl::Seconds(30);
   size_t max_output_bytes = size_t{1} << 20;
-  // It is one of a fleet's many. It waits for its turn, whatever it has started ends with it, and
-  // its standard error is no part of an error's message, but its payload kStandardError.
-  bool of_fleet = false;
-  bool was_slow = false;  // Its last run failed with kDeadlineExceeded.
+  // Set if it is one of a fleet's many. Then it waits for its turn, whatever it has started ends
+  // with it, and its standard error is no part of an error's message, but its payload
+  // kStandardError.
+  std::shared_ptr<RunHistory> fleet_history;
 };
 
 inline constexpr absl::string_view kStandardError = "sharder/standard-error";

@@ -29,6 +29,12 @@ absl::StatusOr<T> ReadPart(absl::string_view where, JsonView value, T (*read)(co
   return result;
 }
 
+template <typename List>
+void Extend(absl::StatusOr<List>& list, const absl::StatusOr<List>& more) {
+  if (!more.ok()) list = more.status();
+  if (list.ok()) list->insert(list->end(), more->begin(), more->end());
+}
+
 AccessRequest ReadCluster(const Field& cluster) {
   AccessRequest request{.config_json = ReadExecExtension(cluster)};
   ReadClusterEntry(cluster, {}, request.config);
@@ -45,8 +51,8 @@ AccessRequest ReadAccessProvider(const std::string& where, JsonView entry) {
     const auto read = [&](auto reader) {
       return ReadPart(absl::StrCat(where, ": extension ", name), extension["extension"], reader);
     };
-    if (name == kArgsExtension) request.args = read(ReadPluginArguments);
-    if (name == kEnvExtension) request.env = read(ReadPluginVariables);
+    if (name == kArgsExtension) Extend(request.args, read(ReadPluginArguments));
+    if (name == kEnvExtension) Extend(request.env, read(ReadPluginVariables));
   }
   return request;
 }

@@ -29,7 +29,7 @@ struct ClusterSpec {
   std::string source;  // For people: `Secret fleet/eu-1`, `context "eu-1" of /etc/fleet.yaml`.
   std::optional<EventSubject> object;       // The Secret or the ClusterProfile.
   absl::Time since = absl::InfinitePast();  // When the source was created, if that is known.
-  std::vector<std::string> notes;           // What its source asks for in vain.
+  std::vector<std::string> notes;           // Its source's settings that are not heeded.
 
   friend bool operator==(const ClusterSpec&, const ClusterSpec&) = default;
 };

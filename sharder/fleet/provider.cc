@@ -7,7 +7,6 @@
 #include "sharder/fleet/cluster_registry.h"
 #include "sharder/fleet/file_provider.h"
 #include "sharder/fleet/object_provider.h"
-#include "sharder/fleet/source_objects.h"
 
 namespace sharder {
 namespace {

@@ -15,6 +15,9 @@
 
 namespace sharder {
 
+// Events expire after an hour, so one about a fault that lasts is sent again.
+inline constexpr absl::Duration kEventReminderPeriod = absl::Minutes(30);
+
 // Told of clusters as they come, change and go. Never called before the provider's constructor has
 // returned, or from its destructor.
 struct ClusterListener {

@@ -7,6 +7,11 @@
 #include "sharder/kube/config/identity.h"
 
 namespace sharder {
+namespace {
+
+bool IsSecret(const EventSubject& object) { return object.resource == SecretResource(); }
+
+}  // namespace
 
 SourceObjects::SourceObjects(Env& env, EventRecorder& events, ClusterQueue& queue,
                              ClusterRegistry& registry, AllowedServers servers)
@@ -77,7 +82,7 @@ void SourceObjects::Admit(const std::string& id) {
     entry.in_use = *entry.latest;
   } else {
     entry.fault = absl::StrCat(source, ": ", access.status().message());
-    if (entry.in_use != nullptr) access = Grant(entry, entry.in_use);
+    if (entry.in_use != nullptr && IsSecret(entry.object)) access = Grant(entry, entry.in_use);
     if (access.ok()) entry.fault += " (its last good content stays in use)";
     Warn(entry);
   }
@@ -117,8 +122,8 @@ absl::StatusOr<Access> SourceObjects::Grant(const Entry& entry,
 }
 
 void SourceObjects::Warn(const Entry& entry) {
-  const bool secret = entry.object.resource == SecretResource();
-  events_.Warn(entry.object, secret ? "InvalidClusterSecret" : "InvalidClusterProfile",
+  events_.Warn(entry.object,
+               IsSecret(entry.object) ? "InvalidClusterSecret" : "InvalidClusterProfile",
                entry.fault);
   reminder_.RingWithin(kEventReminderPeriod);
 }

@@ -16,12 +16,9 @@
 
 namespace sharder {
 
-// Events expire after an hour, so one about a fault that lasts is sent again.
-inline constexpr absl::Duration kEventReminderPeriod = absl::Minutes(30);
-
-// Keeps an object's labels and the connection that it describes, and nothing else of it. While an
-// object is broken or refused, what it last described stays in service, if the policy still allows
-// that.
+// Keeps an object's labels and the connection that it describes, and nothing else of it. While a
+// Secret is broken or refused, what it last described stays in service, if the policy still allows
+// that. A ClusterProfile's status is no person's slip: its manager may be taking the access away.
 class SourceObjects {
  public:
   using Parser = std::function<absl::StatusOr<DescribedCluster>(JsonView)>;

@@ -227,7 +227,7 @@ absl::StatusOr<std::string> EventLoop::ReadFile(const std::string& path, size_t 
 }
 
 Handle EventLoop::Run(Command command, std::function<void(absl::StatusOr<std::string>)> done) {
-  if (command.of_fleet) return state_->fleet_programs.Run(std::move(command), std::move(done));
+  if (command.fleet_history) return state_->fleet_programs.Run(std::move(command), std::move(done));
   return state_->programs.Run(command, std::move(done));
 }
 

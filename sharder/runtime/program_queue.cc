@@ -15,7 +15,9 @@ namespace {
 // For commands that were slow before: with and without others waiting.
 constexpr size_t kLeastPlacesForSlow = 2;
 constexpr size_t kMostPlacesForSlow = 6;
+// The oldest runs, from which we learn if all of a fleet's programs are slow.
 constexpr size_t kNeverStopped = 2;
+constexpr int kOverrunsPerFullRun = 8;
 constexpr absl::Duration kLeastPatience = absl::Seconds(2);
 constexpr absl::Duration kMostPatience = absl::Seconds(10);
 constexpr absl::Duration kOverduePoll = absl::Milliseconds(100);
@@ -30,16 +32,20 @@ class ProgramQueue::Job final : public Operation {
   }
   ~Job() override { MoveTo(nullptr); }
 
-  bool slow() const { return command_.was_slow; }
-  absl::Duration age() const { return queue_.env_.Now() - started_; }
+  bool slow() const { return history().overruns > 0; }
+  absl::Duration age() const { return queue_.env_.Now() - history().running_since; }
+
+  bool overdue() const {
+    const int overruns = history().overruns;
+    if (slow() && overruns % kOverrunsPerFullRun == 0) return age() >= command_.timeout;
+    return age() >=
+           std::max(overruns == 1 ? kMostPatience : queue_.patience(), 2 * history().last_success);
+  }
 
   void Start() {
     MoveTo(&queue_.running_);
-    started_ = queue_.env_.Now();
-    run_ = queue_.run_(command_, [this](absl::StatusOr<std::string> output) {
-      if (output.ok()) queue_.NoteSuccess(age());
-      Finish(std::move(output));
-    });
+    history().running_since = queue_.env_.Now();
+    run_ = queue_.run_(command_, std::bind_front(&Job::Finish, this));
   }
 
   void Stop() {
@@ -49,13 +55,25 @@ class ProgramQueue::Job final : public Operation {
   }
 
  private:
+  RunHistory& history() const { return *command_.fleet_history; }
+
   void Finish(absl::StatusOr<std::string> output) {
+    if (output.ok()) {
+      history().last_success = age();
+      queue_.NoteSuccess(age());
+    }
+    if (!absl::IsDeadlineExceeded(output.status())) {
+      history().overruns = 0;
+    } else if (!slow() || overdue() || age() >= command_.timeout) {
+      ++history().overruns;
+    }
     run_.reset();
     MoveTo(nullptr);
     std::exchange(done_, nullptr)(std::move(output));
   }
 
   void MoveTo(Jobs* list) {
+    if (list_ == &queue_.running_) history().running_since = Instant::Future();
     if (list_ != nullptr) list_->erase(position_);
     list_ = list;
     if (list != nullptr) position_ = list->insert(list->end(), this);
@@ -85,16 +103,23 @@ void ProgramQueue::Advance() {
   const Jobs& next = !waiting_slow_.empty() && slow < places_for_slow ? waiting_slow_ : waiting_;
   if (!next.empty() && running_.size() < kPlaces) return next.front()->Start();
   if (waiting_.empty() && waiting_slow_.empty()) return;
-  if (Job* overdue = FindOverdue(/*slow_only=*/next.empty())) return overdue->Stop();
-  advance_.RingWithin(kOverduePoll);
+  Job* overdue =
+      FindOverdue([&](const Job& job) { return job.overdue() && (job.slow() || !next.empty()); });
+  if (overdue == nullptr && slow > places_for_slow) {
+    overdue = FindOverdue([this](const Job& job) { return job.slow() && job.age() >= patience(); });
+  }
+  overdue != nullptr ? overdue->Stop() : advance_.RingWithin(kOverduePoll);
 }
 
-ProgramQueue::Job* ProgramQueue::FindOverdue(bool slow_only) const {
-  const absl::Duration patience = std::clamp(2 * usual_, kLeastPatience, kMostPatience);
-  const auto found = std::find_if(
-      std::next(running_.begin(), kNeverStopped), running_.end(),
-      [&](const Job* job) { return job->age() >= patience && (job->slow() || !slow_only); });
+ProgramQueue::Job* ProgramQueue::FindOverdue(
+    const std::function<bool(const Job&)>& is_overdue) const {
+  const auto found = std::find_if(std::next(running_.begin(), kNeverStopped), running_.end(),
+                                  [&](const Job* job) { return is_overdue(*job); });
   return found == running_.end() ? nullptr : *found;
+}
+
+absl::Duration ProgramQueue::patience() const {
+  return std::clamp(2 * usual_, kLeastPatience, kMostPatience);
 }
 
 void ProgramQueue::NoteSuccess(absl::Duration took) { usual_ = std::max(took, usual_ * 0.95); }

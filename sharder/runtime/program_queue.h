@@ -12,9 +12,10 @@
 
 namespace sharder {
 
-// A run is overdue once it has taken far longer than runs usually do. While others wait for a
-// place, overdue runs are stopped, except for the oldest few: so a program that is only slow gets
-// its time.
+// A run is overdue once it has taken far longer than is usual, in the fleet and for its own
+// cluster. While others wait for a place, overdue runs are stopped. Commands whose last run was
+// stopped let the others go first, and are given more time now and then, in case they are only
+// slow.
 class ProgramQueue {
  public:
   using Callback = std::function<void(absl::StatusOr<std::string>)>;
@@ -24,7 +25,7 @@ class ProgramQueue {
 
   ProgramQueue(Env& env, Runner run);
 
-  // As Env::Run. A run that is stopped fails with kDeadlineExceeded.
+  // As Env::Run, for a command with a history. A run that is stopped fails with kDeadlineExceeded.
   [[nodiscard]] Handle Run(Command command, Callback done);
 
  private:
@@ -32,7 +33,8 @@ class ProgramQueue {
   using Jobs = std::list<Job*>;
 
   void Advance();
-  Job* FindOverdue(bool slow_only) const;
+  Job* FindOverdue(const std::function<bool(const Job&)>& is_overdue) const;
+  absl::Duration patience() const;
   void NoteSuccess(absl::Duration took);
 
   Env& env_;

@@ -19,6 +19,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "sharder/base/host.h"
 #include "sharder/base/text.h"
 #include "sharder/net/reactor.h"
@@ -27,24 +28,34 @@
 namespace sharder {
 namespace {
 
-constexpr size_t kMaxStderrBytes = 512;
+constexpr size_t kMaxStderrBytes = size_t{64} << 10;
+constexpr size_t kMaxComplaintBytes = 512;
 constexpr absl::Duration kExitPollPeriod = absl::Milliseconds(10);
 constexpr absl::Duration kEarlyExitPollPeriod = absl::Milliseconds(250);
 constexpr absl::Duration kComplaintWait = absl::Seconds(1);
 
-std::vector<std::string> ChildEnvironment(const Command& command) {
-  std::map<std::string, std::string> variables = Host::Real().variables;
+using Variables = std::map<std::string, std::string>;
+
+Variables ChildVariables(const Command& command) {
+  Variables variables = Host::Real().variables;
   RestoreSystemRoots(variables);
   for (const auto& [name, value] : command.env) variables[name] = value;
+  return variables;
+}
 
-  std::vector<std::string> entries;
-  entries.reserve(variables.size());
-  for (const auto& [name, value] : variables) entries.push_back(absl::StrCat(name, "=", value));
-  return entries;
+// A program may repeat what it was given. A short value is no credential, but a region or a mode.
+std::string WithoutValues(const Variables& variables, absl::string_view text) {
+  constexpr size_t kShortestCredential = 16;
+  std::vector<std::pair<absl::string_view, std::string>> names;
+  for (const auto& [name, given] : variables) {
+    const absl::string_view value = absl::StripAsciiWhitespace(given);
+    if (value.size() >= kShortestCredential) names.emplace_back(value, "$" + name);
+  }
+  return absl::StrReplaceAll(text, names);
 }
 
 // Starts the program in a process group of its own. Returns an errno.
-int Spawn(const Command& command, int out, int err, pid_t& pid) {
+int Spawn(const Command& command, const Variables& variables, int out, int err, pid_t& pid) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, out, STDOUT_FILENO);
@@ -63,7 +74,8 @@ int Spawn(const Command& command, int out, int err, pid_t& pid) {
 
   std::vector<std::string> args = command.args;
   args.insert(args.begin(), command.program);
-  std::vector<std::string> environment = ChildEnvironment(command);
+  std::vector<std::string> environment;
+  for (const auto& [name, value] : variables) environment.push_back(absl::StrCat(name, "=", value));
   const int error = posix_spawnp(&pid, command.program.c_str(), &files, &attributes,
                                  NullTerminated(args).data(), NullTerminated(environment).data());
   posix_spawnattr_destroy(&attributes);
@@ -87,7 +99,8 @@ class Subprocesses::Child final : public Operation {
       : owner_(owner),
         name_(Quoted(command.program)),
         max_output_bytes_(command.max_output_bytes),
-        of_fleet_(command.of_fleet),
+        of_fleet_(command.fleet_history != nullptr),
+        variables_(ChildVariables(command)),
         done_(std::move(done)),
         exit_poll_(owner.env_, [this] { CheckExit(); }) {
     if (const int error = Start(command); error != 0) {
@@ -118,7 +131,7 @@ class Subprocesses::Child final : public Operation {
     std::array<int, 2> err{-1, -1};
     const int error = pipe2(out.data(), O_CLOEXEC) != 0 || pipe2(err.data(), O_CLOEXEC) != 0
                           ? errno
-                          : Spawn(command, out[1], err[1], pid_);
+                          : Spawn(command, variables_, out[1], err[1], pid_);
     for (const auto& [ends, pipe] : {std::pair(out, out_), std::pair(err, err_)}) {
       if (ends[0] < 0) continue;
       close(ends[1]);
@@ -126,6 +139,7 @@ class Subprocesses::Child final : public Operation {
       if (pipe->descriptor.assign(ends[0], failed)) close(ends[0]);
     }
     if (error != 0) pid_ = 0;
+    if (error == 0) owner_.awaited_.insert(pid_);
     return error;
   }
 
@@ -156,6 +170,7 @@ class Subprocesses::Child final : public Operation {
       if (waitpid(pid_, &wait_status_, WNOHANG) == 0) {
         return exit_poll_.RingAfter(out_->ended ? kExitPollPeriod : kEarlyExitPollPeriod);
       }
+      owner_.awaited_.erase(pid_);
       if (of_fleet_) owner_.Kill(pid_);
       pid_ = 0;
     }
@@ -175,8 +190,9 @@ class Subprocesses::Child final : public Operation {
   }
 
   absl::Status Failure(absl::string_view how) const {
+    const std::string text = of_fleet_ ? WithoutValues(variables_, err_->text) : err_->text;
     const std::string complaint =
-        Printable(Truncated(absl::StripAsciiWhitespace(err_->text), kMaxStderrBytes));
+        Printable(Truncated(absl::StripAsciiWhitespace(text), kMaxComplaintBytes));
     const bool quoted = !of_fleet_ && !complaint.empty();
     absl::Status status =
         absl::UnavailableError(absl::StrCat(name_, how, quoted ? ": " + complaint : ""));
@@ -207,6 +223,7 @@ class Subprocesses::Child final : public Operation {
   std::string name_;
   size_t max_output_bytes_;
   bool of_fleet_;
+  Variables variables_;
   Callback done_;
   pid_t pid_ = 0;
   std::shared_ptr<Pipe> out_ = std::make_shared<Pipe>();
@@ -221,23 +238,28 @@ class Subprocesses::Child final : public Operation {
 Subprocesses::Subprocesses(Env& env) : env_(env), reaper_(env, [this] { Reap(); }) {}
 
 Handle Subprocesses::Run(const Command& command, Callback done) {
+  has_fleet_ |= command.fleet_history != nullptr;
   return std::make_unique<Child>(*this, command, std::move(done));
 }
 
 // Waiting here could block: a process that is stuck in the kernel does not die at once.
 void Subprocesses::Kill(pid_t pid) {
   kill(-pid, SIGKILL);
+  awaited_.erase(pid);
   killed_.push_back(pid);
   reaper_.RingWithin(kExitPollPeriod);
 }
 
-// As a container's first process, we also inherit what the program had started.
 void Subprocesses::Reap() {
-  std::erase_if(killed_, [](pid_t group) {
-    pid_t reaped = 1;
-    while (reaped > 0) reaped = waitpid(-group, nullptr, WNOHANG);
-    return reaped < 0;
-  });
+  std::erase_if(killed_, [](pid_t group) { return waitpid(-group, nullptr, WNOHANG) < 0; });
+  // As a container's first process, we inherit what the programs have started. A process that
+  // serves a fleet has no other children.
+  while (has_fleet_) {
+    siginfo_t ended{};
+    if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == 0) break;
+    if (awaited_.contains(ended.si_pid)) return reaper_.RingAfter(kEarlyExitPollPeriod);
+    waitpid(ended.si_pid, nullptr, WNOHANG);
+  }
   if (!killed_.empty()) reaper_.RingAfter(absl::Seconds(1));
 }
 

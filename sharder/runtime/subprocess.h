@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,7 +33,9 @@ class Subprocesses {
   void Reap();
 
   Env& env_;
+  std::set<pid_t> awaited_;  // Each by a Child, which wants its status.
   std::vector<pid_t> killed_;
+  bool has_fleet_ = false;
   Alarm reaper_;
 };
 

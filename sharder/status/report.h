@@ -143,7 +143,7 @@ struct ClusterReport {
   std::optional<absl::Time> credential_expiry;
   // May quote what the plugin printed, so it goes to the admin API and nowhere else.
   std::string plugin_failure;
-  std::vector<std::string> notes;  // What its source asks for in vain.
+  std::vector<std::string> notes;  // Its source's settings that are not heeded.
   std::optional<bool> reachable;   // Unknown until a ring has used the cluster.
   std::string error;               // Why it is not.
 };

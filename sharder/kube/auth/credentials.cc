@@ -5,7 +5,6 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "sharder/base/assert.h"
 #include "sharder/base/text.h"
 #include "sharder/kube/auth/exec_credential.h"
@@ -22,15 +21,6 @@ constexpr absl::Duration kPluginOverdue = absl::Seconds(5);
 struct Waiter final : Operation {
   std::shared_ptr<Credentials::Callback> done;
 };
-
-// A plugin may repeat what it was given. A short value is no credential, but a region or a mode.
-std::string WithoutValues(const PluginVariables& variables, std::string text) {
-  constexpr size_t kShortestCredential = 16;
-  for (const auto& [name, value] : variables) {
-    if (value.size() >= kShortestCredential) absl::StrReplaceAll({{value, "$" + name}}, &text);
-  }
-  return text;
-}
 
 }  // namespace
 
@@ -77,8 +67,11 @@ std::string Credentials::DescribePluginFailure() const {
                         plugin_complaint_);
   }
   if (!config_.exec || run_ == nullptr || env_.Now() < asked_at_ + kPluginOverdue) return "";
-  return absl::StrCat("exec plugin ", Quoted(config_.exec->command), ": no answer after ",
-                      absl::ToInt64Seconds(env_.Now() - asked_at_), "s");
+  const Instant started = history_ != nullptr ? history_->running_since : asked_at_;
+  const bool waiting = started == Instant::Future();
+  return absl::StrCat("exec plugin ", Quoted(config_.exec->command),
+                      waiting ? ": has waited for its turn for " : ": has not finished after ",
+                      absl::ToInt64Seconds(env_.Now() - (waiting ? asked_at_ : started)), "s");
 }
 
 void Credentials::ReadStoredIfDue() {
@@ -117,7 +110,8 @@ void Credentials::RunPlugin(const ExecPlugin& plugin) {
     Notify(status);
   };
   Command command = ExecCommand(plugin, stored_->endpoint);
-  command.was_slow = absl::IsDeadlineExceeded(plugin_error_);
+  if (plugin.of_fleet && history_ == nullptr) history_ = std::make_shared<RunHistory>();
+  command.fleet_history = history_;
   asked_at_ = env_.Now();
   run_ = env_.Run(std::move(command), on_exit);
 }
@@ -151,8 +145,7 @@ void Credentials::OnPluginFailure(const ExecPlugin& plugin, const absl::Status& 
     plugin_error_ = absl::NotFoundError(absl::StrCat(
         plugin_error_.message(), "; ", Printable(Truncated(plugin.install_hint, 300))));
   }
-  plugin_complaint_ = WithoutValues(
-      plugin.env, std::string(status.GetPayload(kStandardError).value_or(absl::Cord())));
+  plugin_complaint_ = std::string(status.GetPayload(kStandardError).value_or(absl::Cord()));
   retry_at_ = env_.Now() + failures_.Next(env_);
   if (retry_at_ < expires_at_) renew_.RingAt(retry_at_);
   if (waiters_.empty()) env_.log().Warning("Cannot renew credentials", {{"error", plugin_error_}});

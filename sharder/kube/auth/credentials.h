@@ -70,7 +70,8 @@ class Credentials {
   Instant expires_at_ = Instant::Past();
   Handle run_;
   Instant asked_at_;
-  absl::Status plugin_error_;  // Of the last run.
+  std::shared_ptr<RunHistory> history_;  // For a fleet's plugin.
+  absl::Status plugin_error_;            // Of the last run.
   std::string plugin_complaint_;
   Backoff failures_{absl::Seconds(1), absl::Seconds(30)};
   Instant retry_at_ = Instant::Past();

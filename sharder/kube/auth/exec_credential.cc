@@ -28,10 +28,7 @@ Json ClusterInfo(const ExecPlugin& plugin, const Endpoint& endpoint) {
 Command ExecCommand(const ExecPlugin& plugin, const Endpoint& endpoint) {
   Json::Members spec = {{"interactive", false}};
   if (plugin.provide_cluster_info) spec.emplace_back("cluster", ClusterInfo(plugin, endpoint));
-  Command command{.program = plugin.command,
-                  .args = plugin.args,
-                  .env = plugin.env,
-                  .of_fleet = plugin.of_fleet};
+  Command command{.program = plugin.command, .args = plugin.args, .env = plugin.env};
   command.env.emplace_back("KUBERNETES_EXEC_INFO", Json::Object({{"apiVersion", plugin.api_version},
                                                                  {"kind", "ExecCredential"},
                                                                  {"spec", Json::Object(spec)}})

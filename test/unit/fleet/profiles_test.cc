@@ -125,5 +125,15 @@ TEST_CASE_METHOD(ProfileRig, "of a profile and a Secret with one name, the older
   CHECK_THAT(Events("DuplicateCluster"), Contains("already comes from ClusterProfile fleet/eu"));
 }
 
+TEST_CASE_METHOD(ProfileRig, "a cluster leaves when its manager takes the access away") {
+  Create("eu", {Way("first", "https://eu.test")});
+  Start(config);
+  REQUIRE(clusters.contains("eu"));
+  api.store().Patch(profiles, "fleet", "eu", R"({"status": {"accessProviders": []}})").value();
+  Settle();
+  CHECK(clusters.empty());
+  CHECK_THAT(Problems(), Contains("there is none"));
+}
+
 }  // namespace
 }  // namespace sharder

@@ -28,7 +28,10 @@ struct QueueRig {
   };
 
   Caller& Add(absl::Duration takes, absl::Duration pause = absl::InfiniteDuration()) {
-    Call(callers.emplace_back(Caller{{std::to_string(callers.size())}, takes, pause}));
+    Call(callers.emplace_back(Caller{{.program = std::to_string(callers.size()),
+                                      .fleet_history = std::make_shared<RunHistory>()},
+                                     takes,
+                                     pause}));
     return callers.back();
   }
 
@@ -36,7 +39,6 @@ struct QueueRig {
     caller.step = queue.Run(caller.command, [&, asked = env.Now()](const auto& output) {
       ++(output.ok() ? caller.successes : caller.failures);
       caller.longest_wait = std::max(caller.longest_wait, env.Now() - asked);
-      caller.command.was_slow = !output.ok();
       caller.step = env.After(output.ok() ? caller.pause : Seconds(1), [&] { Call(caller); });
     });
   }
@@ -90,7 +92,7 @@ TEST_CASE_METHOD(QueueRig, "A tenth of the programs hang, and the others are not
   }
 
   callers.front().takes = Milliseconds(50);
-  CHECK(world.RunUntil([&] { return callers.front().successes == 2; }, Seconds(90)));
+  CHECK(world.RunUntil([&] { return callers.front().successes == 2; }, absl::Minutes(3)));
 }
 
 TEST_CASE_METHOD(QueueRig, "Programs that all take long are given their time") {
@@ -107,6 +109,28 @@ TEST_CASE_METHOD(QueueRig, "Cancelling a run, started or not, frees its place") 
   const Caller& next = Add(Milliseconds(50));
   world.RunFor(Milliseconds(60));
   CHECK(next.successes == 1);
+}
+
+TEST_CASE_METHOD(QueueRig,
+                 "A slow program that has worked is not taken for one of those that hang") {
+  const Caller& slow = Add(Seconds(8), Seconds(1));
+  for (int i = 0; i < 50; ++i) Add(Milliseconds(50), Seconds(1));
+  world.RunFor(Seconds(30));
+  for (size_t i = 1; i <= 25; ++i) callers[i].takes = absl::Hours(1);
+  world.RunFor(absl::Minutes(5));
+  CHECK(slow.failures == 0);
+  CHECK(slow.successes > 25);
+}
+
+TEST_CASE_METHOD(QueueRig, "A slow program that starts among many that hang gets a second try") {
+  for (int i = 0; i < 22; ++i) Add(Milliseconds(50));
+  world.RunFor(Seconds(1));
+  for (int i = 0; i < 25; ++i) Add(absl::Hours(1));
+  const Caller& slow = Add(Seconds(4));
+  for (int i = 0; i < 25; ++i) Add(absl::Hours(1));
+  world.RunFor(Seconds(90));
+  CHECK(slow.failures == 1);
+  CHECK(slow.successes == 1);
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <fstream>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "test/unit/loopback/fixture.h"
 
@@ -84,20 +86,35 @@ TEST_CASE_METHOD(ProgramFixture, "Cancelling kills a program and its children") 
 TEST_CASE_METHOD(ProgramFixture, "What a fleet's program has started ends with it") {
   // The child keeps the output open.
   Command command = Shell("sleep 600 & printf $!");
-  command.of_fleet = true;
+  command.fleet_history = std::make_shared<RunHistory>();
   const std::string child = Run(command);
   REQUIRE_THAT(child, Catch::Matches("[0-9]+"));
   RunUntil([&] { return loop.ReadFile("/proc/" + child + "/cmdline", 100).value_or("").empty(); });
 }
 
 TEST_CASE_METHOD(ProgramFixture, "The standard error of a fleet's program is in no message") {
-  Command command = Shell("sleep 600 & echo secret >&2; exit 3");
-  command.of_fleet = true;
+  Command command =
+      Shell(R"(sleep 600 & printf '%s in %s, %s' "$LONG" "$SHORT" "$PEM" >&2; exit 3)");
+  command.env = {
+      {"LONG", std::string(600, 'a')}, {"SHORT", "eu"}, {"PEM", "first line\nsecond line\n"}};
+  command.fleet_history = std::make_shared<RunHistory>();
   absl::Status status;
   const Handle run = loop.Run(command, [&](const auto& output) { status = output.status(); });
   RunUntil([&] { return !status.ok(); });
   CHECK(status.message() == R"("sh" exited with status 3)");
-  CHECK(status.GetPayload(kStandardError).value() == "secret");
+  CHECK(status.GetPayload(kStandardError).value() == "$LONG in eu, $PEM");
+}
+
+TEST_CASE_METHOD(ProgramFixture, "What we inherit from a fleet's programs does not stay a zombie") {
+  REQUIRE(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+  const absl::Cleanup restore = [] { prctl(PR_SET_CHILD_SUBREAPER, 0); };
+  // The child leaves the process group, and has ended when its output does.
+  Command command = Shell("printf $( (setsid sh -c 'echo $$' &) )");
+  command.fleet_history = std::make_shared<RunHistory>();
+  const std::string child = Run(command);
+  REQUIRE_THAT(child, Catch::Matches("[0-9]+"));
+  Run(command);
+  RunUntil([&] { return !std::filesystem::exists("/proc/" + child); });
 }
 
 }  // namespace
