@@ -87,7 +87,7 @@ func (b *bench) measureTokens() (r tokenResults) {
 		r.Objects, r.Missed = r.Objects+p.Objects, r.Missed+p.Missed
 	}
 	r.ExpiredRequests, r.WrongTokenRequests = b.tokens.expired.Load(), b.tokens.wrong.Load()
-	_, r.MostAtOnce = plugin.Running()
+	r.MostAtOnce = plugin.MostAtOnce()
 	r.countRuns(plugin.Runs())
 	if r.WrongTokenRequests > 0 {
 		b.Errorf("%d requests had no token, or another cluster's", r.WrongTokenRequests)

@@ -124,9 +124,9 @@ func TestBrokenPluginsAffectTheirOwnClustersOnly(t *testing.T) {
 	harness.Eventually(t, "all places are taken", func() error { return harness.Equal(len(stuck.Runs()) >= places, true) })
 	execSecret(t, namespace, "works", eu, "cloud")
 	expectService(t, ring, eu)
-	waitForCause(stuck.Runs()[0].Args[0], "killed")
+	waitForOutput(t, sharder, "clusters", "was killed, as others had to wait")
 	harness.Must(t, harness.Probe("http://"+sharder.HealthAddress+"/readyz"))
-	if _, most := stuck.Running(); most >= hanging {
+	if most := stuck.MostAtOnce(); most >= hanging {
 		t.Errorf("all %d plugins ran at once", most)
 	}
 
@@ -135,7 +135,7 @@ func TestBrokenPluginsAffectTheirOwnClustersOnly(t *testing.T) {
 	waitForClusters(ring, 0, 0)
 	harness.Eventually(t, "no process is left", func() error { return gone(sharder, append(stuck.Runs(), broken.Runs()...)) })
 	execSecret(t, namespace, "last", us, "stuck", "last")
-	harness.Eventually(t, "a plugin hangs", func() error { now, _ := stuck.Running(); return harness.Equal(now, 1) })
+	harness.Eventually(t, "a plugin hangs", func() error { return harness.Equal(gone(sharder, stuck.Runs()) != nil, true) })
 	sharder.Stop()
 	harness.Eventually(t, "no process is left", func() error { return gone(sharder, stuck.Runs()) })
 }

@@ -154,15 +154,21 @@ func TestAProfileChoosesAProviderAndPassesItsExtensions(t *testing.T) {
 func TestAProfileIsSelectedAndHandedOverAsASecretIs(t *testing.T) {
 	ring := newRing(t, "{partitionBy: Cluster, clusterSelector: {matchLabels: {stage: prod}}}")
 	namespace := secretsNamespace(t, ring)
-	serveProfiles(t, "v1alpha1")
-	profile := createProfile(t, "v1alpha1", namespace, "eu", accessTo(eu, "eu-cloud"))
-	unselected := createProfile(t, "v1alpha1", namespace, "us", accessTo(us, "us-cloud"))
+	serveProfiles(t, "v1alpha2")
+	profile := createProfile(t, "v1alpha2", namespace, "eu", accessTo(eu, "eu-cloud"))
+	unselected := createProfile(t, "v1alpha2", namespace, "us", accessTo(us, "us-cloud"))
 	startDiscreetSharder(t, "--workload-cluster-profiles="+namespace, allowLoopback,
 		harness.ProviderFlag(t, startCloud(t, eu).Provider("eu-cloud"), startCloud(t, us).Provider("us-cloud")))
 	a := ring.ManualShard("a")
 	ring.WaitForEvent("NoClusterSelected")
 
 	control.Patch(t, profile, "metadata: {labels: {stage: prod}}")
+	ring.WaitUntilOn("a", profile)
+
+	t.Log("The handover comes after an upgrade of the CRD.")
+	serveProfiles(t, "v1beta1")
+	profile.SetAPIVersion("multicluster.x-k8s.io/v1beta1")
+	unselected.SetAPIVersion(profile.GetAPIVersion())
 	expectHandoverOfCluster(t, ring, a, profile)
 
 	harness.Must(t, harness.Equal(ring.ShardOf(unselected), ""))

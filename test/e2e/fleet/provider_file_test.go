@@ -40,7 +40,9 @@ func TestTheProviderFileIsFollowed(t *testing.T) {
 	waitForOutput(t, sharder, "problems", file.path()+":")
 	expectService(t, ring, eu)
 
-	t.Log("A provider that is removed takes its clusters with it.")
+	t.Log("A provider that is removed takes its clusters with it, even one that lives on a Secret's last valid content.")
+	control.Patch(t, secret, "stringData: {config: '{'}")
+	waitForOutput(t, sharder, "problems", secret.Name, "data.config")
 	file.update([]byte("providers: []"))
 	waitForClusters(ring, 0, 0)
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -161,7 +162,7 @@ func TestClusterAPISecretsAreOptIn(t *testing.T) {
 	harness.Must(t, harness.Equal(len(control.Events(t, "Secret", "us-ca", "InvalidClusterSecret")), 0))
 }
 
-func TestASecretMayHoldInlineCredentialsOnly(t *testing.T) {
+func TestByDefaultASecretMayHoldInlineCredentialsOnly(t *testing.T) {
 	ring := ringOfOne(t, "")
 	namespace := secretsNamespace(t, ring)
 	sharder := control.StartSharder(t, "--workload-secrets="+namespace)
@@ -176,7 +177,7 @@ func TestASecretMayHoldInlineCredentialsOnly(t *testing.T) {
 	type user = clientcmdapi.AuthInfo
 	refusedFields := map[string]func(*cluster, *user){
 		"exec": func(_ *cluster, u *user) {
-			u.Exec = &clientcmdapi.ExecConfig{APIVersion: "client.authentication.k8s.io/v1beta1", Command: "touch", Args: []string{ran}}
+			*u = user{Exec: &clientcmdapi.ExecConfig{APIVersion: harness.PluginAPIVersion, Command: "touch", Args: []string{ran}}}
 		},
 		"auth-provider": func(_ *cluster, u *user) {
 			u.AuthProvider = &clientcmdapi.AuthProviderConfig{Name: "oidc", Config: map[string]string{"id-token": token}}
@@ -189,22 +190,25 @@ func TestASecretMayHoldInlineCredentialsOnly(t *testing.T) {
 		"proxy-url":                func(c *cluster, u *user) { c.ProxyURL, u.Token = "http://"+network.Address, token },
 		"insecure-skip-tls-verify": func(c *cluster, _ *user) { c.InsecureSkipTLSVerify, c.CertificateAuthorityData = true, nil },
 	}
+	// A refusal names the field, or else the flag that would allow it.
+	const providers = "--clusterprofile-provider-file"
+	flags := map[string]string{"exec": providers, "execProviderConfig": providers, "awsAuthConfig": providers,
+		"proxy-url": allowedServersFlag, "proxyUrl": allowedServersFlag}
 	for field, use := range refusedFields {
 		name := "with-" + strings.ToLower(field)
 		config := us.KubeconfigVia(name, network.Address)
 		use(config.Clusters[name], config.AuthInfos[name])
 		kubeconfigSecret(t, namespace, config)
-		control.WaitForEvent(t, "Secret", name, "InvalidClusterSecret", field)
+		control.WaitForEvent(t, "Secret", name, "InvalidClusterSecret", cmp.Or(flags[field], field))
 	}
 	for field, value := range map[string]any{
 		"execProviderConfig": map[string]any{"command": "touch", "args": []string{ran}},
 		"awsAuthConfig":      map[string]any{"clusterName": "us"},
 		"proxyUrl":           "http://" + network.Address,
 	} {
-		config := argoAdmin(us)
-		config[field] = value
+		config := map[string]any{field: value, "bearerToken": token, "tlsClientConfig": map[string]any{"caData": us.CA.PEM}}
 		secret := argoSecret(t, namespace, strings.ToLower(field), "https://"+network.Address, config)
-		control.WaitForEvent(t, "Secret", secret.Name, "InvalidClusterSecret", field)
+		control.WaitForEvent(t, "Secret", secret.Name, "InvalidClusterSecret", flags[field])
 	}
 
 	// To Argo CD, a cluster without credentials means "use your own".

@@ -112,12 +112,12 @@ func (p *Plugin) Runs() []PluginRun {
 	return slices.Clone(p.runs)
 }
 
-// Running counts the runs under way, and the most that there have been at once.
-// It sees the end of a run a moment late.
-func (p *Plugin) Running() (now, most int) {
+// MostAtOnce is the most runs that have been under way together. It may be a
+// little high, because the end of a run is seen a moment late.
+func (p *Plugin) MostAtOnce() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.running, p.most
+	return p.most
 }
 
 // Provider is an entry of --clusterprofile-provider-file. Empty policies are left out.
