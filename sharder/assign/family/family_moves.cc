@@ -47,13 +47,17 @@ Step FamilyMoves::Lead(Item& head, const Decision& decision, const std::string& 
   const auto found = moves_.find(head.id());
   if (found == moves_.end()) return Begin(head, decision, stranger);
   Move& move = found->second;
+  if (std::exchange(move.head_left_watch, false)) {
+    queue_.MarkStale(head);
+    return {Step::Kind::kRead};
+  }
   const bool same_goal = move.uid == head.object().uid && move.stranger == stranger &&
                          move.decision.destination() == decision.destination();
   const bool same_start =
       move.decision.action == decision.action && move.decision.from == decision.from;
   // Its own acknowledgement may come before those of its members.
   const bool draining = move.phase == Phase::kDraining || move.phase == Phase::kAwaitingAcks;
-  const bool begins = move.head_read == Instant::Past();
+  const bool begins = !std::exchange(move.begun, true);
   const bool acknowledged = draining && move.head_written && decision.action == Action::kAssign;
   const bool been_away = std::exchange(move.head_changed, false) && !draining;
   // The next search leaves out one that may have been dropped as a member.
@@ -61,7 +65,7 @@ Step FamilyMoves::Lead(Item& head, const Decision& decision, const std::string& 
   move.uid = head.object().uid;
   move.stranger = stranger;
   move.decision = decision;
-  if (std::exchange(move.wants_head_read, false)) move.head_read = context_.env.Now();
+  move.wants_head_read = false;
   if (begins || been_away || !same_goal || !(same_start || acknowledged))
     Restart(move, kGatherHeads);
   advance_.RingWithin(kAdvanceDelay);
@@ -82,7 +86,8 @@ Step FamilyMoves::Begin(Item& head, const Decision& decision, const std::string&
                    .uid = head.object().uid,
                    .stranger = stranger,
                    .decision = decision,
-                   .due = Instant::Future()};
+                   .due = Instant::Future(),
+                   .head_read = context_.env.Now()};
   if (decision.action == Action::kDrain) return Lead(head, decision, stranger);
   // Old news of a head would make its own write fail, but not those of its members. The move starts
   // with the turn after a read that has succeeded.
@@ -182,8 +187,15 @@ void FamilyMoves::OnChanged(const ObjectId& id) {
   if (const auto head = moves_.find(id); head != moves_.end()) head->second.head_changed = true;
 }
 
-// Another sharder may have given a member a live shard, from which its children must not be taken.
+void FamilyMoves::OnRead(const ObjectId& id, Instant sent) {
+  if (const auto head = moves_.find(id); head != moves_.end()) head->second.head_read = sent;
+}
+
+// Another sharder may have given it a live shard, from which its children must not be taken.
 void FamilyMoves::OnLeftWatch(const ObjectId& id) {
+  if (const auto head = moves_.find(id); head != moves_.end()) {
+    head->second.head_left_watch = head->second.wants_head_read;
+  }
   const auto found = members_.find(id);
   if (found == members_.end()) return;
   const Member& member = found->second;

@@ -50,6 +50,7 @@ class FamilyMoves {
   bool empty() const { return moves_.empty(); }
   void OnChanged(const ObjectId& id);
   void OnLeftWatch(const ObjectId& id);
+  void OnRead(const ObjectId& id, Instant sent);
   void OnWritten(const Item& item, const Decision& decision);
   void OnHeldUp(const Item& item);
   void OnLeaving(const Item& item);
@@ -112,9 +113,11 @@ class FamilyMoves {
     // It may have been on another shard since its last turn, and its members with it.
     bool head_changed = false;
     bool head_written = false;
-    bool head_held_up = false;            // Its own write is failing.
-    Instant head_read = Instant::Past();  // When its turn last followed a read.
-    bool wants_head_read = true;
+    bool head_held_up = false;  // Its own write is failing.
+    bool begun = false;
+    Instant head_read;             // When its last read was sent, or else its drain began.
+    bool wants_head_read = true;   // Its next turn follows a read.
+    bool head_left_watch = false;  // Meanwhile, so the reply may be older than that.
   };
 
   // Time for more heads to turn up and share the search.

@@ -33,6 +33,9 @@ class WholeFamilies : public Families {
     Families::OnLeftWatch(id);
     moves_.OnLeftWatch(id);
   }
+  void OnRead(const ObjectId& id, const ObjectMeta& /*object*/, Instant sent) override {
+    moves_.OnRead(id, sent);
+  }
   void OnWritten(const Item& item, const Decision& decision, const ObjectMeta& object,
                  uint64_t asked) override;
   void OnHeldUp(const Item& item) override { moves_.OnHeldUp(item); }

@@ -38,6 +38,13 @@ void LeaseRules::OnCommit(const Commit& commit) {
   }
   record.changed_at = now;
   record.was_held |= IsHeld(commit.object());
+  // One process runs under a name. With this Lease, it no longer counts on one that was deleted,
+  // and of which a sharder that starts now cannot know.
+  if (commit.after && IsHeld(*commit.after)) {
+    for (auto& [ns, other] : shard.leases) {
+      if (!other.lease) other.gone_at = std::min(other.gone_at, now);
+    }
+  }
   if (!commit.before || !commit.after) shard.leases_changed_at = now;
   if (!commit.before && now >= record.gone_at) record.unnoticed_until = now + kTimeToNoticeLease;
   if (!commit.after) {

@@ -472,6 +472,34 @@ TEST_CASE_METHOD(FamilyStory, "a child stays with a member that another sharder 
   Settle();
 }
 
+TEST_CASE_METHOD(Story, "a late reply to the read of a head does not take its children from it") {
+  const bool watch_is_silent = GENERATE(false, true);
+  const std::string other = GENERATE("a", "c");
+  CAPTURE(watch_is_silent, other);
+  CreateWidget("cart", {{keys.pin, "b"}});
+  Begin({"a", "b", "c"}, 0, R"({"childrenLeadTime": "1s"})");
+  world.RunFor(Seconds(10));
+  int reads = 0;
+  const Handle slow = network.Intercept([&](const Call& call, Fate& fate) {
+    if (!absl::EndsWith(call.path(), "/widgets/cart") || call.is_write()) return;
+    fate.reply_delay = watch_is_silent ? Seconds(8) : Seconds(2);
+    ++reads;
+  });
+  shard("b").Stop();
+  // One read is the head's own, and the other is for its child.
+  REQUIRE(Within(Seconds(5), [&] { return reads == 2; }));
+  world.RunFor(Milliseconds(100));
+  if (watch_is_silent) network.Silence(WatchesWidgets);
+
+  // Another sharder sees the shards otherwise, and is done first.
+  EditRing(R"({"paused": true})");
+  const std::string patch = LabelPatch(keys.shard, other);
+  control.store().Patch(ConfigMapResource(), "shop", "cart-child", patch).value();
+  Label("cart", keys.shard, other);
+  world.RunFor(Seconds(30));
+  CHECK(ShardOf("cart-child") == other);
+}
+
 TEST_CASE_METHOD(Story, "children are looked for again if their owner has been elsewhere since") {
   Begin({"a"}, 1, R"({"childrenLeadTime": "3s"})");
   Label("w0", keys.next, "a");
