@@ -9,3 +9,4 @@ add_go_test(bench_tiny run ./bench/compare --tiny
   --scenarios=steady,chains,membership,families,frozen,change,leases,wrapper
   "--out=${CMAKE_CURRENT_BINARY_DIR}/tiny")
 add_go_test(bench_fleet_tiny run ./bench/fleet -clusters=30 -rounds=1 -duration=1s)
+add_go_test(bench_fleet_tokens_tiny run ./bench/fleet -tokens -clusters=30 -rounds=1 -duration=10s)

@@ -159,6 +159,7 @@ std::shared_ptr<const std::set<std::string>> SiteRunner::WatchNamespaces(const S
        .on_remove = [names](const std::string&, const std::string& name) { names->erase(name); },
        .on_status = [this] { Sync(); }});
   namespaces_->RelistEvery(shared_.sync_period);
+  namespaces_->set_stagger(shared_.stagger);
   return names;
 }
 
@@ -221,6 +222,7 @@ void SiteRunner::Sync() {
       resource.handovers.reset();
     } else if (resource.handovers == nullptr) {
       resource.handovers = WatchHandovers(context_, assigner_, index);
+      resource.handovers->set_stagger(shared_.stagger);
     }
   }
   if (changed || resources_.empty()) RestartSweep(kQuietPeriod);

@@ -43,6 +43,8 @@ class Reflector : public Operation {
   void Relist();
   // Lets no more than `period` pass without a list, whatever the watch may have missed.
   void RelistEvery(absl::Duration period);
+  // As that of a Watch.
+  void set_stagger(absl::Duration stagger) { watch_.set_stagger(stagger); }
 
   State state() const { return state_; }
   // Whether a list has ever completed.

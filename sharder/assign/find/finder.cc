@@ -68,7 +68,7 @@ RepeatedList::Callbacks Finder::StrayCallbacks() {
           .may_begin = [this] { return assigner_.HasRoom(resource_, failover_lane()); },
           .on_complete =
               [this] {
-                if (pins_) pins_->Start();
+                if (pins_) pins_->Start(stagger_);
               },
           .on_status = [this](const absl::Status& status) { OnStatus(status); }};
 }

@@ -14,7 +14,7 @@ PinWatch::~PinWatch() {
                 [this](const auto& pin) { return pin.first.resource == resource_; });
 }
 
-void PinWatch::Start() {
+void PinWatch::Start(absl::Duration stagger) {
   if (reflector_ != nullptr) return;
   const auto on_remove = [this](const std::string& ns, const std::string& name) {
     OnRemoved({resource_, ns, name});
@@ -23,6 +23,7 @@ void PinWatch::Start() {
       context_.client, MakeQuery(context_, resource_, {HasLabel(context_.ring().keys().pin)}),
       {.on_update = [this](const Object& object) { OnPinned(object.meta); },
        .on_remove = on_remove});
+  reflector_->set_stagger(stagger);
 }
 
 void PinWatch::OnPinned(ObjectMeta object) {

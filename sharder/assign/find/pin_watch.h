@@ -19,7 +19,7 @@ class PinWatch {
   ~PinWatch();
 
   // Does nothing if it has started already.
-  void Start();
+  void Start(absl::Duration stagger);
 
  private:
   void OnPinned(ObjectMeta object);

@@ -48,6 +48,21 @@ TEST_CASE_METHOD(Story, "a cluster that fails from the start delays no other") {
   Settle();
 }
 
+TEST_CASE_METHOD(Story, "the watches of a fleet that is cut off do not all reconnect at once") {
+  for (int i = 0; i < 100; ++i) AddCluster(absl::StrCat("c", i));
+  Begin({"a"}, 0);
+  world.RunFor(Seconds(10));
+  int reconnects = 0;
+  const Handle count = network.Intercept(
+      [&](const Call& call, Fate&) { reconnects += WatchesWidgets(call) ? 1 : 0; });
+  network.Break();
+  world.RunFor(Milliseconds(50));
+  // Any one kind of watch that did not wait would make a hundred.
+  CHECK(reconnects < 100);
+  world.RunFor(Milliseconds(500));
+  CHECK(reconnects == 400);
+}
+
 TEST_CASE_METHOD(Story, "a removed cluster's watches close, and its objects keep their labels") {
   ApiServer& eu = AddCluster("eu");
   CreateWidgets(5, "shop", &eu);
