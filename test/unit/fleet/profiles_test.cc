@@ -74,7 +74,7 @@ TEST_CASE_METHOD(ProfileRig, "the file's order picks the provider, and the newer
 
 TEST_CASE_METHOD(ProfileRig, "a profile that cannot be used gets an Event") {
   const auto [ways, message] = GENERATE(table<std::vector<Json>, std::string>({
-      {{}, "status.accessProviders: there is none"},
+      {std::vector<Json>(), "status.accessProviders: there is none"},
       {{Way("x", "https://eu.test"), Way("y", "https://eu.test")}, R"(named "x" or "y")"},
       {{Way("first", "https://eu.example")}, "--workload-allowed-servers"},
       {{Way("first", "http://eu.test:443")}, "[0].cluster: server: plain HTTP"},
