@@ -107,7 +107,10 @@ std::optional<Step> FamilyMoves::Follow(Item& item) {
   const bool as_expected = Fingerprint(object.uid) == member.uid &&
                            Fingerprint(OwnerUidOf(object)) == member.controller &&
                            decision.in_ring() && decision.destination() == member.to;
-  if (!as_expected || (move.phase == Phase::kMoving && place < Place::kFree)) {
+  // Whoever has moved it since the search may have taken its children along.
+  const bool elsewhere = !decision.from.empty() && decision.from != member.object.shard() &&
+                         decision.from != member.to;
+  if (!as_expected || elsewhere || (move.phase == Phase::kMoving && place < Place::kFree)) {
     SetBack(move);
     return std::nullopt;
   }

@@ -472,6 +472,20 @@ TEST_CASE_METHOD(FamilyStory, "a child stays with a member that another sharder 
   Settle();
 }
 
+TEST_CASE_METHOD(FamilyStory,
+                 "a member that turns up on a third shard has its children looked for") {
+  BeginWithCart();
+  shard("b").Stop();
+  REQUIRE(Within(Seconds(10), [&] { return ShardOf("cart-2-child") == "a"; }));
+  // Another sharder has taken both to a shard that this one does not know.
+  const std::string to_c = LabelPatch(keys.shard, "c");
+  control.store().Patch(ConfigMapResource(), "shop", "cart-2-child", to_c).value();
+  Label("cart-2", keys.shard, "c");
+  REQUIRE(Within(Minutes(1), [&] { return ShardOf("cart-2") == "a"; }));
+  CHECK(ShardOf("cart-2-child") == "a");
+  Settle();
+}
+
 TEST_CASE_METHOD(Story, "a late reply to the read of a head does not take its children from it") {
   const bool watch_is_silent = GENERATE(false, true);
   const std::string other = GENERATE("a", "c");
