@@ -39,6 +39,7 @@ absl::Status CheckAllowed(const AllowedServers& servers, absl::string_view what,
 
 absl::Status NoSuchProvider(const std::vector<AccessRequest>& ways, const AllowedServers& servers) {
   std::vector<std::string> names;
+  names.reserve(ways.size());
   for (const AccessRequest& way : ways) names.push_back(Quoted(way.provider));
   return absl::PermissionDeniedError(absl::StrCat(
       "there is no provider named ", Truncated(absl::StrJoin(names, " or "), 600), "; add one to ",
