@@ -185,12 +185,8 @@ func shortURLs(t *testing.T, cp *harness.ControlPlane) {
 // The sharder sees no error: its watches end in good order, and the next ones
 // wait for the restored server, which accepts versions that it has yet to reach.
 func restoredEtcd(t *testing.T, cp *harness.ControlPlane) {
-	var restoring atomic.Value
 	gateway := cp.StartGateway(t)
 	gateway.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if queue, ok := restoring.Load().(context.Context); ok {
-			<-queue.Done()
-		}
 		defer func() { _ = recover() }() // The proxy would pass a broken reply on.
 		server.ServeHTTP(w, r)
 	})
@@ -203,9 +199,18 @@ func restoredEtcd(t *testing.T, cp *harness.ControlPlane) {
 	ring.WaitUntilSettled("a")
 	ring.WaitForShards(1)
 
+	// It is started ahead, since watches that wait too long for it give way to a list.
+	restored := restore()
+	server := restored.Forwarder(t)
 	queue, release := context.WithCancel(t.Context())
-	restoring.Store(queue)
-	restore()
+	gateway.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		<-queue.Done()
+		server.ServeHTTP(w, r)
+	})
+	cp.StopAPIServer()
+	cp.Etcd.Kill()
+	*cp = *restored
+	time.Sleep(3 * time.Second) // No API server comes back much sooner.
 	release()
 
 	expectService(t, cp, ring)

@@ -52,14 +52,20 @@ type ControlPlane struct {
 
 	Etcd, APIServer *Process
 
-	t     T
-	flags []string
+	t        T
+	etcdData string
+	flags    []string
 }
 
 // StartControlPlane starts a control plane and waits until it is ready.
 func StartControlPlane(t T, options Options) *ControlPlane {
 	t.Helper()
-	cp := &ControlPlane{t: t, Address: FreeAddress(t), EtcdURL: "http://" + FreeAddress(t), CA: NewCA(t)}
+	return startControlPlane(t, options, TempDir(t)+"/etcd")
+}
+
+func startControlPlane(t T, options Options, etcdData string) *ControlPlane {
+	t.Helper()
+	cp := &ControlPlane{t: t, etcdData: etcdData, Address: FreeAddress(t), EtcdURL: "http://" + FreeAddress(t), CA: NewCA(t)}
 	cp.Version = KubernetesVersion(t)
 	cp.startEtcd(options)
 	cp.flags = cp.apiServerFlags(options)
@@ -87,7 +93,7 @@ func StartControlPlane(t T, options Options) *ControlPlane {
 func (cp *ControlPlane) startEtcd(options Options) {
 	peerURL := "http://" + FreeAddress(cp.t)
 	flags := []string{
-		"--data-dir=" + TempDir(cp.t) + "/etcd",
+		"--data-dir=" + cp.etcdData,
 		"--listen-client-urls=" + cp.EtcdURL,
 		"--advertise-client-urls=" + cp.EtcdURL,
 		"--listen-peer-urls=" + peerURL,

@@ -34,15 +34,22 @@ type Interceptor func(w http.ResponseWriter, r *http.Request, server http.Handle
 
 const gatewayPrefix = "/k8s/clusters/c-1"
 
-// StartGateway starts a gateway that forwards every request, until t ends.
-func (cp *ControlPlane) StartGateway(t T) *Gateway {
+var quiet = log.New(io.Discard, "", 0)
+
+// Forwarder passes each request on to the API server, as an administrator.
+func (cp *ControlPlane) Forwarder(t T) http.Handler {
 	t.Helper()
 	transport, err := rest.TransportFor(cp.Config)
 	Must(t, err)
-	quiet := log.New(io.Discard, "", 0)
 	upstream := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: cp.Address})
 	upstream.Transport, upstream.FlushInterval, upstream.ErrorLog = transport, -1, quiet
+	return upstream
+}
 
+// StartGateway starts a gateway that forwards every request, until t ends.
+func (cp *ControlPlane) StartGateway(t T) *Gateway {
+	t.Helper()
+	upstream := cp.Forwarder(t)
 	pair := cp.CA.ServerCert(t)
 	certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
 	Must(t, err)
