@@ -85,7 +85,6 @@ class ProgramQueue::Job final : public Operation {
   Callback done_;
   Jobs* list_ = nullptr;
   Jobs::iterator position_;
-  Instant started_;
   Handle run_;
 };
 

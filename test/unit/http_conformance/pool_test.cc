@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <memory>
 
 #include "absl/time/clock.h"
 #include "test/unit/loopback/fixture.h"
@@ -47,13 +48,18 @@ TEST_CASE_METHOD(LoopFixture, "A reply says how long its connection took to open
   CHECK(Send(*client).value().connecting == absl::ZeroDuration());
 }
 
-TEST_CASE_METHOD(LoopFixture, "With connections as many as in a fleet, a client keeps one spare") {
-  // The fleet's connections stay open, however long the burst takes.
-  const LoopbackPort silent;
-  const auto fleet = loop.NewHttpClient({.url = silent.Url("http")});
-  std::list<Pending> watches(320);
-  for (Pending& watch : watches) watch.handle = fleet->Send({.target = "/"}, watch.Callback());
+// The fleet's connections stay open, however long a test takes.
+struct FleetFixture : LoopFixture {
+  FleetFixture() {
+    for (Pending& watch : watches) watch.handle = fleet->Send({.target = "/"}, watch.Callback());
+  }
 
+  const LoopbackPort silent;
+  const std::unique_ptr<HttpClient> fleet = loop.NewHttpClient({.url = silent.Url("http")});
+  std::list<Pending> watches = std::list<Pending>(320);
+};
+
+TEST_CASE_METHOD(FleetFixture, "With connections as many as in a fleet, a client keeps one spare") {
   const auto server = Serve("http", AnswerOk);
   const auto client = loop.NewHttpClient(EndpointOf(server, "http"));
   std::list<Pending> burst(20);
@@ -68,11 +74,7 @@ TEST_CASE_METHOD(LoopFixture, "With connections as many as in a fleet, a client 
   CHECK(server.accepted() == 20);
 }
 
-TEST_CASE_METHOD(LoopFixture, "In a fleet, a watch that is renewed does not cost the spare") {
-  const LoopbackPort silent;
-  const auto fleet = loop.NewHttpClient({.url = silent.Url("http")});
-  std::list<Pending> watches(320);
-  for (Pending& watch : watches) watch.handle = fleet->Send({.target = "/"}, watch.Callback());
+TEST_CASE_METHOD(FleetFixture, "In a fleet, a watch that is renewed does not cost the spare") {
   const auto server = Serve("http", AnswerOk);
   const auto client = loop.NewHttpClient(EndpointOf(server, "http"));
   const auto other_server = Serve("http", AnswerOk);
