@@ -75,7 +75,7 @@ func install(t *testing.T, cp *harness.ControlPlane, namespace string, values ..
 	t.Helper()
 	cp.CreateNamespace(t, namespace, nil)
 	helm := append(words("template", harness.RepoPath("deploy", "chart"), "--namespace", namespace, "--set=crd.install=false"), values...)
-	cp.Apply(t, harness.Output(t, exec.Command(harness.Tool(t, "helm"), helm...)))
+	cp.Apply(t, harness.Output(t, exec.Command(harness.Tool(t, "helm-3"), helm...)))
 	t.Cleanup(func() { cp.Kubectl(t, "delete", "deployment", "sharder", "-n", namespace) })
 }
 
