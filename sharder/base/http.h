@@ -24,6 +24,8 @@ struct Endpoint {
   std::string client_cert_pem;
   std::string client_key_pem;
   std::string proxy_url;  // Empty for a direct connection; proxy variables are already applied.
+  // One of a fleet's many clusters. They take turns to open connections, and to run their plugins.
+  bool of_fleet = false;
 
   friend bool operator==(const Endpoint&, const Endpoint&) = default;
 };
@@ -46,7 +48,7 @@ struct HttpResponse {
   std::string content_type;
   std::optional<absl::Duration> retry_after;
   std::string body;
-  // How long it took to open a connection for the request; zero if one was at hand.
+  // How long it took to get a connection for the request; zero if one was at hand.
   absl::Duration connecting;
 };
 
@@ -58,8 +60,8 @@ using HttpCallback = std::function<void(absl::StatusOr<HttpResponse>)>;
 bool WasNeverSent(const absl::Status& error);
 absl::Status MarkNeverSent(absl::Status error);
 
-// A pool of connections to one endpoint. It never queues: a request that finds no idle connection
-// opens one, and waits for no other endpoint. A request other than GET is sent at most once, and
+// A pool of connections to one endpoint. A request that finds none idle opens one, in a fleet when
+// its turn comes, and waits for no other server. A request other than GET is sent at most once, and
 // no redirect is followed. A Handle may outlive the client that made it, and its request goes on.
 //
 // test/unit/http_conformance states each guarantee.
@@ -70,7 +72,8 @@ class HttpClient {
   [[nodiscard]] virtual Handle Send(HttpRequest request, HttpCallback done) = 0;
 
   // Like Send, but the body of a 200 reply goes to `on_data` as it arrives, in pieces of any size,
-  // and not to `done`. Only a bounded amount is read ahead of the loop.
+  // and not to `done`. Only a bounded amount is read ahead of the loop. A wait for a turn to
+  // connect puts off its deadline by as much.
   [[nodiscard]] virtual Handle Stream(HttpRequest request,
                                       std::function<void(absl::string_view)> on_data,
                                       HttpCallback done) = 0;

@@ -198,7 +198,7 @@ void Leader::OnClusterUpdated(const ClusterSpec& spec) {
     env_.log().Info(cluster == nullptr ? "A cluster joined" : "A cluster has new credentials",
                     {{"cluster", spec.name}, {"source", spec.source}});
     RestConfig config = spec.config;
-    if (config.exec) config.exec->of_fleet = true;
+    config.endpoint.of_fleet = true;
     cluster = std::make_shared<Cluster>(spec, Connect(config), context_.options);
     Track(*cluster);
   }

@@ -4,78 +4,18 @@
 #include <functional>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "sharder/base/alarm.h"
 #include "sharder/net/connection.h"
+#include "sharder/net/connection_pool.h"
 
 namespace sharder {
 namespace {
 
-// Below the idle limits of common load balancers, and of cpprestsdk itself.
-constexpr absl::Duration kIdleTimeout = absl::Seconds(25);
-// Each connection takes some 100 KiB. Once there are more than one cluster can use, as in a fleet,
-// a pool keeps only one for that long.
-constexpr int kCrowdedAt = 300;
-constexpr absl::Duration kCrowdedIdleTimeout = absl::Seconds(1);
 // For TCP, a tunnel and TLS. A watch's own deadline is many minutes away.
 constexpr absl::Duration kConnectTimeout = absl::Seconds(15);
 // Several times the largest object that etcd stores.
 constexpr size_t kMaxStreamChunkBytes = size_t{16} << 20;
-
-// What a client and its requests share.
-class ConnectionPool {
- public:
-  ConnectionPool(Env& env, Resolver& resolver, const Endpoint& endpoint)
-      : env(env),
-        resolver(resolver),
-        route(Route::Parse(endpoint)),
-        expiry_(env, [this] { CloseExpired(); }) {}
-
-  // The most recently used one, so that those left over from a burst expire. Null for none.
-  std::unique_ptr<Connection> Take() {
-    while (!idle_.empty()) {
-      Idle last = std::move(idle_.back());
-      idle_.pop_back();
-      // The spare must outlive a watch's connection that is put back and taken again.
-      if (!idle_.empty()) idle_.back().until = idle_.back().since + kIdleTimeout;
-      if (env.Now() < last.until && last.connection->Reusable()) return std::move(last.connection);
-    }
-    return nullptr;
-  }
-
-  void Put(std::unique_ptr<Connection> connection) {
-    if (Connection::OpenCount() > kCrowdedAt) {
-      const Instant soon = env.Now() + kCrowdedIdleTimeout;
-      for (Idle& spare : idle_) spare.until = std::min(spare.until, soon);
-    }
-    idle_.push_back({std::move(connection), env.Now(), env.Now() + kIdleTimeout});
-    expiry_.RingBy(idle_.front().until);
-  }
-
-  void CloseIdle() { idle_.clear(); }
-
-  Env& env;
-  Resolver& resolver;
-  const absl::StatusOr<std::shared_ptr<const Route>> route;
-  std::string good_address;  // Of the host's several, the one that last answered.
-
- private:
-  struct Idle {
-    std::unique_ptr<Connection> connection;
-    Instant since;
-    Instant until;
-  };
-
-  void CloseExpired() {
-    std::erase_if(idle_, [now = env.Now()](const Idle& idle) { return idle.until <= now; });
-    if (!idle_.empty()) expiry_.RingAt(idle_.front().until);
-  }
-
-  std::vector<Idle> idle_;
-  Alarm expiry_;
-};
 
 // One request, from the lookup of the host to the end of the reply.
 class Exchange final : public Operation, private ReplyListener {
@@ -93,27 +33,51 @@ class Exchange final : public Operation, private ReplyListener {
       deadline_ = env.After(absl::ZeroDuration(), [this] { Finish(pool_->route.status()); });
       return;
     }
-    deadline_ = env.After(request_.deadline - env.Now(), [this] { TimeOut(); });
+    SetDeadline(request_.deadline);
     if (request_.send_by < request_.deadline) {
       send_by_ = env.After(request_.send_by - env.Now(), [this] {
         if (!sent()) TimeOut();
       });
     }
     if (too_late_to_send()) return;
-    connection_ = pool_->Take();
-    reused_ = connection_ != nullptr;
-    if (reused_) {
-      Send();
+    if (auto idle = pool_->Take()) {
+      Reuse(std::move(idle));
     } else {
-      Resolve();
+      Open();
     }
   }
 
  private:
   const Route& route() const { return **pool_->route; }
   bool sent() const { return connection_ != nullptr && connection_->sent(); }
+  bool streaming() const { return on_data_ != nullptr && response_.code == 200; }
   bool too_late_to_send() const {
     return pool_->env.Now() >= std::min(request_.send_by, request_.deadline);
+  }
+
+  void SetDeadline(Instant deadline) {
+    request_.deadline = deadline;
+    deadline_ = pool_->env.After(deadline - pool_->env.Now(), [this] { TimeOut(); });
+  }
+
+  void Reuse(std::unique_ptr<Connection> connection) {
+    connection_ = std::move(connection);
+    reused_ = true;
+    Send();
+  }
+
+  void Open() {
+    connection_.reset();
+    reused_ = false;
+    none_at_hand_ = true;
+    if (!pool_->takes_turns) return Resolve();
+    awaited_ = "a turn to connect, behind other TLS handshakes";
+    step_ = pool_->Await([this, since = pool_->env.Now()](std::unique_ptr<Connection> freed) {
+      // A watch lasts for a set time from its arrival, and must not look silent at its end.
+      if (on_data_) SetDeadline(request_.deadline + (pool_->env.Now() - since));
+      if (!freed) return Resolve();
+      Reuse(std::move(freed));
+    });
   }
 
   void Resolve() {
@@ -123,9 +87,8 @@ class Exchange final : public Operation, private ReplyListener {
       Connect();
       return;
     }
-    resolving_ = true;
+    awaited_ = "DNS";
     step_ = pool_->resolver.Resolve(host, [this](const absl::StatusOr<Resolver::Addresses>& found) {
-      resolving_ = false;
       if (!found.ok()) {
         Finish(found.status());
         return;
@@ -151,19 +114,21 @@ class Exchange final : public Operation, private ReplyListener {
   }
 
   void Send() {
+    awaited_ = "a connection";
     connection_->Send(request_, on_data_ ? kMaxStreamChunkBytes : request_.max_reply_bytes, *this);
   }
 
   void OnHead(HttpResponse head) override {
     response_ = std::move(head);
     step_.reset();
-    if (reused_) return;
-    pool_->good_address = address_;
-    response_.connecting = connection_->sent_at().value_or(began_) - began_;
+    if (streaming()) pool_->MoveTo(ConnectQueue::Line::kWorking);
+    if (!reused_) pool_->good_address = address_;
+    if (none_at_hand_) response_.connecting = connection_->sent_at().value_or(began_) - began_;
   }
 
   void OnBody(absl::string_view bytes) override {
-    if (on_data_ && response_.code == 200) {
+    if (streaming()) {
+      pool_->MoveTo(ConnectQueue::Line::kWorking);
       const std::shared_ptr<DataCallback> on_data = on_data_;
       (*on_data)(bytes);
     } else if (bytes.size() > request_.max_reply_bytes - response_.body.size()) {
@@ -176,6 +141,8 @@ class Exchange final : public Operation, private ReplyListener {
 
   void OnEnd(absl::Status status) override {
     if (status.ok()) {
+      // An error proves nothing: a balancer sends those for a dead server too.
+      if (response_.code < 300) pool_->MoveTo(ConnectQueue::Line::kWorking);
       pool_->Put(std::move(connection_));
       Finish(std::move(response_));
       return;
@@ -187,13 +154,11 @@ class Exchange final : public Operation, private ReplyListener {
     const bool unanswered = response_.code == 0 && absl::IsUnavailable(status);
     const bool unsent = !connection_->sent();
     if (unanswered && reused_ && (unsent || request_.method == "GET")) {
-      // It was closed just as we took it.
-      reused_ = false;
-      connection_.reset();
-      Resolve();
+      Open();  // It was closed just as we took it.
     } else if (unanswered && unsent && !untried_.empty()) {
       Connect();
     } else {
+      pool_->MoveTo(ConnectQueue::Line::kUnproven);
       Fail(status.code(), status.message());
     }
   }
@@ -201,8 +166,7 @@ class Exchange final : public Operation, private ReplyListener {
   void TimeOut() {
     // The next request starts with another address, in case this one accepts and then hangs.
     if (response_.code == 0 && !untried_.empty()) pool_->good_address = untried_.front();
-    const absl::string_view awaited = resolving_            ? "DNS"
-                                      : !sent()             ? "a connection"
+    const absl::string_view awaited = !sent()               ? awaited_
                                       : response_.code == 0 ? "a reply"
                                                             : "the rest of the reply";
     Fail(absl::StatusCode::kDeadlineExceeded, absl::StrCat("timed out waiting for ", awaited));
@@ -232,12 +196,13 @@ class Exchange final : public Operation, private ReplyListener {
   HttpCallback done_;
   HttpResponse response_;
 
-  bool resolving_ = false;
+  absl::string_view awaited_ = "a connection";  // Until it is sent.
   Resolver::Addresses untried_;
   std::string address_;
+  bool none_at_hand_ = false;
   bool reused_ = false;
   std::unique_ptr<Connection> connection_;
-  Handle step_;  // The lookup, and then the timer for connecting.
+  Handle step_;  // The wait for a turn, the lookup, and then the timer for connecting.
   Handle deadline_;
   Handle send_by_;
 };
@@ -262,8 +227,10 @@ class Transport final : public HttpClient {
 
 }  // namespace
 
-std::unique_ptr<HttpClient> NewTransport(Env& env, Resolver& resolver, const Endpoint& endpoint) {
-  return std::make_unique<Transport>(std::make_shared<ConnectionPool>(env, resolver, endpoint));
+std::unique_ptr<HttpClient> NewTransport(Env& env, Resolver& resolver, ConnectQueue& turns,
+                                         const Endpoint& endpoint) {
+  return std::make_unique<Transport>(
+      std::make_shared<ConnectionPool>(env, resolver, turns, endpoint));
 }
 
 }  // namespace sharder

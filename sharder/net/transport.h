@@ -4,11 +4,13 @@
 #include <memory>
 
 #include "sharder/base/env.h"
+#include "sharder/net/connect_queue.h"
 #include "sharder/net/resolver.h"
 
 namespace sharder {
 
-// `env` and `resolver` must outlive the client and its Handles.
-std::unique_ptr<HttpClient> NewTransport(Env& env, Resolver& resolver, const Endpoint& endpoint);
+// `env`, `resolver` and `turns` must outlive the client and its Handles.
+std::unique_ptr<HttpClient> NewTransport(Env& env, Resolver& resolver, ConnectQueue& turns,
+                                         const Endpoint& endpoint);
 
 }  // namespace sharder

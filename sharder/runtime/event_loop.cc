@@ -18,6 +18,7 @@
 
 #include "absl/time/clock.h"
 #include "sharder/base/host.h"
+#include "sharder/net/connect_queue.h"
 #include "sharder/net/reactor.h"
 #include "sharder/net/resolver.h"
 #include "sharder/net/tls.h"
@@ -83,6 +84,7 @@ class Signals final : public Operation {
 struct EventLoop::State {
   State(Env& env, const std::string& name_server)
       : resolver(env, name_server),
+        connect_queue(env),
         programs(env),
         fleet_programs(env, std::bind_front(&Subprocesses::Run, &programs)) {}
 
@@ -149,6 +151,7 @@ struct EventLoop::State {
 
   std::mt19937_64 random{(uint64_t{std::random_device()()} << 32) | std::random_device()()};
   Resolver resolver;
+  ConnectQueue connect_queue;
   Subprocesses programs;
   ProgramQueue fleet_programs;
 };
@@ -219,7 +222,7 @@ Handle EventLoop::After(absl::Duration delay, std::function<void()> callback) {
 }
 
 std::unique_ptr<HttpClient> EventLoop::NewHttpClient(const Endpoint& endpoint) {
-  return NewTransport(*this, state_->resolver, endpoint);
+  return NewTransport(*this, state_->resolver, state_->connect_queue, endpoint);
 }
 
 absl::StatusOr<std::string> EventLoop::ReadFile(const std::string& path, size_t max_bytes) {

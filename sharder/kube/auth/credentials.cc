@@ -110,7 +110,7 @@ void Credentials::RunPlugin(const ExecPlugin& plugin) {
     Notify(status);
   };
   Command command = ExecCommand(plugin, stored_->endpoint);
-  if (plugin.of_fleet && history_ == nullptr) history_ = std::make_shared<RunHistory>();
+  if (config_.endpoint.of_fleet && history_ == nullptr) history_ = std::make_shared<RunHistory>();
   command.fleet_history = history_;
   asked_at_ = env_.Now();
   run_ = env_.Run(std::move(command), on_exit);

@@ -20,7 +20,6 @@ struct ExecPlugin {
   bool provide_cluster_info = false;
   std::string install_hint;
   std::string config_json;  // The cluster's extension for plugins; may be empty.
-  bool of_fleet = false;    // See Command::fleet_history.
 
   friend bool operator==(const ExecPlugin&, const ExecPlugin&) = default;
 };

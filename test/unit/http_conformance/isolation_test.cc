@@ -10,6 +10,7 @@ namespace sharder {
 namespace {
 
 TEST_CASE_METHOD(LoopFixture, "Lookups that hang delay no other, and take no thread") {
+  const bool of_fleet = GENERATE(false, true);
   const auto server = Serve("http", AnswerOk);
   const auto client = loop.NewHttpClient({.url = server.Url("http", "api.test")});
   REQUIRE(BodyOf(Send(*client)) == "ok");
@@ -19,22 +20,25 @@ TEST_CASE_METHOD(LoopFixture, "Lookups that hang delay no other, and take no thr
   for (int i = 0; i < 20; ++i) {
     Pending& pending = hung.emplace_back();
     pending.handle =
-        loop.NewHttpClient({.url = server.Url("http", absl::StrCat("hung", i, ".test"))})
+        loop.NewHttpClient(
+                {.url = server.Url("http", absl::StrCat("hung", i, ".test")), .of_fleet = of_fleet})
             ->Send({.target = "/"}, pending.Callback());
   }
   RunUntil([&] { return dns.ignored() >= 20; });
   CHECK(CountEntries("/proc/self/task") <= threads);
 
-  CHECK(BodyOf(Send({.url = server.Url("http", "other.test")})) == "ok");
+  CHECK(BodyOf(Send({.url = server.Url("http", "other.test"), .of_fleet = of_fleet})) == "ok");
   for (const Pending& pending : hung) CHECK_FALSE(pending.outcome);
 }
 
 TEST_CASE_METHOD(LoopFixture, "Handshakes and replies that hang delay no other request") {
+  const bool of_fleet = GENERATE(false, true);
   const LoopbackPort mute;
   const auto silent = Serve("https", NeverAnswer);
   const auto calm = Serve("https", AnswerOk);
   std::list<Pending> hung;
-  for (const Endpoint& endpoint : {Endpoint{.url = mute.Url("https")}, EndpointOf(silent)}) {
+  for (Endpoint endpoint : {Endpoint{.url = mute.Url("https")}, EndpointOf(silent)}) {
+    endpoint.of_fleet = of_fleet;
     const auto client = loop.NewHttpClient(endpoint);
     for (int i = 0; i < 50; ++i) {
       Pending& pending = hung.emplace_back();
@@ -43,7 +47,9 @@ TEST_CASE_METHOD(LoopFixture, "Handshakes and replies that hang delay no other r
   }
   RunUntil([&] { return silent.requests().size() == 50; });
 
-  CHECK(BodyOf(Send(EndpointOf(calm))) == "ok");
+  Endpoint endpoint = EndpointOf(calm);
+  endpoint.of_fleet = of_fleet;
+  CHECK(BodyOf(Send(endpoint)) == "ok");
   CHECK(std::none_of(hung.begin(), hung.end(), [](auto& p) { return p.outcome.has_value(); }));
 }
 

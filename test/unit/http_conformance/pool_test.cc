@@ -118,7 +118,9 @@ TEST_CASE_METHOD(LoopFixture,
     peer.Reply(200, "ok");
     peer.ReadRequest();
   });
-  const auto client = loop.NewHttpClient(EndpointOf(server, scheme));
+  Endpoint endpoint = EndpointOf(server, scheme);
+  endpoint.of_fleet = GENERATE(false, true);
+  const auto client = loop.NewHttpClient(endpoint);
   REQUIRE(Send(*client).ok());
 
   CHECK(BodyOf(Send(*client)) == "ok");
@@ -133,6 +135,7 @@ TEST_CASE_METHOD(LoopFixture, "Requests cancelled at every stage leave no callba
   const bool proxied = GENERATE(false, true);
   const auto server = Serve(proxied ? "http" : "https", NeverAnswer);
   Endpoint endpoint = EndpointOf(server);
+  endpoint.of_fleet = GENERATE(false, true);
   if (proxied) endpoint.proxy_url = server.Url("http");
   const auto client = loop.NewHttpClient(endpoint);
   const auto descriptors = CountEntries("/proc/self/fd");
