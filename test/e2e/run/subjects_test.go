@@ -11,8 +11,11 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"sharder/test/e2e/harness"
 )
@@ -25,28 +28,38 @@ type fixture struct {
 	cp *harness.ControlPlane
 }
 
-// eventsSince returns what has happened to a resource in the ring's namespace, up to the creation of marker.
-func eventsSince(t *testing.T, stream watch.Interface, marker string) (events []watch.Event) {
-	t.Helper()
-	defer stream.Stop()
-	for event := range stream.ResultChan() {
-		object, ok := event.Object.(metav1.Object)
-		if !ok {
-			break
-		}
-		if object.GetName() == marker {
-			return events
-		}
-		events = append(events, event)
+// A recording waits for an object with the name "marker", and returns the events before it.
+type recording func() []watch.Event
+
+// record follows a resource as it changes. A replay in the end would not do, because the server
+// may drop events once they are 75 s old.
+func record(t *testing.T, start cache.WatchFuncWithContext, since string) recording {
+	var events []watch.Event
+	ended := make(chan error, 1)
+	go func() {
+		_, err := watchtools.Until(t.Context(), since, &cache.ListWatch{WatchFuncWithContext: start}, func(event watch.Event) (bool, error) {
+			if event.Type == watch.Error {
+				return false, apierrors.FromObject(event.Object)
+			}
+			if event.Object.(metav1.Object).GetName() == "marker" {
+				return true, nil
+			}
+			events = append(events, event)
+			return false, nil
+		})
+		ended <- err
+	}()
+	return func() []watch.Event {
+		t.Helper()
+		harness.Must(t, <-ended)
+		return events
 	}
-	t.Fatalf("the watch ended early, after %d events", len(events))
-	return nil
 }
 
 // controllerManager is kube-controller-manager's Deployment and ReplicaSet controllers, with their election on.
 type controllerManager struct {
 	fixture
-	since string
+	podEvents recording
 }
 
 const replicas = 3
@@ -59,7 +72,8 @@ resources:
 - {group: apps, resource: deployments, controlledResources: [{group: apps, resource: replicasets}]}
 - {group: apps, resource: replicasets, controlledResources: [{group: "", resource: pods}]}`)
 	cp.Token(t, ring.Namespace, "default")
-	return ring, controllerManager{fixture{ring, t, cp}, must(cp.Clientset.CoreV1().Pods(ring.Namespace).List(background, everything)).ResourceVersion}
+	pods := cp.Clientset.CoreV1().Pods(ring.Namespace)
+	return ring, controllerManager{fixture{ring, t, cp}, record(t, pods.Watch, must(pods.List(background, everything)).ResourceVersion)}
 }
 
 func (c controllerManager) start(name, address string, flags ...string) *harness.Wrapped {
@@ -101,11 +115,10 @@ func (c controllerManager) settled(shards map[string]*harness.Wrapped) error {
 }
 
 func (c controllerManager) verify() {
-	pods := c.cp.Clientset.CoreV1().Pods(c.Namespace)
 	c.cp.Create(c.t, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: "marker"},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "web", Image: "example.invalid/web"}}}})
 	created := 0
-	for _, event := range eventsSince(c.t, must(pods.Watch(background, metav1.ListOptions{ResourceVersion: c.since})), "marker") {
+	for _, event := range c.podEvents() {
 		if pod := event.Object.(*corev1.Pod); event.Type == watch.Added {
 			created++
 			check(c.t, pod.Name+" is born with a shard", pod.Labels[c.ShardLabel()] != "", true)
@@ -174,16 +187,17 @@ func (k kopf) verify() {
 // operator is examples/operator, from its injected Deployment.
 type operator struct {
 	fixture
-	template corev1.PodSpec
-	since    string
+	template     corev1.PodSpec
+	secretEvents recording
 }
 
 func prepareOperator(t *testing.T, cp *harness.ControlPlane) (*harness.Ring, subject) {
 	ring := cp.NewRing(t, "childrenLeadTime: 500ms")
 	installOperator(t, cp, ring)
 	injected := editOperator(t, cp, ring, "inject", "--ring", ring.Name, "--entrypoint=/operator", "-")
+	secrets := cp.Clientset.CoreV1().Secrets(ring.Namespace)
 	return ring, operator{fixture{ring, t, cp}, injected.Spec.Template.Spec,
-		must(cp.Clientset.CoreV1().Secrets(ring.Namespace).List(background, everything)).ResourceVersion}
+		record(t, secrets.Watch, must(secrets.List(background, everything)).ResourceVersion)}
 }
 
 func (o operator) start(name, address string, flags ...string) *harness.Wrapped {
@@ -222,8 +236,7 @@ func (o operator) settled(shards map[string]*harness.Wrapped) error {
 func (o operator) verify() {
 	o.CheckNoSharing()
 	o.cp.Create(o.t, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: "marker"}})
-	stream := must(o.cp.Clientset.CoreV1().Secrets(o.Namespace).Watch(background, metav1.ListOptions{ResourceVersion: o.since}))
-	for _, event := range eventsSince(o.t, stream, "marker") {
+	for _, event := range o.secretEvents() {
 		child := event.Object.(*corev1.Secret)
 		check(o.t, "the labels that were copied into "+child.Name, string(child.Data["labels"]), "")
 		check(o.t, child.Name+" has a shard", child.Labels[o.ShardLabel()] != "", true)
