@@ -24,10 +24,11 @@ var (
 	size = flag.Int("clusters", 1000, "how many clusters to engage, 30 or more")
 	rate = flag.Int("rate", 300, "new objects a second, in turn over all clusters")
 	// In a minute each watch is renewed, and each time-out of a hung cluster has passed.
-	duration   = flag.Duration("duration", time.Minute, "length of each timed phase")
-	rounds     = flag.Int("rounds", 3, "pairs of phases, one healthy and one with a tenth hung; with -tokens, phases")
-	tokens     = flag.Bool("tokens", false, "provide the clusters by Secrets, with tokens from a plugin that last for one phase")
-	pluginTime = flag.Duration("plugin-time", 50*time.Millisecond, "with -tokens, how long the plugin waits for its token service")
+	duration      = flag.Duration("duration", time.Minute, "length of each timed phase")
+	rounds        = flag.Int("rounds", 3, "pairs of phases, one healthy and one with a tenth hung; with -tokens, phases")
+	tokens        = flag.Bool("tokens", false, "provide the clusters by Secrets, with tokens from a plugin that last for one phase")
+	pluginTime    = flag.Duration("plugin-time", 50*time.Millisecond, "with -tokens, how long the plugin waits for its token service")
+	handshakeTime = flag.Duration("handshake-time", 0, "how long each cluster waits before it answers a TLS handshake, as a distant one does")
 	// At its default of 5 minutes, the sweep of the whole fleet would fall into one phase of a pair.
 	syncPeriod = flag.Duration("sync-period", 24*time.Hour, "the sharder's syncPeriod; give 5m to include its periodic sweep")
 	jsonPath   = flag.String("json", "", "also write the results to this `file`")

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -94,6 +95,7 @@ func (s *standIn) handshake(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	if kind, ended := c.state(); kind == hangsInHandshake {
 		<-ended
 	}
+	time.Sleep(*handshakeTime)
 	return c.tls, nil
 }
 
