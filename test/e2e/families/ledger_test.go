@@ -100,28 +100,9 @@ func startLedger(t *testing.T, cp *harness.ControlPlane, ring *harness.Ring, kin
 }
 
 func (l *ledger) follow(ctx context.Context, k kind, list *metav1.PartialObjectMetadataList) {
-	// The server may end a watch without an error.
-	for from := list.ResourceVersion; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-		events, err := l.cp.Client.Watch(ctx, list.DeepCopy(),
-			&client.ListOptions{Namespace: l.ring.Namespace, Raw: &metav1.ListOptions{ResourceVersion: from}})
-		if err != nil {
-			l.breakOff(err)
-			return
-		}
-		for event := range events.ResultChan() {
-			object, ok := event.Object.(*metav1.PartialObjectMetadata)
-			if !ok {
-				events.Stop()
-				l.breakOff(fmt.Errorf("%v", event.Object))
-				return
-			}
-			l.record(k, object, event.Type == watch.Deleted)
-			from = object.ResourceVersion
-		}
-	}
-}
-
-func (l *ledger) breakOff(err error) {
+	err := l.cp.FollowMetadata(ctx, l.ring.Namespace, list, func(object *metav1.PartialObjectMetadata, event watch.EventType) {
+		l.record(k, object, event == watch.Deleted)
+	})
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.broken = fmt.Errorf("a watch of the test has ended: %w", err)

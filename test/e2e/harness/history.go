@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -63,44 +62,18 @@ func (r *Ring) HistoryIn(cluster *ControlPlane, kind string) *History {
 	ctx, cancel := context.WithCancel(context.Background())
 	r.t.Cleanup(cancel)
 
-	listType := metav1.TypeMeta{APIVersion: "v1", Kind: kind + "List"}
-	list := &metav1.PartialObjectMetadataList{TypeMeta: listType}
+	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind + "List"}}
 	Must(r.t, cluster.Client.List(ctx, list, client.InNamespace(r.Namespace)))
 	for i := range list.Items {
 		h.observe(&list.Items[i], watch.Added)
 	}
 	go func() {
-		// The server ends a watch that falls behind, and sends no error.
-		version := list.ResourceVersion
-		var err error
-		for err == nil {
-			version, err = h.follow(ctx, listType, version)
-		}
+		err := cluster.FollowMetadata(ctx, r.Namespace, list, h.observe)
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.ended = err
 	}()
 	return h
-}
-
-// follow records the events of one watch, and returns the last one's version.
-func (h *History) follow(ctx context.Context, listType metav1.TypeMeta, version string) (string, error) {
-	events, err := h.cluster.Client.Watch(ctx, &metav1.PartialObjectMetadataList{TypeMeta: listType},
-		&client.ListOptions{Namespace: h.ring.Namespace, Raw: &metav1.ListOptions{ResourceVersion: version}})
-	if err != nil {
-		return version, err
-	}
-	defer events.Stop()
-	for event := range events.ResultChan() {
-		object, ok := event.Object.(*metav1.PartialObjectMetadata)
-		if !ok {
-			return version, apierrors.FromObject(event.Object)
-		}
-		h.observe(object, event.Type)
-		version = object.ResourceVersion
-	}
-	time.Sleep(10 * time.Millisecond)
-	return version, ctx.Err()
 }
 
 func revision(object *metav1.PartialObjectMetadata) int64 {

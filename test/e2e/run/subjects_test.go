@@ -11,11 +11,9 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 
 	"sharder/test/e2e/harness"
 )
@@ -37,17 +35,13 @@ func record(t *testing.T, start cache.WatchFuncWithContext, since string) record
 	var events []watch.Event
 	ended := make(chan error, 1)
 	go func() {
-		_, err := watchtools.Until(t.Context(), since, &cache.ListWatch{WatchFuncWithContext: start}, func(event watch.Event) (bool, error) {
-			if event.Type == watch.Error {
-				return false, apierrors.FromObject(event.Object)
-			}
+		ended <- harness.Follow(t.Context(), start, since, func(event watch.Event) bool {
 			if event.Object.(metav1.Object).GetName() == "marker" {
-				return true, nil
+				return true
 			}
 			events = append(events, event)
-			return false, nil
+			return false
 		})
-		ended <- err
 	}()
 	return func() []watch.Event {
 		t.Helper()
