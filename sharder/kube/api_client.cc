@@ -123,7 +123,7 @@ class ApiClient::Exchange final : public Operation {
   void OnReply(absl::StatusOr<HttpResponse> reply) {
     Count(reply.ok() ? reply->code : 0);
     if (!reply.ok()) {
-      if (absl::IsUnavailable(reply.status())) client_.credentials_.Invalidate();
+      if (absl::IsUnavailable(reply.status())) client_.credentials_.Recheck();
       return Finish(std::move(reply));
     }
     if (reply->code / 100 == 2) return Finish(std::move(reply));

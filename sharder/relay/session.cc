@@ -245,7 +245,7 @@ Task<absl::Status> RelaySession::Ask(absl::string_view body) {
       deadline_ = Instant::Future();
       upstream_.socket().Close();
       if (may_retry && upstream_.reused() && request_.method == "GET") continue;
-      credentials.Invalidate();
+      credentials.Recheck();
       co_return absl::UnavailableError(
           absl::StrCat("no reply from the API server: ", error.what()));
     }

@@ -27,7 +27,7 @@ struct Waiter final : Operation {
 std::shared_ptr<const Identity> Credentials::Current() {
   ReadStoredIfDue();
   if (!config_.exec || stored_ == nullptr) return stored_;
-  SHARDER_ASSERT((issued_ == nullptr) == (state_ == Issued::kNone || state_ == Issued::kRejected));
+  SHARDER_ASSERT((issued_ == nullptr) == (state_ == Issued::kNone));
   if (issued_ == nullptr) return nullptr;
   const Instant now = env_.Now();
   // Renewing ahead of time means that no request has to wait for the plugin.
@@ -50,14 +50,20 @@ Handle Credentials::Refresh(Callback done) {
   return waiter;
 }
 
-void Credentials::Invalidate() {
+void Credentials::Recheck() {
   read_at_ = Instant::Past();
-  const Instant now = env_.Now();
-  if (state_ != Issued::kHeld || now < trusted_until_) return;
-  // The first rejection is believed at once. If new credentials do not help, the cluster is down
+  if (!MayBlameIssued()) return;
+  // The first failure is believed at once. If new credentials do not help, the cluster is down
   // or does not want us, and the plugin is asked ever less often.
-  if (now > trusted_until_ + absl::Minutes(1)) rejections_.Reset();
-  state_ = Issued::kRejected;
+  if (env_.Now() > trusted_until_ + absl::Minutes(1)) blames_.Reset();
+  blamed_ = true;
+  renew_at_ = Instant::Past();
+}
+
+void Credentials::Invalidate() {
+  Recheck();
+  if (!MayBlameIssued()) return;
+  state_ = Issued::kNone;
   issued_ = nullptr;
 }
 
@@ -132,7 +138,7 @@ absl::Status Credentials::Adopt(const ExecPlugin& plugin, absl::string_view outp
   // One that is born expired is renewed only if it is used.
   renew_.RingAt(lifetime > kShortestExecLifetime ? renew_at_ : Instant::Future());
   plugin_error_ = absl::OkStatus();
-  if (state_ == Issued::kRejected) trusted_until_ = env_.Now() + rejections_.Next(env_);
+  if (std::exchange(blamed_, false)) trusted_until_ = env_.Now() + blames_.Next(env_);
   failures_.Reset();
   state_ = Issued::kHeld;
   issued_ = std::make_shared<Identity>(*std::move(identity));

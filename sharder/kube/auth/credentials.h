@@ -27,7 +27,10 @@ class Credentials {
   std::shared_ptr<const Identity> Current();
   // After success, Current is not null during the callback. Concurrent calls share one plugin run.
   [[nodiscard]] Handle Refresh(Callback done);
-  // After a 401 or a failed connection: look at the sources again. Calls may come in bursts.
+  // After a failed connection, for which a certificate may be to blame: look at the sources again,
+  // but keep what is in use until they give something else. Calls may come in bursts.
+  void Recheck();
+  // After a 401: the same, and a plugin's credentials are not used again.
   void Invalidate();
 
   const RestConfig& config() const { return config_; }
@@ -36,14 +39,14 @@ class Credentials {
   std::string DescribePluginFailure() const;
 
  private:
-  // What there is of an exec plugin's credentials. `issued_` is null in the first two states.
+  // What there is of an exec plugin's credentials. `issued_` is null in the first state.
   enum class Issued {
     kNone,
-    kRejected,    // The server did not take the last ones.
     kHeld,        // In use until they expire or are rejected.
     kHandingOut,  // Waiters are being told of them, so neither of those can take them away.
   };
 
+  bool MayBlameIssued() const { return state_ == Issued::kHeld && env_.Now() >= trusted_until_; }
   void ReadStoredIfDue();
   void Answer();
   void RunPlugin(const ExecPlugin& plugin);
@@ -75,7 +78,8 @@ class Credentials {
   std::string plugin_complaint_;
   Backoff failures_{absl::Seconds(1), absl::Seconds(30)};
   Instant retry_at_ = Instant::Past();
-  Backoff rejections_{absl::Seconds(1), absl::Seconds(30)};
+  bool blamed_ = false;  // For a failure, since the plugin last succeeded.
+  Backoff blames_{absl::Seconds(1), absl::Seconds(30)};
   Instant trusted_until_ = Instant::Past();
 };
 

@@ -115,5 +115,66 @@ TEST_CASE_METHOD(Connected, "a missing token file does not read as a missing obj
   CHECK(absl::IsUnauthenticated(Call(kGetA).status()));
 }
 
+struct WithPlugin : Connected {
+  WithPlugin() {
+    Create("a");
+    process.OnRun([this](const Command&) -> absl::StatusOr<std::string> {
+      ++runs;
+      if (!works) return absl::UnavailableError("the token service is down");
+      return Json::Object({{"apiVersion", plugin.api_version},
+                           {"kind", "ExecCredential"},
+                           {"status", Json::Object({{"token", absl::StrCat("token-", runs)}})}})
+          .text();
+    });
+    client = ApiClient::Create(process, {.endpoint = {server.url()}, .exec = plugin});
+    REQUIRE(Call(kGetA).ok());
+  }
+  void BreakConnection() {
+    const Handle fault = Answer(absl::UnavailableError("connection reset"));
+    REQUIRE(absl::IsUnavailable(Call(kGetA).status()));
+  }
+
+  const ExecPlugin plugin{.api_version = "client.authentication.k8s.io/v1", .command = "login"};
+  bool works = true;
+  int runs = 0;
+};
+
+TEST_CASE_METHOD(WithPlugin, "a broken connection leaves a token in use until there is a new one") {
+  works = false;
+  BreakConnection();
+  for (int i = 0; i < 3; ++i) {
+    REQUIRE(Call(kPatchA).ok());
+    CHECK(sent.back().Header("Authorization") == "Bearer token-1");
+    world.RunFor(absl::Seconds(10));
+  }
+
+  works = true;
+  const int failed_runs = runs - 1;
+  CHECK(failed_runs > 0);
+  world.RunFor(absl::Minutes(1));
+  CHECK(Call(kPatchA).ok());
+  CHECK(sent.back().Header("Authorization") == absl::StrCat("Bearer token-", failed_runs + 2));
+}
+
+TEST_CASE_METHOD(WithPlugin, "a 401 ends a token's use, also after a broken connection") {
+  works = false;
+  BreakConnection();
+  server.RequireToken("unknown");
+  sent.clear();
+  for (int i = 0; i < 2; ++i) {
+    CHECK_THAT(std::string(Call(kGetA).status().message()), Catch::Contains("service is down"));
+  }
+  CHECK(sent.size() == 1);
+}
+
+TEST_CASE_METHOD(WithPlugin, "connections that keep breaking run the plugin ever less often") {
+  while (world.now() < absl::Minutes(1)) {
+    BreakConnection();
+    world.RunFor(absl::Milliseconds(100));
+  }
+  CHECK(runs > 4);
+  CHECK(runs < 10);
+}
+
 }  // namespace
 }  // namespace sharder
