@@ -1,4 +1,4 @@
-// The one case in which the referee lets a child leave a shard before its owner.
+// One of the two cases in which the referee lets a child leave a shard before its owner.
 #include "test/sim/scenarios/story.h"
 
 namespace sharder::sim {
